@@ -1,0 +1,117 @@
+/// @file
+/// The interface between sluice and one device. Implement it to support other hardware.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "sluice/callback.hpp"
+#include "sluice/error.hpp"
+
+namespace sluice {
+
+/// A back end's in-order queue of work. A `cudaStream_t` converts to it.
+struct Stream {
+  /// The back end's default stream, if it has one.
+  Stream() noexcept = default;
+  /// Wraps the back end's own handle.
+  Stream(void* native) noexcept : handle(native) {}
+  /// Whether both are one stream.
+  bool operator==(const Stream&) const noexcept = default;
+
+  void* handle = nullptr;  ///< The back end's own handle.
+};
+
+/// A point in a device's work. Each value other than `none` means what its back end likes.
+enum class Event : std::uintptr_t {
+  none = 0,  ///< The work has already ended.
+};
+
+/// Which way a copy goes. Copies on one route end in order; routes are independent.
+enum class Route : std::uint8_t {
+  upload,    ///< From the host.
+  download,  ///< To the host.
+  peer,      ///< From another device.
+};
+
+/// One copy of `rows` runs of `row_bytes` each. A contiguous copy has one row.
+struct Transfer {
+  void* to = nullptr;                ///< The first byte written.
+  const void* from = nullptr;        ///< The first byte read.
+  std::size_t row_bytes = 0;         ///< Never 0.
+  std::size_t rows = 1;              ///< Never 0.
+  std::size_t to_pitch_bytes = 0;    ///< Between the rows written.
+  std::size_t from_pitch_bytes = 0;  ///< Between the rows read.
+};
+
+/// What does not change about a device.
+struct BackendInfo {
+  std::string name = {};            ///< For messages.
+  std::size_t compute_streams = 1;  ///< How many streams Backend::compute_stream() has; at least 1.
+  bool holds_bytes = true;          ///< False for a model that only counts, whose links cannot be tested.
+};
+
+/// One device. Every function may be called from several threads at once, and none may throw.
+///
+/// copy(), reaches(), record(), wait(), query() and recycle() are called with the device's token held, so they
+/// should not wait for the device. An error with Code::device_lost is final, and promises that the device will
+/// touch no memory again.
+class SLUICE_API Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend();
+
+  /// Asked once.
+  [[nodiscard]] virtual BackendInfo info() const = 0;
+
+  /// An estimate of what allocate() could give now.
+  virtual std::size_t available_bytes() = 0;
+  /// Device memory, aligned to 256 bytes. `size_bytes` is never 0.
+  virtual Result<void*> allocate(std::size_t size_bytes) = 0;
+  /// Frees what allocate() gave. No work of sluice's still uses it.
+  virtual void deallocate(void* memory, std::size_t size_bytes) = 0;
+
+  /// Whether copy() can use this host memory without blocking. If not, sluice stages it. By default, true.
+  virtual bool reaches(const void* host, std::size_t size_bytes);
+  /// Makes reaches() true for this range. By default, does nothing.
+  virtual Status pin(const void* host, std::size_t size_bytes);
+  /// Undoes a pin() that succeeded.
+  virtual void unpin(const void* host);
+  /// Host memory that the device reaches, and that lies near it. By default, ordinary memory.
+  virtual Result<void*> allocate_staging(std::size_t size_bytes);
+  /// Frees what allocate_staging() gave.
+  virtual void deallocate_staging(void* host, std::size_t size_bytes);
+
+  /// Queues copies that do not overlap each other, and returns the event of their end. On failure, nothing of
+  /// them is still running. `source` is the other device for Route::peer, and otherwise null.
+  virtual Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) = 0;
+  /// Prepares to copy from `source`, and returns the link's cost: lower is faster. By default, there is no link.
+  virtual Result<unsigned> connect(Backend& source);
+
+  /// One of the streams that Context::submit() runs bodies on.
+  virtual Stream compute_stream(std::size_t index) = 0;
+  /// The end of the work now queued on `stream`. Fails only if the device is lost.
+  virtual Result<Event> record(Stream stream) = 0;
+  /// The end of all the work now queued on the device, on any stream. May block. Fails only if it is lost.
+  virtual Result<Event> record_all() = 0;
+  /// Holds back later work on `stream` until `event`, which came from this device.
+  virtual void wait(Stream stream, Event event) = 0;
+  /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed.
+  virtual Result<bool> query(Event event) = 0;
+  /// sluice has finished with `event`. By default, does nothing.
+  virtual void recycle(Event event);
+
+  /// Polling found nothing: waits for at most `patience`, or less if work ends. By default, yields or sleeps.
+  virtual void idle(std::chrono::microseconds patience);
+  /// Calls `body` with this device as the thread's current one, and passes on what it throws.
+  virtual void run_on_device(Callback<void()> body);
+  /// Called once by the thread that will poll this device, which may bind it. By default, does nothing.
+  virtual void adopt_thread();
+};
+
+}  // namespace sluice

@@ -1,0 +1,199 @@
+/// @file
+/// The context, which owns devices and serves requests.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/backend.hpp"
+#include "sluice/counters.hpp"
+#include "sluice/data.hpp"
+#include "sluice/error.hpp"
+#include "sluice/grant.hpp"
+#include "sluice/options.hpp"
+#include "sluice/place.hpp"
+
+namespace sluice {
+
+namespace detail {
+class Core;
+}
+
+/// Names a request to Context::cancel(). It is a plain value that holds nothing, and may outlive anything.
+class Ticket {
+  friend detail::Internals;
+  const void* context_ = nullptr;
+  std::uint64_t serial_ = 0;
+  std::uint32_t slot_ = 0;
+  Place place_;
+};
+
+/// Hears of a grant, or of why there will be none.
+using OnGrant = Callback<void(Result<Grant>)>;
+/// A task's work. On a device it queues that work and returns. Throwing fails the task.
+using Body = Callback<void(const Launch&)>;
+
+/// Keeps a set of data coherent across the host and any number of devices.
+///
+/// Every function may be called from any thread, and from callbacks. Only those that say so block; from a
+/// callback they give Code::would_block. Each request gets exactly one callback, refusals included, possibly
+/// before the call returns. Callbacks run with no lock held and are never nested.
+class SLUICE_API Context {
+ public:
+  /// A context with the host as its only place.
+  explicit Context(ContextOptions options = {});
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  /// Cancels waiting tasks, fails held grants, and blocks until work in flight has ended. It finishes flushes
+  /// that were asked for, and writes nothing else back. It must not run in one of this context's callbacks.
+  ~Context();
+
+  /// @name Places
+  /// @{
+
+  /// Allocates the device's pool, and tests its links to the other devices. Blocks. Throws Error.
+  Place add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options = {});
+  /// The host.
+  [[nodiscard]] static constexpr Place host() noexcept { return {}; }
+  /// How many devices have been added.
+  [[nodiscard]] std::size_t device_count() const noexcept;
+  /// The back end that was given for `device`, for its name and its streams. Throws Error for any other place.
+  [[nodiscard]] Backend& backend(Place device) const;
+  /// Success if `to` copies straight from `from`; otherwise, why not.
+  Status link(Place from, Place to) const;
+
+  /// @}
+  /// @name Data
+  /// These throw Error, and do not block. Wrapped memory is the caller's to touch only under a grant at its home,
+  /// and must last until retire() reports or the context is destroyed. It must not overlap other wrapped memory.
+  /// @{
+
+  /// A datum whose home, and first value, is the caller's host memory.
+  Data wrap(void* host, std::size_t size_bytes, std::string_view name = {});
+  /// The same for a 2-D tile. Only its own rows are ever touched.
+  Data wrap(void* host, const Pitched& layout, std::string_view name = {});
+  /// A datum that no task may write.
+  Data wrap(const void* host, std::size_t size_bytes, std::string_view name = {});
+  /// A 2-D tile that no task may write.
+  Data wrap(const void* host, const Pitched& layout, std::string_view name = {});
+  /// A datum whose home is the caller's own memory on `device`, which lies outside the capacity. Work that fills
+  /// it must have ended.
+  Data wrap_device(Place device, void* memory, std::size_t size_bytes, std::string_view name = {});
+  /// A datum with no value yet, which takes host memory only if it has to go there.
+  Data temporary(std::size_t size_bytes, std::string_view name = {});
+
+  /// @}
+  /// @name Pinning
+  /// @{
+
+  /// Lets devices copy this whole region directly, until unpin() or the destructor. Failure is harmless: the
+  /// memory is staged. Memory that the caller has pinned needs no call, and is never unpinned. Takes time.
+  Status pin(const void* host, std::size_t size_bytes);
+  /// Undoes pin(). Gives Code::busy while data in the region have not been retired. Takes time.
+  Status unpin(const void* host);
+
+  /// @}
+  /// @name Tasks
+  /// An access lasts from the request to the call that ends its grant. A request that conflicts with one inside
+  /// that window is refused; one made after it is ordered behind its work.
+  /// @{
+
+  /// Makes the flows' data available at `place`, making room if need be.
+  Ticket acquire(Place place, Flows flows, OnGrant on_grant, const RequestOptions& options = {});
+  /// As acquire(), but blocks. On a timeout the request is withdrawn, and the error says what was in its way.
+  Result<Grant> acquire_blocking(Place place, Flows flows, const RequestOptions& options = {},
+                                 Timeout timeout = {});
+  /// Acquires, runs `body` on a stream of sluice's choosing and releases. `done` is called when the work and any
+  /// push-outs have ended. Without a `done`, the next wait_idle() reports a failure.
+  Ticket submit(Place place, Flows flows, Body body, Done done = {}, const RequestOptions& options = {});
+  /// Withdraws a request that has not yet been granted, which then gets Code::cancelled. Otherwise does nothing.
+  void cancel(const Ticket& ticket);
+
+  /// @}
+  /// @name Moving and dropping values
+  /// @{
+
+  /// A hint: fetches read flows ahead of their task, whose position is each flow's next use. It displaces nothing
+  /// that is needed sooner, and gives Code::skipped rather than do so. It waits for an open writer.
+  Ticket prefetch(Place place, Flows flows, Done done = {}, const RequestOptions& options = {});
+  /// Brings the value home, after any writer that is open now and before any later one.
+  Ticket flush(const Data& data, Done done);
+  /// As flush(), but blocks.
+  Status flush_blocking(const Data& data, Timeout timeout = {});
+  /// Drops the value with no write-back. Refused while a task has the datum.
+  Status discard(const Data& data);
+  /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is free.
+  /// On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the datum is
+  /// left as it was.
+  Ticket retire(const Data& data, Retire how, Done done);
+  /// As retire(), but blocks.
+  Status retire_blocking(const Data& data, Retire how = Retire::keep, Timeout timeout = {});
+
+  /// @}
+  /// @name Giving memory back
+  /// @{
+
+  /// Holds back new tasks, waits for the running ones, writes back, and replaces the pool. Waiting tasks that no
+  /// longer fit are failed. If the driver refuses, the device runs on with the most that it can get of its old
+  /// capacity, and the error says how much that is.
+  Ticket set_capacity(Place device, std::size_t capacity_bytes, Done done);
+  /// As set_capacity(), but blocks.
+  Status set_capacity_blocking(Place device, std::size_t capacity_bytes, Timeout timeout = {});
+  /// Writes back and frees the pool, which the next task takes again. Gives Code::busy, and touches nothing, if
+  /// any of it is in use or wanted.
+  Ticket release_memory(Place device, Done done);
+  /// As release_memory(), but blocks.
+  Status release_memory_blocking(Place device, Timeout timeout = {});
+  /// Does so for every device, even after one fails, and returns the first failure. Blocks.
+  Status release_all_memory_blocking(Timeout timeout = {});
+
+  /// @}
+  /// @name For a scheduler
+  /// The answers may be out of date at once. These take no token, and throw Error for a bad place or datum.
+  /// @{
+
+  /// The bytes that would have to be copied to `place` for these flows.
+  [[nodiscard]] std::size_t missing_bytes(Place place, Flows flows) const;
+  /// The index of the first of `tasks` with the fewest missing bytes, or nothing if there are no tasks.
+  [[nodiscard]] std::optional<std::size_t> cheapest(Place place, std::span<const Flows> tasks) const;
+
+  /// @}
+  /// @name Progress
+  /// @{
+
+  /// Notices work that has ended and runs its callbacks. Returns whether there is more to poll for.
+  bool poll();
+  /// Blocks until every request has ended and every callback has returned. Reports the first failure since the
+  /// last call that nobody else heard of: a callback that threw, or a task with no `done`.
+  Status wait_idle(Timeout timeout = {});
+
+  /// @}
+  /// @name Looking inside
+  /// @{
+
+  /// What `device` has done. Throws Error for any other place.
+  [[nodiscard]] Counters counters(Place device) const;
+  /// What `device` holds. Throws Error for any other place.
+  [[nodiscard]] Usage usage(Place device) const;
+  /// If nothing is in flight and yet a task is parked: its figures, and the grants to blame.
+  [[nodiscard]] std::optional<Error> stall_report() const;
+  /// Success, or why `device` was lost.
+  Status health(Place device) const;
+  /// The names of the data whose values went down with a device.
+  [[nodiscard]] std::vector<std::string> lost_data() const;
+  /// Checks the bookkeeping against its invariants, and returns those that are broken. For tests: it is slow.
+  [[nodiscard]] std::vector<std::string> audit() const;
+
+  /// @}
+
+ private:
+  detail::Core* core_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,151 @@
+/// @file
+/// Data, and the flows that say how a task uses them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "sluice/export.hpp"
+
+namespace sluice {
+
+namespace detail {
+class Datum;
+struct Internals;
+}  // namespace detail
+
+inline constexpr std::size_t KiB = 1024;        ///< 2^10 bytes.
+inline constexpr std::size_t MiB = 1024 * KiB;  ///< 2^20 bytes.
+inline constexpr std::size_t GiB = 1024 * MiB;  ///< 2^30 bytes.
+
+/// Device copies start at multiples of this, and take a multiple of it.
+inline constexpr std::size_t alignment_bytes = 256;
+
+/// The device memory that a datum of `size_bytes` takes.
+constexpr std::size_t footprint(std::size_t size_bytes) noexcept {
+  return (size_bytes + alignment_bytes - 1) / alignment_bytes * alignment_bytes;
+}
+
+/// The layout of a 2-D tile in host memory. For a column-major matrix, each "row" is a piece of a column.
+/// On a device the rows are packed.
+struct Pitched {
+  std::size_t row_bytes = 0;    ///< The length of each contiguous run.
+  std::size_t rows = 0;         ///< How many runs there are.
+  std::size_t pitch_bytes = 0;  ///< From the start of one run to the start of the next.
+};
+
+/// A shared handle to a datum. Different handles to one datum may be used from different threads.
+///
+/// Once the last handle and the last request are gone, the value is dropped with no write-back. To keep it,
+/// or to learn when wrapped memory may be freed, call Context::retire().
+class SLUICE_API Data {
+ public:
+  /// A handle to nothing.
+  Data() noexcept = default;
+  /// Another handle to the same datum.
+  Data(const Data& other) noexcept;
+  /// Leaves `other` empty.
+  Data(Data&& other) noexcept : datum_(std::exchange(other.datum_, nullptr)) {}
+  /// Lets go of the old datum.
+  Data& operator=(Data other) noexcept {
+    std::swap(datum_, other.datum_);
+    return *this;
+  }
+  ~Data();
+
+  /// Whether there is a datum.
+  explicit operator bool() const noexcept { return datum_ != nullptr; }
+  /// Whether both are handles to one datum.
+  bool operator==(const Data&) const noexcept = default;
+
+  /// The name that it was given, if any.
+  [[nodiscard]] std::string_view name() const noexcept;
+  /// Its size, without the gaps of a pitched tile.
+  [[nodiscard]] std::size_t size_bytes() const noexcept;
+  /// Starts at 0, and rises whenever write access is granted or the value goes.
+  [[nodiscard]] std::uint64_t version() const noexcept;
+
+ private:
+  friend detail::Internals;
+  friend class Flow;
+  detail::Datum* datum_ = nullptr;
+};
+
+/// How a task uses a datum.
+enum class Mode : std::uint8_t {
+  read = 1,    ///< Needs the value, and leaves it as it is.
+  write = 2,   ///< Overwrites every byte without reading any, so nothing is loaded.
+  update = 3,  ///< Both.
+};
+
+/// Whether `mode` needs the old value.
+constexpr bool reads(Mode mode) noexcept { return mode != Mode::write; }
+/// Whether `mode` makes a new value.
+constexpr bool writes(Mode mode) noexcept { return mode != Mode::read; }
+/// The mode of a datum that a task lists twice.
+constexpr Mode merged(Mode a, Mode b) noexcept { return a == b ? a : Mode::update; }
+
+/// A place in the order in which the runtime expects to run its tasks. See RequestOptions::position.
+using Position = std::uint64_t;
+/// As a next use: this device will not need the value again.
+inline constexpr Position never = std::numeric_limits<Position>::max();
+
+/// A datum and a mode. Like a `string_view`, it does not keep its datum alive; the request made from it does.
+class Flow {
+ public:
+  /// Prefer read(), write() and update() where the mode is fixed.
+  Flow(const Data& data, Mode mode) noexcept : datum_(data.datum_), mode_(mode) {}
+
+  /// A hint: the position of the next task that reads this value on this device, or #never.
+  [[nodiscard]] Flow next_use(Position position) const noexcept {
+    Flow flow = *this;
+    flow.next_use_ = position;
+    flow.hinted_ = true;
+    return flow;
+  }
+  /// A command: the host has this value before the task is reported done. Later writers wait for that.
+  [[nodiscard]] Flow push_out() const noexcept {
+    Flow flow = *this;
+    flow.push_out_ = true;
+    return flow;
+  }
+  /// A command: once this task and any others that are reading it have let go, the value is gone.
+  [[nodiscard]] Flow discard_after() const noexcept {
+    Flow flow = *this;
+    flow.discard_after_ = true;
+    return flow;
+  }
+
+ private:
+  friend detail::Internals;
+  detail::Datum* datum_;
+  Position next_use_ = never;
+  Mode mode_;
+  bool hinted_ = false;
+  bool push_out_ = false;
+  bool discard_after_ = false;
+};
+
+/// A flow that reads `data`.
+inline Flow read(const Data& data) noexcept { return {data, Mode::read}; }
+/// A flow that overwrites `data`.
+inline Flow write(const Data& data) noexcept { return {data, Mode::write}; }
+/// A flow that reads and writes `data`.
+inline Flow update(const Data& data) noexcept { return {data, Mode::update}; }
+
+/// A task's flows, as an argument: a braced list, a vector or a span. It owns nothing.
+class Flows : public std::span<const Flow> {
+ public:
+  using span::span;
+  /// From a span.
+  Flows(std::span<const Flow> flows) noexcept : span(flows) {}
+  /// From a braced list, which lasts until the end of the call that it is written in.
+  Flows(std::initializer_list<Flow> flows) noexcept : span(flows.begin(), flows.size()) {}
+};
+
+}  // namespace sluice

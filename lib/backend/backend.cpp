@@ -1,0 +1,39 @@
+// What a back end does unless it says otherwise.
+#include "sluice/backend.hpp"
+
+#include <thread>
+
+#include "backend/pages.hpp"
+
+namespace sluice {
+
+Backend::~Backend() = default;
+
+bool Backend::reaches(const void* /*host*/, std::size_t /*size_bytes*/) { return true; }
+Status Backend::pin(const void* /*host*/, std::size_t /*size_bytes*/) { return {}; }
+void Backend::unpin(const void* /*host*/) {}
+
+Result<void*> Backend::allocate_staging(std::size_t size_bytes) {
+  if (void* memory = detail::map_pages(size_bytes)) return memory;
+  return Error(Code::out_of_host_memory, "there is no host memory for a staging buffer");
+}
+void Backend::deallocate_staging(void* host, std::size_t size_bytes) { detail::unmap_pages(host, size_bytes); }
+
+Result<unsigned> Backend::connect(Backend& /*source*/) {
+  return Error(Code::unavailable, "the back end has no peer copies");
+}
+void Backend::recycle(Event /*event*/) {}
+
+void Backend::idle(std::chrono::microseconds patience) {
+  constexpr std::chrono::microseconds shortest_sleep{50};  // The kernel's default timer slack.
+  if (patience >= shortest_sleep) {
+    std::this_thread::sleep_for(patience);
+  } else if (patience.count() > 0) {
+    std::this_thread::yield();
+  }
+}
+
+void Backend::run_on_device(Callback<void()> body) { body(); }
+void Backend::adopt_thread() {}
+
+}  // namespace sluice

@@ -1,0 +1,183 @@
+// The host back end. Each stream is a thread, started at its first work.
+#include "sluice/host.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "backend/pages.hpp"
+#include "backend/soft_stream.hpp"
+#include "support/exception_text.hpp"
+
+namespace sluice {
+namespace detail {
+namespace {
+
+class HostBackend final : public Backend {
+ public:
+  explicit HostBackend(const HostOptions& options) : options_(options) {
+    check_stream_count(options.compute_streams);
+    while (streams_.size() < route_streams + options.compute_streams) streams_.emplace_back(*this, streams_.size());
+  }
+
+  ~HostBackend() override {
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+    }
+    for (Worker& stream : streams_) stream.has_work.notify_one();
+    for (Worker& stream : streams_) {
+      if (stream.thread.joinable()) stream.thread.join();
+    }
+  }
+
+  [[nodiscard]] BackendInfo info() const override {
+    return {.name = "host back end", .compute_streams = options_.compute_streams};
+  }
+
+  // The data that pass through this device need the same memory, so it offers only a share.
+  std::size_t available_bytes() override {
+    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) / 4;
+  }
+
+  Result<void*> allocate(std::size_t size_bytes) override {
+    if (void* memory = map_pages(size_bytes)) return memory;
+    return Error(Code::out_of_device_memory, fmt::format("the system refused {} bytes", size_bytes));
+  }
+  void deallocate(void* memory, std::size_t size_bytes) override { unmap_pages(memory, size_bytes); }
+
+  Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
+    return push(streams_[static_cast<std::size_t>(route)],
+                [batch = std::vector(transfers.begin(), transfers.end())] {
+                  for (const Transfer& transfer : batch) copy_rows(transfer);
+                });
+  }
+
+  Result<unsigned> connect(Backend& source) override {
+    if (options_.peer_access && dynamic_cast<HostBackend*>(&source)) return 1U;
+    return Error(Code::unavailable, "peer access is off, or the devices are of different kinds");
+  }
+
+  Stream compute_stream(std::size_t index) override {
+    return static_cast<SoftStream*>(&streams_[route_streams + index]);
+  }
+
+  Result<Event> record(Stream stream) override {
+    return stream.handle ? mark(worker(stream).index) : record_all();
+  }
+  Result<Event> record_all() override { return mark(Mark::every_stream); }
+
+  void wait(Stream stream, Event event) override {
+    if (!stream.handle) return;
+    push(worker(stream), [this, awaited = Mark::of(event)] {
+      std::unique_lock lock(mutex_);
+      progressed_.wait(lock, [&] { return awaited.passed(streams_); });
+    });
+  }
+
+  Result<bool> query(Event event) override {
+    const std::lock_guard lock(mutex_);
+    if (fault_.ok()) return Mark::of(event).passed(streams_);
+    // The loss is only reported once the other streams have stopped touching memory.
+    if (!Mark{Mark::every_stream, last_number_}.passed(streams_)) return false;
+    return fault_;
+  }
+
+  void idle(std::chrono::microseconds patience) override {
+    if (patience.count() == 0) return;
+    std::unique_lock lock(mutex_);
+    progressed_.wait_for(lock, patience, [&] { return unseen_progress_; });
+    unseen_progress_ = false;
+  }
+
+ private:
+  struct Work {
+    std::uint64_t number;
+    Callback<void()> run;
+  };
+
+  struct Worker final : SoftStream {
+    Worker(HostBackend& owner, std::size_t position) : device(owner), index(position) {}
+    void launch(std::chrono::nanoseconds /*duration*/, Callback<void()> kernel) override {
+      if (kernel) device.push(*this, std::move(kernel));
+    }
+
+    HostBackend& device;
+    std::size_t index;
+    std::deque<Work> queue;
+    std::condition_variable has_work;
+    std::thread thread;
+  };
+
+  static Worker& worker(Stream stream) { return static_cast<Worker&>(SoftStream::behind(stream)); }
+
+  Event mark(std::size_t stream) {
+    const std::lock_guard lock(mutex_);
+    const Mark now{stream, last_number_};
+    return fault_.ok() && now.passed(streams_) ? Event::none : now.event();
+  }
+
+  Event push(Worker& stream, Callback<void()> work) {
+    std::unique_lock lock(mutex_);
+    if (!stream.thread.joinable()) stream.thread = std::thread([this, &stream] { serve(stream); });
+    const Mark end{stream.index, ++last_number_};
+    stream.queue.push_back({end.number, std::move(work)});
+    lock.unlock();
+    stream.has_work.notify_one();
+    return end.event();
+  }
+
+  void serve(Worker& stream) {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      stream.has_work.wait(lock, [&] { return closing_ || !stream.queue.empty(); });
+      if (stream.queue.empty()) return;
+      Callback<void()> work = std::move(stream.queue.front().run);
+      const bool healthy = fault_.ok();
+      lock.unlock();
+      Status outcome = healthy ? attempt(work) : Status{};
+      work.reset();
+      lock.lock();
+      if (fault_.ok()) fault_ = std::move(outcome);
+      stream.queue.pop_front();
+      unseen_progress_ = true;
+      progressed_.notify_all();
+    }
+  }
+
+  static Status attempt(Callback<void()>& work) {
+    try {
+      work();
+      return {};
+    } catch (...) {
+      return Error(Code::device_lost, "a kernel threw: " + exception_text());
+    }
+  }
+
+  const HostOptions options_;
+  std::mutex mutex_;
+  std::condition_variable progressed_;
+  std::deque<Worker> streams_;
+  std::uint64_t last_number_ = 0;
+  Status fault_;
+  bool unseen_progress_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::unique_ptr<Backend> host_device(const HostOptions& options) {
+  return std::make_unique<detail::HostBackend>(options);
+}
+
+void host_launch(Stream stream, Callback<void()> kernel) {
+  detail::SoftStream::behind(stream).launch({}, std::move(kernel));
+}
+
+}  // namespace sluice

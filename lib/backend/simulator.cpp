@@ -1,0 +1,232 @@
+// The two faces of the simulator's model: the back end that a context sees, and the controls that a test sees.
+#include "sluice/simulator.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "backend/pages.hpp"
+#include "backend/world.hpp"
+
+namespace sluice {
+namespace detail {
+namespace {
+
+using Fault = Simulator::Fault;
+using Link = Simulator::Link;
+
+constexpr unsigned slow_link_cost = 4;
+
+Error lost_error() { return {Code::device_lost, "the simulated device died"}; }
+Error copy_error() { return {Code::transfer_failed, "a simulated copy failed"}; }
+
+class SimulatedBackend final : public Backend {
+ public:
+  SimulatedBackend(std::shared_ptr<World> world, ModelDevice& device) : world_(std::move(world)), device_(device) {}
+
+  [[nodiscard]] BackendInfo info() const override {
+    return {.name = "simulated",
+            .compute_streams = device_.options.compute_streams,
+            .holds_bytes = world_->options.holds_bytes};
+  }
+
+  std::size_t available_bytes() override {
+    constexpr std::size_t if_unlimited = 16 * GiB;
+    const std::lock_guard lock(world_->mutex);
+    return device_.options.memory_bytes == ModelDevice::unlimited ? if_unlimited : unallocated();
+  }
+
+  Result<void*> allocate(std::size_t size_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    const bool refused = device_.strikes(Fault::allocation) || size_bytes > unallocated();
+    void* memory = refused ? nullptr : map_pages(size_bytes, Backing::on_touch);
+    if (!memory) return Error(Code::out_of_device_memory, "out of memory");
+    device_.allocated_bytes += size_bytes;
+    return memory;
+  }
+
+  void deallocate(void* memory, std::size_t size_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    device_.allocated_bytes -= size_bytes;
+    unmap_pages(memory, size_bytes);
+  }
+
+  bool reaches(const void* host, std::size_t size_bytes) override {
+    if (!device_.options.pinnable_bytes) return true;
+    const std::lock_guard lock(world_->mutex);
+    const auto* begin = static_cast<const std::byte*>(host);
+    auto region = device_.pinned.upper_bound(begin);
+    if (region == device_.pinned.begin()) return false;
+    --region;
+    return begin + size_bytes <= region->first + region->second;
+  }
+
+  Status pin(const void* host, std::size_t size_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    const std::size_t room = device_.options.pinnable_bytes.value_or(ModelDevice::unlimited) - device_.pinned_bytes;
+    if (device_.strikes(Fault::pin) || size_bytes > room) return Error(Code::out_of_host_memory, "the pin was refused");
+    device_.pinned[static_cast<const std::byte*>(host)] = size_bytes;
+    device_.pinned_bytes += size_bytes;
+    return {};
+  }
+
+  void unpin(const void* host) override {
+    const std::lock_guard lock(world_->mutex);
+    if (auto region = device_.pinned.extract(static_cast<const std::byte*>(host))) {
+      device_.pinned_bytes -= region.mapped();
+    }
+  }
+
+  Result<void*> allocate_staging(std::size_t size_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    if (device_.strikes(Fault::staging)) return Error(Code::out_of_host_memory, "the allocation was refused");
+    return Backend::allocate_staging(size_bytes);
+  }
+
+  Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
+    const std::lock_guard lock(world_->mutex);
+    if (device_.lost) return lost_error();
+    ModelWork work{.transfers = {transfers.begin(), transfers.end()}};
+    double rate = world_->options.link_bytes_per_second;
+    if (route == Route::upload) {
+      if (device_.strikes(Fault::upload)) return copy_error();
+      work.kind = Simulator::Work::upload;
+    } else if (route == Route::download) {
+      work.kind = Simulator::Work::download;
+      work.fails = device_.strikes(Fault::download);
+    } else {
+      work.kind = Simulator::Work::peer;
+      work.fails = device_.strikes(Fault::peer);
+      work.source = &static_cast<SimulatedBackend*>(source)->device_;
+      const Link link = world_->link(device_.index, work.source->index);
+      work.garbles = link == Link::garbled;
+      if (link == Link::slow) rate /= slow_link_cost;
+    }
+    double seconds = 0;
+    for (const Transfer& transfer : transfers) seconds += static_cast<double>(bytes_of(transfer)) / rate;
+    constexpr double longest_ns = 1e18;  // Keeps an absurd rate from overflowing the clock.
+    work.duration = std::chrono::nanoseconds(std::llround(std::min(seconds * 1e9, longest_ns)));
+    return world_->push(device_.streams[static_cast<std::size_t>(route)], std::move(work));
+  }
+
+  Result<unsigned> connect(Backend& source) override {
+    const std::lock_guard lock(world_->mutex);
+    const auto* other = dynamic_cast<SimulatedBackend*>(&source);
+    const Link link = other && other->world_ == world_ ? world_->link(device_.index, other->device_.index) : Link::none;
+    if (link == Link::none) return Error(Code::unavailable, "the devices have no link");
+    return link == Link::slow ? slow_link_cost : 1U;
+  }
+
+  Stream compute_stream(std::size_t index) override {
+    return static_cast<SoftStream*>(&device_.streams[route_streams + index]);
+  }
+
+  Result<Event> record(Stream stream) override { return stream.handle ? mark(model(stream).index) : record_all(); }
+  Result<Event> record_all() override { return mark(Mark::every_stream); }
+
+  void wait(Stream stream, Event event) override {
+    const std::lock_guard lock(world_->mutex);
+    const Mark awaited = Mark::of(event);
+    if (stream.handle && !awaited.passed(device_.streams)) world_->push(model(stream), {.awaited = awaited});
+  }
+
+  Result<bool> query(Event event) override {
+    const std::lock_guard lock(world_->mutex);
+    world_->unseen_step = false;
+    if (device_.lost) return lost_error();
+    const Mark awaited = Mark::of(event);
+    if (awaited.stream < route_streams && device_.failed_work.erase(awaited.number) > 0) return copy_error();
+    return awaited.passed(device_.streams);
+  }
+
+  // A context idles each of its devices in turn. Only one of them moves the clock, so that the context reacts to
+  // every end at the time of that end.
+  void idle(std::chrono::microseconds patience) override {
+    std::unique_lock lock(world_->mutex);
+    if (world_->unseen_step || world_->step() || patience.count() == 0) return;
+    world_->stirred.wait_for(lock, patience);
+  }
+
+ private:
+  static ModelStream& model(Stream stream) { return static_cast<ModelStream&>(SoftStream::behind(stream)); }
+
+  [[nodiscard]] std::size_t unallocated() const {
+    return device_.options.memory_bytes - std::min(device_.options.memory_bytes, device_.allocated_bytes);
+  }
+
+  Result<Event> mark(std::size_t stream) {
+    const std::lock_guard lock(world_->mutex);
+    if (device_.lost) return lost_error();
+    const Mark now{stream, world_->last_number()};
+    return now.passed(device_.streams) ? Event::none : now.event();
+  }
+
+  std::shared_ptr<World> world_;
+  ModelDevice& device_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Simulator::Simulator(const SimulatorOptions& options) : world_(std::make_shared<detail::World>(options)) {}
+
+std::unique_ptr<Backend> Simulator::add_device(const SimulatedDeviceOptions& options) {
+  const std::lock_guard lock(world_->mutex);
+  detail::ModelDevice& device = world_->devices.emplace_back(*world_, world_->devices.size(), options);
+  return std::make_unique<detail::SimulatedBackend>(world_, device);
+}
+
+void Simulator::set_link(std::size_t a, std::size_t b, Link link) {
+  const std::lock_guard lock(world_->mutex);
+  world_->link(world_->device(a).index, world_->device(b).index) = link;
+}
+
+void Simulator::launch(Stream stream, std::chrono::nanoseconds duration, Callback<void()> effect) {
+  if (duration.count() < 0) throw Error(Code::invalid_argument, "a kernel cannot take a negative time");
+  detail::SoftStream::behind(stream).launch(duration, std::move(effect));
+}
+
+std::chrono::nanoseconds Simulator::now() const {
+  const std::lock_guard lock(world_->mutex);
+  return world_->now();
+}
+
+bool Simulator::step() {
+  const std::lock_guard lock(world_->mutex);
+  return world_->step();
+}
+
+void Simulator::run_for(std::chrono::nanoseconds duration) {
+  const std::lock_guard lock(world_->mutex);
+  world_->run_for(duration);
+}
+
+void Simulator::hold(std::size_t device, Work work, std::size_t except) {
+  const std::lock_guard lock(world_->mutex);
+  world_->device(device).may_end[static_cast<std::size_t>(work)] = except;
+  world_->stirred.notify_all();
+}
+
+void Simulator::resume(std::size_t device, Work work) { hold(device, work, detail::ModelDevice::unlimited); }
+
+void Simulator::fail(std::size_t device, Fault fault, std::size_t count) {
+  const std::lock_guard lock(world_->mutex);
+  world_->device(device).faults[static_cast<std::size_t>(fault)] = count;
+}
+
+void Simulator::lose(std::size_t device) {
+  const std::lock_guard lock(world_->mutex);
+  world_->lose(world_->device(device));
+}
+
+void Simulator::set_memory(std::size_t device, std::size_t memory_bytes) {
+  const std::lock_guard lock(world_->mutex);
+  world_->device(device).options.memory_bytes = memory_bytes;
+}
+
+std::size_t Simulator::allocated_bytes(std::size_t device) const {
+  const std::lock_guard lock(world_->mutex);
+  return world_->device(device).allocated_bytes;
+}
+
+}  // namespace sluice

@@ -1,0 +1,126 @@
+// The context's life, its devices, and the questions that it answers.
+#include "sluice/context.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "manager/lookup.hpp"
+
+namespace sluice {
+
+using detail::Device;
+using detail::find_device;
+using detail::Internals;
+using Visit = detail::Manager::Visit;
+
+Context::Context(ContextOptions options) : core_(new detail::Core(std::move(options))) {}
+
+Context::~Context() {
+  core_->shut_down();
+  core_->release();
+}
+
+Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
+  if (!backend) throw Error(Code::invalid_argument, "add_device() was given no back end");
+  if (!(options.lookahead >= 0 && options.lookahead <= 1)) {
+    throw Error(Code::invalid_argument, "lookahead must be a share from 0 to 1");
+  }
+  if (detail::Scope::is_open()) throw detail::would_block_error();
+  return core_->add_device(std::move(backend), options);
+}
+
+std::size_t Context::device_count() const noexcept { return core_->device_count(); }
+
+Backend& Context::backend(Place device) const { return *find_device(*core_, device).value()->backend(); }
+
+Status Context::link(Place from, Place to) const {
+  Result<Device*> source = find_device(*core_, from);
+  Result<Device*> target = find_device(*core_, to);
+  if (!source || !target) return source ? target.status() : source.status();
+  if (from == to) return {};
+  const Visit visit(**target);
+  return (*target)->fetcher.link((*source)->id());
+}
+
+std::size_t Context::missing_bytes(Place place, Flows flows) const {
+  if (!core_->manager(place)) throw detail::no_such_device(place);
+  const detail::DeviceId device = place.is_host() ? detail::no_device : static_cast<detail::DeviceId>(place.index());
+  boost::container::small_vector<const detail::Datum*, 8> missing;
+  for (const Flow& flow : flows) {
+    detail::Datum* datum = detail::find_datum(*core_, Internals::datum(flow)).value();
+    if (reads(Internals::mode(flow)) && !datum->is_current_at(device)) missing.push_back(datum);
+  }
+  std::sort(missing.begin(), missing.end());
+  std::size_t bytes = 0;
+  std::for_each(missing.begin(), std::unique(missing.begin(), missing.end()),
+                [&](const detail::Datum* datum) { bytes += datum->size_bytes(); });
+  return bytes;
+}
+
+std::optional<std::size_t> Context::cheapest(Place place, std::span<const Flows> tasks) const {
+  std::optional<std::size_t> best;
+  std::size_t least_bytes = SIZE_MAX;
+  for (std::size_t index = 0; index < tasks.size() && least_bytes > 0; ++index) {
+    const std::size_t bytes = missing_bytes(place, tasks[index]);
+    if (best && bytes >= least_bytes) continue;
+    best = index;
+    least_bytes = bytes;
+  }
+  return best;
+}
+
+bool Context::poll() { return core_->poll(); }
+
+Counters Context::counters(Place device) const {
+  Device& found = *find_device(*core_, device).value();
+  const Visit visit(found);
+  return found.counters;
+}
+
+Usage Context::usage(Place device) const {
+  Device& found = *find_device(*core_, device).value();
+  const Visit visit(found);
+  return found.usage();
+}
+
+Status Context::health(Place device) const {
+  Result<Device*> found = find_device(*core_, device);
+  if (!found) return found.status();
+  const Visit visit(**found);
+  return (*found)->health();
+}
+
+std::optional<Error> Context::stall_report() const {
+  std::optional<Error> report;
+  bool in_flight = false;
+  core_->for_each_device([&](Device& device) {
+    const Visit visit(device);
+    in_flight |= device.has_work_in_flight();
+    if (!report && !in_flight) report = device.stall_report();
+  });
+  return in_flight ? std::nullopt : report;
+}
+
+std::vector<std::string> Context::lost_data() const { return core_->lost_data(); }
+
+std::vector<std::string> Context::audit() const {
+  std::vector<std::string> faults;
+  core_->for_each_device([&](Device& device) {
+    const Visit visit(device);
+    device.audit(faults);
+  });
+  return faults;
+}
+
+Counters& Counters::operator+=(const Counters& other) noexcept {
+  for (const auto counter :
+       {&Counters::tasks, &Counters::hits, &Counters::misses, &Counters::loaded_bytes, &Counters::stored_bytes,
+        &Counters::peer_bytes, &Counters::staged_bytes, &Counters::evictions, &Counters::write_backs,
+        &Counters::superseded_write_backs, &Counters::reclaimed_copies, &Counters::reclaimed_bytes,
+        &Counters::failed_copies, &Counters::parks, &Counters::wakeups, &Counters::futile_wakeups}) {
+    this->*counter += other.*counter;
+  }
+  return *this;
+}
+
+}  // namespace sluice

@@ -1,0 +1,133 @@
+// A device's reactions to news: mail, operations that end, and its own loss.
+#include "manager/device.hpp"
+
+#include <fmt/core.h>
+
+#include "manager/core.hpp"
+#include "manager/errors.hpp"
+
+namespace sluice::detail {
+
+Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const DeviceOptions& options)
+    : Manager(core, Place::device(id)),
+      name_(fmt::format("device {} ({})", id, backend->info().name)),
+      compute_streams_(std::max<std::size_t>(backend->info().compute_streams, 1)),
+      lookahead_(options.lookahead),
+      stager_(*backend, core.host_memory(), options.staging_bytes) {
+  backend_ = std::move(backend);
+  pool.open(options.capacity_bytes);
+}
+
+void Device::adopt_home(Datum& datum) {
+  Copy& copy = residency.create(datum, 0);
+  copy.is_home = true;
+  copy.standing = Standing::owner;
+  datum.attach_home(copy);
+}
+
+void Device::stage(Stager::Job job) {
+  stager_.add(std::move(job));
+  ++staged_operations_;
+}
+
+void Device::handle_device_mail(Mail mail) {
+  if (mail.kind == Mail::Kind::review) return review(*static_cast<Datum*>(mail.subject));
+  if (mail.kind == Mail::Kind::pool_swapped) return pool.end_swap();
+  Operation& operation = *static_cast<Operation*>(mail.subject);
+  switch (mail.kind) {
+    case Mail::Kind::lend:
+      return fetcher.lend(operation);
+    case Mail::Kind::lent:
+      return fetcher.borrow(operation);
+    case Mail::Kind::staged:
+      --staged_operations_;
+      return conclude(operation, std::exchange(operation.staging_outcome, {}));
+    default:
+      return conclude(operation, {});
+  }
+}
+
+void Device::review(Datum& datum) {
+  const Review review = datum.review(id());
+  if (auto* copy = static_cast<Copy*>(review.replica)) {
+    if (copy->standing != review.standing) copy->failures = 0;
+    copy->standing = review.standing;
+    if (review.released) copy->is_home = false;
+    if (review.standing == Standing::owner && review.mirror_wanted) write_back.add(*copy);
+    residency.shelve(*copy);
+  }
+  Notices notices;
+  datum.end_review(notices);
+  core().publish(datum, notices);
+}
+
+void Device::conclude(Operation& operation, const Status& outcome) {
+  if (outcome.code() == Code::device_lost) note_loss(outcome.error());
+  operation.ended = true;
+  switch (operation.kind) {
+    case Operation::Kind::task:
+      operation.uses.clear();
+      end_task(*operation.request, outcome);
+      break;
+    case Operation::Kind::loan:
+      operation.uses.front().unlink();
+      residency.unpin(*operation.uses.front().copy);
+      break;
+    case Operation::Kind::write_back:
+      write_back.conclude(operation, outcome);
+      break;
+    default:
+      fetcher.conclude(operation, outcome);
+  }
+  operation.uses.clear();
+  while (!operation.waiting.empty()) {
+    Request& request = operation.waiting.front();
+    operation.waiting.pop_front();
+    supply(request);
+  }
+  in_flight.close(operation);
+}
+
+// Each round either ends something or starts something that ends later, so the loop is finite.
+void Device::settle() {
+  for (bool moved = true; moved;) {
+    if (!health_ && !abandoned_) [[unlikely]] {
+      abandon_everything();
+    }
+    moved = waiters.serve();
+    if (!pool.is_ready()) moved |= pool.advance();
+    write_back.clean_next_victims();
+    moved |= write_back.issue();
+    moved |= !health_ && !abandoned_;
+  }
+  const bool busy = in_flight.has_events() || staged_operations_.load() > 0 || waiters.needs_sweep();
+  if (busy == needs_polling_.load()) return;
+  needs_polling_ = busy;
+  if (busy) announce_work();
+}
+
+// The loss is acted on in settle(), when no list is being walked.
+void Device::note_loss(const Error& cause) {
+  if (health_.ok()) health_ = Error(Code::device_lost, fmt::format("{} was lost: {}", name_, cause.what()));
+}
+
+// Grants that are held keep their pins, and learn of the loss when they end.
+void Device::abandon_everything() {
+  abandoned_ = true;
+  waiters.revoke_all();
+  for (Copy* copy : residency.all()) {
+    Notices notices;
+    copy->datum->forfeit(*copy, notices);
+    core().publish(*copy->datum, notices);
+    copy->standing = Standing::stale;
+    copy->is_home = false;
+    residency.shelve(*copy);
+  }
+  for (auto next = live_.begin(); next != live_.end();) {
+    Request& request = *next++;
+    if (request.stage < Request::Stage::granted) abort(request, on_behalf_of(request.name, health_.error()));
+  }
+  in_flight.fail_all(health_);
+}
+
+}  // namespace sluice::detail

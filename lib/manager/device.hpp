@@ -1,0 +1,142 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "manager/fetcher.hpp"
+#include "manager/in_flight.hpp"
+#include "manager/manager.hpp"
+#include "manager/pool.hpp"
+#include "manager/reservation.hpp"
+#include "manager/residency.hpp"
+#include "manager/waiters.hpp"
+#include "manager/write_back.hpp"
+#include "memory/stager.hpp"
+#include "support/signal.hpp"
+
+namespace sluice::detail {
+
+// One device's manager. Its parts work on each other through it, and all of them are guarded by its token.
+class Device final : public Manager {
+ public:
+  Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const DeviceOptions& options);
+
+  [[nodiscard]] DeviceId id() const noexcept { return static_cast<DeviceId>(place().index()); }
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+
+  // Progress, with no token held. In device_progress.cpp.
+  void start_thread();
+  void stop_thread();
+  // Returns whether anything moved.
+  bool poll();
+  [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_.load() || token_.has_mail(); }
+  // Drops every copy, unless something is still in flight.
+  bool try_close();
+  void free_memory();
+  void destroy_backend() { backend_.reset(); }
+
+  // The rest need the token. Tasks are in device_tasks.cpp.
+  [[nodiscard]] Moment moment() const noexcept { return {clock_, next_position_}; }
+  [[nodiscard]] Moment moment(const Request& request) const noexcept {
+    return {clock_, request.has_position ? request.position : next_position_};
+  }
+  std::uint64_t advance_clock(const Request& request) noexcept {
+    if (request.is_task()) next_position_ = moment(request).position + 1;
+    return ++clock_;
+  }
+  [[nodiscard]] bool lookahead_is_spent(std::size_t new_bytes) const noexcept;
+  void admit(Request& request);
+
+  [[nodiscard]] void* address_of(const Copy& copy) const noexcept {
+    if (copy.in_pool()) return pool.base() + copy.offset;
+    return copy.datum->home_device() == id() ? copy.datum->home_memory() : nullptr;
+  }
+  void adopt_home(Datum& datum);
+  void stage(Stager::Job job);
+  void conclude(Operation& operation, const Status& outcome);
+  void note_loss(const Error& cause);
+  [[nodiscard]] const Status& health() const noexcept { return health_; }
+
+  // Reports, in device_reports.cpp.
+  [[nodiscard]] Usage usage();
+  [[nodiscard]] bool has_work_in_flight() const noexcept;
+  [[nodiscard]] std::optional<Error> stall_report();
+  [[nodiscard]] Error too_large_error(const Request& request) const;
+  void audit(std::vector<std::string>& faults);
+
+  Counters counters;
+  Arena arena;
+  Residency residency{*this};
+  Reservation reservation{*this};
+  Waiters waiters{*this};
+  InFlight in_flight{*this};
+  Fetcher fetcher{*this};
+  WriteBack write_back{*this};
+  Pool pool{*this};
+
+ private:
+  void begin(Request& request) override;
+  void supply(Request& request) override;
+  void unwind(Request& request) override;
+  void released(Request& request) override;
+  void handle_device_mail(Mail mail) override;
+  void settle() override;
+  void call_for_relief() override;
+  [[nodiscard]] Error timeout_error(const Request& request) override;
+
+  enum class Supply : std::uint8_t { complete, again, waiting, aborted };
+  Supply fetch_values(Request& request, Operation*& awaited);
+  Operation* gather_prerequisites(Request& request);
+  void choose_stream(Request& request);
+  void grant_copies(Request& request);
+  void let_go_of_prerequisites(Request& request);
+  void end_task(Request& request, const Status& outcome);
+
+  void review(Datum& datum);
+  void abandon_everything();
+  void announce_work();
+  void run_thread();
+  [[nodiscard]] Shortage shortage(const Request& request);
+  void audit_copy(Copy& copy, Shelf shelf, bool hinted, std::vector<std::string>& faults);
+
+  const std::string name_;
+  const std::size_t compute_streams_;
+  const double lookahead_;
+  Stager stager_;
+
+  std::uint64_t clock_ = 0;
+  Position next_position_ = 0;
+  std::size_t next_stream_ = 0;
+  std::size_t running_tasks_ = 0;  // Admitted, and sure to end without the caller's help.
+  Status health_;
+  bool abandoned_ = false;
+
+  // Written with the token held, and read without.
+  std::atomic<std::size_t> staged_operations_ = 0;
+  std::atomic<bool> needs_polling_ = false;
+
+  Signal wake_up_;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+// How long to wait after each poll that finds nothing: not at all at first, and then longer and longer.
+class Patience {
+ public:
+  std::chrono::microseconds next() noexcept {
+    constexpr unsigned eager_polls = 32;
+    constexpr unsigned longest_us = 200;
+    fruitless_ = std::min(fruitless_ + 1, eager_polls + longest_us);
+    return std::chrono::microseconds(fruitless_ - std::min(fruitless_, eager_polls));
+  }
+  void reset() noexcept { fruitless_ = 0; }
+
+ private:
+  unsigned fruitless_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,28 @@
+// The wording of errors about requests.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "coherence/datum.hpp"
+#include "sluice/error.hpp"
+
+namespace sluice::detail {
+
+// "task 'gemm' " followed by `predicate`.
+Error task_error(Code code, std::string_view task, std::string_view predicate);
+// "task 'gemm': 'A' " followed by `predicate`.
+Error flow_error(Code code, std::string_view task, const Datum& datum, std::string_view predicate);
+// As task_error(), followed by the figures and the holders.
+Error shortage_error(Code code, std::string_view task, std::string_view predicate, Shortage shortage);
+// The same error, told to `task`.
+Error on_behalf_of(std::string_view task, const Error& cause);
+
+Error refusal(std::string_view task, const Datum& datum, Verdict verdict);
+Error foreign_datum_error(std::string_view task, std::size_t flow_index, const Datum* datum);
+Error callback_error(std::string_view task, std::string_view what);
+Error shutdown_error(std::string_view task);
+Error would_block_error();
+
+}  // namespace sluice::detail

@@ -1,0 +1,91 @@
+// The calls on a grant. They run on its holder's thread, which has no token.
+#include <fmt/core.h>
+
+#include <exception>
+
+#include "manager/core.hpp"
+#include "manager/errors.hpp"
+#include "sluice/grant.hpp"
+
+namespace sluice {
+namespace {
+
+using detail::Request;
+using Ending = Request::Ending;
+
+bool is_inert(const Request* request) noexcept { return !request || request->orphaned.load(); }
+
+void order_behind_prerequisites(Request& request, Stream stream) {
+  if (request.ordered && request.ordered_stream == stream) return;
+  for (const detail::Operation* each : request.prerequisites) request.manager.backend()->wait(stream, each->event);
+  request.ordered = true;
+  request.ordered_stream = stream;
+}
+
+// A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
+void record_end(Request& request, Backend& backend) {
+  if (request.ending == Ending::on_stream) order_behind_prerequisites(request, request.released_stream);
+  Result<Event> event = request.ending == Ending::failed ? backend.record_all() : backend.record(request.released_stream);
+  if (event) {
+    request.released_event = *event;
+  } else {
+    request.outcome = event.status();
+  }
+}
+
+void end(Request* request, Ending ending, Stream stream, Done& done, std::string_view failure = {}) {
+  // The context's destructor may have ended it first.
+  if (!request || request->ended.exchange(true)) [[unlikely]] {
+    if (request) request->let_go();
+    if (done) done(Error(Code::cancelled, "the grant had already ended"));
+    return;
+  }
+  {
+    const detail::Scope scope;
+    if (done) request->done = std::move(done);
+    request->ending = ending;
+    request->released_stream = stream;
+    request->released_event = Event::none;
+    if (ending == Ending::failed) request->outcome = detail::task_error(Code::task_failed, request->name, failure);
+    if (Backend* backend = request->manager.backend(); backend && ending != Ending::now) record_end(*request, *backend);
+    request->manager.end_grant(*request);
+  }
+  request->let_go();
+}
+
+}  // namespace
+
+void* Grant::address(std::size_t flow) const noexcept {
+  const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
+  return state ? state->address : nullptr;
+}
+
+std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
+  const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
+  if (!state) return 0;
+  const Pitched layout = state->datum->layout();
+  return request_->manager.place().is_host() ? layout.pitch_bytes : layout.row_bytes;
+}
+
+void Grant::order(Stream stream) {
+  if (!is_inert(request_)) order_behind_prerequisites(*request_, stream);
+}
+
+void Grant::release(Stream stream, Done done) { end(std::exchange(request_, nullptr), Ending::on_stream, stream, done); }
+
+void Grant::release_now(Done done) { end(std::exchange(request_, nullptr), Ending::now, {}, done); }
+
+void Grant::fail(std::string_view reason, Done done) {
+  if (!is_inert(request_)) request_->failure_is_known = request_->kind == Request::Kind::acquire;
+  const std::string failure = reason.empty() ? "failed" : fmt::format("failed: {}", reason);
+  end(std::exchange(request_, nullptr), Ending::failed, {}, done, failure);
+}
+
+void Grant::drop() noexcept {
+  const bool releases = request_->manager.place().is_host() && std::uncaught_exceptions() <= request_->exceptions_at_grant;
+  Done none;
+  end(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, none,
+      "failed: its grant was dropped without being released");
+}
+
+}  // namespace sluice

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+#include "manager/copy.hpp"
+
+namespace sluice::detail {
+
+// A device's operations. Those with an event wait in a lane for each stream, so that a poll asks only about the
+// oldest of each.
+class InFlight {
+ public:
+  explicit InFlight(Device& device) noexcept : device_(device) {}
+
+  Operation& open(Operation::Kind kind);
+  // Watches a copy that was just queued. If it failed or has already ended, it is concluded here and now.
+  void watch(Operation& operation, Route route, Result<Event> event);
+  void watch(Operation& operation, Stream stream, Event event);
+  // Called by the device once it has dealt with the operation's end.
+  void close(Operation& operation);
+  void unreference(Operation& operation);
+
+  // Concludes a bounded number of the operations that have ended, and returns whether there were any.
+  bool poll();
+  void fail_all(const Status& failure);
+
+  [[nodiscard]] bool empty() const noexcept { return open_ == 0; }
+  [[nodiscard]] bool has_events() const noexcept { return watched_ > 0; }
+
+ private:
+  static constexpr std::size_t route_lanes = 3;
+  struct Lane {
+    Stream stream;
+    List<Operation, InLane> operations;
+  };
+
+  void enqueue(Operation& operation, Lane& lane, Event event);
+  void conclude_oldest(Lane& lane, const Status& outcome);
+
+  Device& device_;
+  std::deque<Operation> all_;
+  std::vector<Operation*> spare_;
+  std::deque<Lane> lanes_ = std::deque<Lane>(route_lanes);  // One for each Route, then any stream's.
+  std::uint64_t last_number_ = 0;
+  std::size_t open_ = 0;
+  std::size_t watched_ = 0;
+};
+
+}  // namespace sluice::detail

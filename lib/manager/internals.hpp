@@ -1,0 +1,53 @@
+#pragma once
+
+#include "manager/request.hpp"
+#include "sluice/context.hpp"
+
+namespace sluice::detail {
+
+// The one friend of the public classes.
+struct Internals {
+  static Datum* datum(const Data& data) noexcept { return data.datum_; }
+  static Datum* datum(const Flow& flow) noexcept { return flow.datum_; }
+  static Mode mode(const Flow& flow) noexcept { return flow.mode_; }
+
+  // Takes over one user of `datum`.
+  static Data handle(Datum& datum) noexcept {
+    Data data;
+    data.datum_ = &datum;
+    return data;
+  }
+
+  static void unpack(const Flow& flow, FlowState& state) noexcept {
+    state.datum = flow.datum_;
+    state.next_use = flow.discard_after_ ? never : flow.next_use_;
+    state.mode = flow.mode_;
+    state.hinted = flow.hinted_ || flow.discard_after_;
+    state.push_out = flow.push_out_;
+    state.discard_after = flow.discard_after_;
+  }
+
+  static Grant grant(Request& request) noexcept {
+    Grant grant;
+    grant.request_ = &request;
+    return grant;
+  }
+  static Launch launch(const Grant& grant, Stream stream, std::size_t index, Callback<void()>& next) noexcept {
+    return {grant, stream, index, next};
+  }
+
+  static Ticket ticket(const Core& core, Place place, const Request& request) noexcept {
+    Ticket ticket;
+    ticket.context_ = &core;
+    ticket.serial_ = request.serial;
+    ticket.slot_ = request.slot;
+    ticket.place_ = place;
+    return ticket;
+  }
+  static bool issued_by(const Ticket& ticket, const Core& core) noexcept { return ticket.context_ == &core; }
+  static Place place(const Ticket& ticket) noexcept { return ticket.place_; }
+  static std::uint32_t slot(const Ticket& ticket) noexcept { return ticket.slot_; }
+  static std::uint64_t serial(const Ticket& ticket) noexcept { return ticket.serial_; }
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,28 @@
+// Turns the caller's places and handles into the objects behind them, or says what is wrong with them.
+#pragma once
+
+#include <string>
+
+#include "manager/core.hpp"
+#include "manager/errors.hpp"
+#include "manager/internals.hpp"
+
+namespace sluice::detail {
+
+inline Error no_such_device(Place place) {
+  if (place.is_host()) return {Code::invalid_argument, "this needs a device, and not the host"};
+  return {Code::invalid_argument, "this context has no device " + std::to_string(place.index())};
+}
+
+inline Result<Device*> find_device(Core& core, Place place) {
+  if (place.is_host() || !core.manager(place)) return no_such_device(place);
+  return &core.device(place.index());
+}
+
+inline Result<Datum*> find_datum(const Core& core, Datum* datum) {
+  if (!datum) return Error(Code::invalid_argument, "the handle is empty");
+  if (&datum->core() != &core) return foreign_datum_error({}, 0, datum);
+  return datum;
+}
+
+}  // namespace sluice::detail

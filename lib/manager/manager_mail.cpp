@@ -1,0 +1,120 @@
+// How work reaches a manager: directly, by a caller that gets the token, or else through the inbox.
+#include <mutex>
+
+#include "manager/core.hpp"
+#include "manager/manager.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr int letters_per_visit = 256;
+
+}  // namespace
+
+Manager::Visit::Visit(Manager& manager) : manager_(manager) {
+  for (Backoff backoff; !manager_.try_enter();) backoff.pause();
+}
+
+// Succeeds only with the inbox drained, so that a caller's work is never handled before its own earlier mail.
+bool Manager::try_enter() {
+  if (!token_.try_take()) return false;
+  if (!token_.take_mail() || drain()) [[likely]] {
+    return true;
+  }
+  settle();
+  token_.leave_with_mail();
+  call_for_relief();
+  return false;
+}
+
+// Posting moves the request and its data to the holder's cache, which costs more than the work itself. Staying
+// away for a while lets the holder run a batch at full speed.
+bool Manager::enter_soon() {
+  constexpr unsigned first_pause = 32;
+  constexpr unsigned last_pause = 512;
+  if (try_enter()) [[likely]] {
+    return true;
+  }
+  for (unsigned pause = first_pause; pause <= last_pause; pause *= 2) {
+    relax_cpu(pause);
+    if (!token_.looks_held() && try_enter()) return true;
+  }
+  return false;
+}
+
+void Manager::leave() {
+  constexpr int most_rounds = 16;
+  settle();
+  for (int round = 0; !token_.try_leave(); ++round) {
+    token_.take_mail();
+    const bool drained = drain();
+    settle();
+    if (drained && round < most_rounds) continue;
+    token_.leave_with_mail();
+    return call_for_relief();
+  }
+}
+
+bool Manager::drain() {
+  Mail mail;
+  for (int letters = 0; letters < letters_per_visit; ++letters) {
+    if (!inbox_.try_pop(mail)) return true;
+    handle(mail);
+  }
+  return false;
+}
+
+// With no thread to turn to, this one comes back after running the callbacks that it has collected.
+void Manager::call_for_relief() {
+  core_.defer_chore([this] { read_mail(); });
+}
+
+void Manager::send(Mail mail) {
+  if (!enter_soon()) return post(mail);
+  handle(mail);
+  leave();
+}
+
+void Manager::post(Mail mail) {
+  inbox_.push(mail);
+  if (!token_.flag_mail()) Scope::visit_later(*this);
+}
+
+void Manager::read_mail() {
+  if (token_.has_mail() && try_enter()) leave();
+}
+
+// The accesses must close before this returns, and not before the manager is sure to see the release ahead of any
+// successor. So when the release is posted, the caller and the manager both try to close them afterwards.
+void Manager::end_grant(Request& request) {
+  const bool poison = request.ending == Request::Ending::failed;
+  if (enter_soon()) [[likely]] {
+    request.close_accesses(true, poison);
+    released(request);
+    return leave();
+  }
+  post({Mail::Kind::release, &request});
+  const std::lock_guard lock(request.closing_lock);
+  request.close_accesses(true, poison);
+}
+
+void Manager::handle(Mail mail) {
+  if (mail.kind >= Mail::Kind::review) return handle_device_mail(mail);
+  Request& request = *static_cast<Request*>(mail.subject);
+  switch (mail.kind) {
+    case Mail::Kind::start:
+      return start(request);
+    case Mail::Kind::resume:
+      return resume(request);
+    case Mail::Kind::release: {
+      std::unique_lock lock(request.closing_lock);
+      request.close_accesses(true, request.ending == Request::Ending::failed);
+      lock.unlock();
+      return released(request);
+    }
+    default:
+      return withdraw(request, mail);
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,205 @@
+#include "manager/request.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "manager/core.hpp"
+#include "manager/errors.hpp"
+#include "manager/internals.hpp"
+#include "support/exception_text.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
+
+bool may_repeat(const std::vector<FlowState>& flows) noexcept {
+  if (flows.size() > few_flows) return true;
+  for (std::size_t i = 1; i < flows.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      if (flows[i].datum == flows[j].datum) return true;
+    }
+  }
+  return false;
+}
+
+void merge(FlowState& into, const FlowState& repeat) noexcept {
+  into.mode = merged(into.mode, repeat.mode);
+  into.push_out |= repeat.push_out;
+  into.discard_after |= repeat.discard_after;
+  into.hinted |= repeat.hinted;
+  into.next_use = into.discard_after ? never : std::min(into.next_use, repeat.next_use);
+}
+
+}  // namespace
+
+FlowState* Request::flow_at(std::size_t index) noexcept {
+  if (flow_of_index.empty()) return index < flows.size() ? &flows[index] : nullptr;
+  return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
+}
+
+Status Request::take_flows(Flows given) {
+  for (const Flow& flow : given) {
+    const Datum* datum = Internals::datum(flow);
+    if (!datum || &datum->core() != &manager.core()) [[unlikely]] {
+      const std::size_t index = flows.size();
+      flows.clear();
+      return foreign_datum_error(name, index, datum);
+    }
+    Internals::unpack(flow, flows.emplace_back());
+  }
+  if (may_repeat(flows)) merge_repeats();
+  for (const FlowState& flow : flows) {
+    const bool commands = flow.push_out || flow.discard_after;
+    if (!commands && is_task()) continue;
+    const char* objection = nullptr;
+    if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
+    if (flow.discard_after && flow.datum->home() == Home::read_only_host) objection = "is read-only, and cannot be discarded";
+    if (!is_task() && (commands || writes(flow.mode))) objection = "can only be prefetched as a plain read";
+    if (!objection) continue;
+    const Error error = flow_error(Code::invalid_argument, name, *flow.datum, objection);
+    flows.clear();
+    return error;
+  }
+  if (is_task()) return open_accesses();
+  for (const FlowState& flow : flows) flow.datum->add_user();
+  return {};
+}
+
+void Request::merge_repeats() {
+  std::unordered_map<const Datum*, std::uint32_t> seen;
+  std::uint32_t kept = 0;
+  for (const FlowState& flow : flows) {
+    std::uint32_t index = 0;
+    if (flows.size() > few_flows) {
+      index = seen.try_emplace(flow.datum, kept).first->second;
+    } else {
+      while (index < kept && flows[index].datum != flow.datum) ++index;
+    }
+    if (index == kept) {
+      flows[kept++] = flow;
+    } else {
+      merge(flows[index], flow);
+    }
+    flow_of_index.push_back(index);
+  }
+  flows.resize(kept);
+}
+
+// A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
+// cannot read older values. Any other refusal changes nothing.
+Status Request::open_accesses() {
+  const FlowState* refused = nullptr;
+  Verdict reason = Verdict::go;
+  const auto is_inherited = [](Verdict verdict) { return verdict == Verdict::poisoned || verdict == Verdict::lost; };
+  for (FlowState& flow : flows) {
+    const Verdict verdict = flow.datum->open(flow.mode, flow.behind_flush);
+    flow.open = verdict == Verdict::go;
+    if (flow.open || (refused && is_inherited(verdict))) [[likely]] {
+      continue;
+    }
+    refused = &flow;
+    reason = verdict;
+    if (!is_inherited(verdict)) break;
+  }
+  if (!refused) return {};
+  const Error error = refusal(name, *refused->datum, reason);
+  close_accesses(false, is_inherited(reason));
+  return error;
+}
+
+void Request::close_accesses(bool ran, bool poison) {
+  const bool succeeded = ran && !poison;
+  for (FlowState& flow : flows) {
+    if (!std::exchange(flow.open, false)) continue;
+    Notices notices;
+    if (flow.locked_mirror && !ran) flow.datum->unlock_mirror(notices);
+    flow.flushing = succeeded && flow.push_out;
+    flow.datum->close(flow.mode,
+                      {.wrote_mirror = ran && flow.locked_mirror,
+                       .poison = poison,
+                       .push_out = flow.flushing,
+                       .discard = succeeded && flow.discard_after},
+                      notices);
+    manager.core().publish(*flow.datum, notices);
+  }
+}
+
+void Request::dispatch(void (Request::*call)() noexcept) noexcept {
+  if (!internal && manager.core().options().executor) return hand_to_executor(call);
+  (this->*call)();
+  let_go();
+}
+
+// An executor that cannot take a job would otherwise cost the caller a callback.
+void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
+  const auto job = [this, call] {
+    {
+      const Scope scope;
+      (this->*call)();
+    }
+    let_go();
+  };
+  const Core::Reference core(manager.core());  // The job may end, and the context with it, before this returns.
+  try {
+    core->options().executor(job);
+  } catch (...) {
+    job();
+  }
+}
+
+void Request::deliver_grant() noexcept {
+  if (manager.place().is_host()) exceptions_at_grant = std::uncaught_exceptions();
+  try {
+    if (kind == Kind::submit) {
+      run_body(Internals::grant(*this));
+    } else {
+      on_grant(Internals::grant(*this));
+    }
+  } catch (...) {
+    manager.core().note_unheard(callback_error(name, exception_text()));
+  }
+  on_grant.reset();
+  delivered.store(true, std::memory_order_release);  // Pairs with the load in Manager::shut_down().
+}
+
+void Request::run_body(Grant grant) {
+  Callback<void()> next;
+  Backend* backend = manager.backend();
+  const Stream stream = backend ? backend->compute_stream(stream_index) : Stream{};
+  try {
+    grant.order(stream);
+    const auto call = [&] { body(Internals::launch(grant, stream, stream_index, next)); };
+    backend ? backend->run_on_device(call) : call();
+    body.reset();
+    grant.release(stream);
+  } catch (...) {
+    body.reset();
+    grant.fail("its body threw: " + exception_text());
+  }
+  if (next) next();
+}
+
+void Request::deliver_outcome() noexcept {
+  try {
+    if (stage < Stage::granted) body.reset();
+    if (stage < Stage::granted && kind == Kind::acquire) {
+      if (on_grant) std::exchange(on_grant, {})(std::move(outcome));
+    } else if (done) {
+      std::exchange(done, {})(std::move(outcome));
+    } else if (!outcome && kind != Kind::prefetch && outcome.code() != Code::cancelled && !failure_is_known) {
+      manager.core().note_unheard(outcome);
+    }
+  } catch (...) {
+    manager.core().note_unheard(callback_error(name, exception_text()));
+  }
+}
+
+void Request::let_go() noexcept {
+  // Nobody can join once the count is 1. Acquire and release order every party's writes before the reuse.
+  if (parties.load(std::memory_order_acquire) == 1 || parties.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    manager.requests().put(*this);
+  }
+}
+
+}  // namespace sluice::detail

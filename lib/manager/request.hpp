@@ -1,0 +1,153 @@
+// A request's life. Each step is taken by its place's manager, with the token held, except where it says so.
+//
+//   turn       a prefetch, flush or retire waits for open accesses
+//   parked     it waits for room (devices only)
+//   supplying  it has its room, and waits for values
+//   granted    the caller has the grant, and ends it from any thread
+//   running    the device has its work
+//   pushing    its push-outs are on their way to the host
+//
+// Stages may be skipped. Before `granted`, it can be aborted. It then ends with exactly one call of `done`, or of
+// `on_grant` if it is an acquire that was never granted.
+#pragma once
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "coherence/datum.hpp"
+#include "manager/scope.hpp"
+#include "memory/arena.hpp"
+#include "sluice/context.hpp"
+
+namespace sluice::detail {
+
+class Manager;
+struct Copy;
+struct Operation;
+struct Live;
+struct AwaitingOperation;
+struct Parked;
+
+// One datum of a request, with repeats merged.
+struct FlowState {
+  static constexpr std::uint32_t no_window = UINT32_MAX;
+
+  Datum* datum = nullptr;
+  Copy* copy = nullptr;
+  void* address = nullptr;
+  Position next_use = never;
+  Version written = no_version;
+  std::size_t room_bytes = 0;        // What it takes of this device's pool.
+  std::uint32_t window = no_window;  // The claimed window that it will be put in.
+  Mode mode = Mode::read;
+  bool hinted = false;
+  bool push_out = false;
+  bool discard_after = false;
+  bool open = false;
+  bool behind_flush = false;
+  bool flushing = false;
+  bool supplied = false;  // Its value is there, or is queued where a stream can wait for it.
+  bool locked_mirror = false;
+};
+
+struct ClaimedWindow : Window {
+  std::size_t used_bytes = 0;
+};
+
+// What a request keeps while it is parked.
+struct Parking {
+  boost::container::small_vector<ClaimedWindow, 3> windows;
+  std::uint64_t examined_epoch = 0;
+  std::uint32_t overtaken = 0;
+  bool has_claim = false;
+  bool counted = false;
+  bool retried_write_backs = false;
+};
+
+struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<Parked> {
+  enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize, release_memory };
+  enum class Stage : std::uint8_t { turn, parked, supplying, granted, running, pushing };
+  enum class Ending : std::uint8_t { on_stream, now, failed };
+
+  // A callback that is due. It goes to the caller's executor, if there is one.
+  template <void (Request::*Call)() noexcept>
+  struct Delivery final : Job {
+    explicit Delivery(Request& of) noexcept : request(of) {}
+    void run() noexcept override { request.dispatch(Call); }
+    Request& request;
+  };
+
+  Request(Manager& owner, std::uint32_t index) noexcept : manager(owner), slot(index) {}
+
+  [[nodiscard]] bool is_task() const noexcept { return kind == Kind::acquire || kind == Kind::submit; }
+  [[nodiscard]] FlowState* flow_at(std::size_t index) noexcept;
+
+  // Takes in the caller's flows, on the calling thread, and opens a task's accesses.
+  Status take_flows(Flows given);
+  // Closes the accesses that are open. `ran` says that they were granted.
+  void close_accesses(bool ran, bool poison);
+
+  void deliver_grant() noexcept;
+  void deliver_outcome() noexcept;
+  // The last party to let go returns the request to its pool.
+  void let_go() noexcept;
+
+  Manager& manager;
+  const std::uint32_t slot;
+  std::uint64_t serial = 0;
+  std::uint64_t live_serial = 0;  // The serial while the manager has it, and otherwise 0. Guarded by the token.
+
+  Kind kind = Kind::acquire;
+  Stage stage = Stage::turn;
+  bool internal = false;  // Its callback is sluice's own, and does not go to the executor.
+  bool wants_landed = false;
+  bool has_position = false;
+  int priority = 0;
+  Position position = 0;
+  std::string name;
+  std::vector<FlowState> flows;
+  std::vector<std::uint32_t> flow_of_index;  // Empty unless a datum was listed twice.
+  std::size_t room_bytes = 0;                // The sum over the flows, or the capacity that a resize wants.
+  FlushTurn flush_turn;
+
+  Datum* awaited_datum = nullptr;
+  Status outcome;
+  Parking parking;
+
+  // What a stream must wait for. Fixed while the request is granted, so that the grant's holder can read it.
+  std::vector<Operation*> prerequisites;
+  std::size_t stream_index = 0;
+
+  // Written by whoever ends the grant.
+  Stream ordered_stream;
+  bool ordered = false;
+  Ending ending = Ending::now;
+  Stream released_stream;
+  Event released_event = Event::none;
+  bool failure_is_known = false;  // To the caller, who need not hear of it from wait_idle().
+  int exceptions_at_grant = 0;
+  SpinLock closing_lock;
+
+  std::atomic<bool> delivered = false;
+  std::atomic<bool> ended = false;
+  std::atomic<bool> orphaned = false;  // Its grant outlived the context.
+  std::atomic<unsigned> parties = 0;   // The manager, a grant, and a callback that has not returned.
+
+  OnGrant on_grant;
+  Body body;
+  Done done;
+  Delivery<&Request::deliver_grant> grant_delivery{*this};
+  Delivery<&Request::deliver_outcome> outcome_delivery{*this};
+
+ private:
+  void dispatch(void (Request::*call)() noexcept) noexcept;
+  void hand_to_executor(void (Request::*call)() noexcept) noexcept;
+  void run_body(Grant grant);
+  void merge_repeats();
+  Status open_accesses();
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "manager/request.hpp"
+#include "support/spin_lock.hpp"
+
+namespace sluice::detail {
+
+// One place's requests. They are reused with their vectors' capacity, and last as long as the core does, so that
+// a stale ticket is harmless. Thread-safe.
+class RequestPool {
+ public:
+  struct Census {
+    std::uint64_t issued = 0;
+    std::uint64_t outstanding = 0;
+  };
+
+  explicit RequestPool(Manager& manager) noexcept : manager_(manager) {}
+
+  Request& take(Request::Kind kind, const RequestOptions& options);
+  void put(Request& request) noexcept;
+  // Stops counting a request whose grant outlives the context. It keeps the core alive instead.
+  void orphan(Request& request) noexcept;
+
+  Request* at(std::uint32_t slot) noexcept;
+  Census census() noexcept;
+
+ private:
+  Manager& manager_;
+  SpinLock lock_;
+  Census census_;
+  std::vector<Request*> spare_;
+  std::deque<Request> all_;
+};
+
+}  // namespace sluice::detail

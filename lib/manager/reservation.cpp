@@ -1,0 +1,200 @@
+#include "manager/reservation.hpp"
+
+#include <algorithm>
+
+#include "manager/device.hpp"
+#include "support/check.hpp"
+
+namespace sluice::detail {
+namespace {
+
+bool is_kept(const FlowState& flow) noexcept {
+  return flow.room_bytes > 0 && flow.copy && flow.window == FlowState::no_window;
+}
+
+bool in_windows(const Request& request, const Copy& copy) noexcept {
+  return std::ranges::any_of(request.parking.windows, [&](const Window& window) { return window.contains(copy); });
+}
+
+}  // namespace
+
+std::size_t Reservation::look_up(Request& request, bool& all_resident) {
+  std::size_t new_bytes = 0;
+  all_resident = true;
+  for (FlowState& flow : request.flows) {
+    flow.copy = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
+    if (!flow.copy || flow.copy->pins == 0) new_bytes += flow.room_bytes;
+    if (!flow.copy && flow.room_bytes > 0) all_resident = false;
+  }
+  return new_bytes;
+}
+
+// A prefetch spares whatever is needed before the last of its own flows.
+Reach Reservation::reach_of(const Request& request, bool through_stuck) const {
+  Reach reach{.stuck = through_stuck};
+  if (request.kind != Request::Kind::prefetch) return reach;
+  const Position now = device_.moment(request).position;
+  for (const FlowState& flow : request.flows) {
+    const Position due = flow.hinted ? flow.next_use : never;
+    reach.beyond = std::max(reach.beyond, due == never ? never - 1 : std::max(due, now) - now + 1);
+  }
+  return reach;
+}
+
+// Windows are chosen greedily, so one can spoil the next. The last layout cannot fail that way: with nothing held
+// or claimed, the whole arena is one window.
+bool Reservation::claim(Request& request, bool may_move, bool through_stuck) {
+  Reach reach = reach_of(request, through_stuck);
+  const bool is_hint = request.kind == Request::Kind::prefetch;
+  for (const bool in_use : {false, true}) {
+    reach.in_use = in_use;
+    if (lay_out(request, Layout::window_each, reach)) return true;
+    if (missing_.size() > 1 && lay_out(request, Layout::one_window, reach)) return true;
+    if (is_hint) return false;
+  }
+  return may_move && lay_out(request, Layout::one_window_moving_residents, reach);
+}
+
+std::optional<Price> Reservation::lay_out(Request& request, Layout layout, Reach reach) {
+  request.parking.has_claim = true;
+  missing_.clear();
+  std::size_t missing_bytes = 0;
+  for (FlowState& flow : request.flows) {
+    if (flow.room_bytes == 0) continue;
+    if (flow.copy && (layout != Layout::one_window_moving_residents || flow.copy->held_pins > 0)) {
+      ++flow.copy->kept;
+    } else {
+      flow.window = 0;
+      missing_.push_back(&flow);
+      missing_bytes += flow.room_bytes;
+    }
+  }
+
+  std::optional<Price> total = 0;
+  if (layout == Layout::window_each) {
+    std::ranges::sort(missing_, [](const FlowState* a, const FlowState* b) {
+      return a->room_bytes != b->room_bytes ? a->room_bytes > b->room_bytes : a < b;
+    });
+    for (FlowState* flow : missing_) {
+      const std::optional<Price> one = place(request, flow->room_bytes, reach, flow->window);
+      total = one ? std::optional(*total + *one) : std::nullopt;
+      if (!total) break;
+    }
+  } else if (missing_bytes > 0) {
+    total = place(request, missing_bytes, reach, missing_.front()->window);
+  }
+  if (!total) {
+    unclaim(request);
+  } else if (layout == Layout::one_window_moving_residents) {
+    for (FlowState* flow : missing_) {
+      if (!flow->copy || in_windows(request, *flow->copy)) continue;
+      flow->window = FlowState::no_window;
+      ++flow->copy->kept;
+    }
+  }
+  return total;
+}
+
+// What is left over in a window that is already claimed costs nothing.
+std::optional<Price> Reservation::place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window) {
+  auto& windows = request.parking.windows;
+  for (window = 0; window < windows.size(); ++window) {
+    if (windows[window].size_bytes() - windows[window].used_bytes < size_bytes) continue;
+    windows[window].used_bytes += size_bytes;
+    return 0;
+  }
+  const auto found = cheapest_window(device_.arena, device_.residency, size_bytes, reach, device_.moment(request));
+  if (!found) return std::nullopt;
+  device_.arena.claim(found->window, size_bytes);
+  windows.push_back({found->window, size_bytes});
+  return found->price;
+}
+
+void Reservation::unclaim(Request& request) {
+  for (FlowState& flow : request.flows) {
+    if (is_kept(flow)) --flow.copy->kept;
+    flow.window = FlowState::no_window;
+  }
+  for (const Window& window : request.parking.windows) device_.arena.unclaim(window);
+  request.parking.windows.clear();
+  request.parking.has_claim = false;
+}
+
+Reservation::Obstacle Reservation::clear_the_way(Request& request) {
+  Obstacle worst = Obstacle::none;
+  bool dirty = false;
+  const auto each_victim = [&](auto visit) {
+    for (const Window& window : request.parking.windows) {
+      Arena::for_each(window, [&](Extent& extent) {
+        if (!extent.is_hole) visit(static_cast<Copy&>(extent));
+      });
+    }
+  };
+  const auto assess = [&](const Copy& victim) {
+    if (victim.is_reclaimable()) return;
+    worst = std::max(worst, victim.pins > 0 ? Obstacle::running_work : Obstacle::write_back);
+    if (victim.is_stuck()) worst = Obstacle::stuck_copy;
+    dirty |= victim.shelf == Shelf::owned;
+  };
+  each_victim(assess);
+  if (!dirty || worst == Obstacle::stuck_copy) return worst;
+
+  each_victim([&](Copy& victim) {
+    if (victim.shelf == Shelf::owned) device_.write_back.add(victim);
+  });
+  device_.write_back.issue();
+  // A write-back can end at once, and its copy can turn out to be stale, which revokes the claim.
+  if (!request.parking.has_claim) return Obstacle::write_back;
+  worst = Obstacle::none;
+  each_victim(assess);
+  return worst;
+}
+
+bool Reservation::is_up_to_date(Request& request) {
+  return std::ranges::all_of(request.flows, [&](FlowState& flow) {
+    auto* resident = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
+    if (flow.room_bytes == 0) flow.copy = resident;
+    if (resident != flow.copy) return false;
+    return resident || flow.room_bytes == 0 || flow.window != FlowState::no_window;
+  });
+}
+
+void Reservation::evict(Request& request, Copy& victim) {
+  ensure(victim.is_reclaimable(), "only clean copies are evicted");
+  for (FlowState& flow : request.flows) {
+    if (flow.copy != &victim) continue;
+    flow.copy = nullptr;
+    flow.supplied = false;
+  }
+  ++device_.counters.evictions;
+  device_.write_back.note_eviction(victim.size_bytes);
+  device_.residency.forget(victim);
+}
+
+void Reservation::commit(Request& request) {
+  Residency& residency = device_.residency;
+  if (request.parking.has_claim) {
+    for (const FlowState& flow : request.flows) {
+      if (is_kept(flow)) --flow.copy->kept;
+    }
+    auto& windows = request.parking.windows;
+    for (std::uint32_t index = 0; index < windows.size(); ++index) {
+      const auto fill = [&](auto put) {
+        for (FlowState& flow : request.flows) {
+          if (flow.window == index) put(*(flow.copy = &residency.create(*flow.datum, flow.room_bytes)));
+        }
+      };
+      device_.arena.refill(windows[index], [&](Extent& old) { evict(request, static_cast<Copy&>(old)); }, fill);
+    }
+    windows.clear();
+    request.parking.has_claim = false;
+  }
+  const std::uint64_t clock = device_.advance_clock(request);
+  for (FlowState& flow : request.flows) {
+    if (!flow.copy) flow.copy = &residency.create(*flow.datum, 0);
+    residency.pin(*flow.copy, request.kind == Request::Kind::acquire);
+    if (flow.room_bytes > 0) residency.touch(*flow.copy, flow, clock);
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "manager/window_search.hpp"
+
+namespace sluice::detail {
+
+// Finds room for all of a request's flows, or for none. A *claim* marks the windows that the missing flows will
+// use, and keeps the resident ones from being evicted. It evicts nothing and pins nothing until it is committed.
+class Reservation {
+ public:
+  // What stands between a claim and its commit.
+  enum class Obstacle : std::uint8_t { none, write_back, running_work, stuck_copy };
+
+  explicit Reservation(Device& device) noexcept : device_(device) {}
+
+  // Finds the request's resident copies. Returns the bytes that pinning all its flows would add to those in use.
+  std::size_t look_up(Request& request, bool& all_resident);
+
+  // Follows look_up(). `may_move` allows it to evict the request's own copies if they split the arena.
+  bool claim(Request& request, bool may_move, bool through_stuck = false);
+  void unclaim(Request& request);
+  // Starts the write-backs that the claim needs.
+  Obstacle clear_the_way(Request& request);
+  // Whether the claim still matches what is resident.
+  bool is_up_to_date(Request& request);
+
+  // Evicts the claimed windows, if there is a claim, and pins a copy for every flow.
+  void commit(Request& request);
+
+ private:
+  enum class Layout : std::uint8_t { window_each, one_window, one_window_moving_residents };
+
+  std::optional<Price> lay_out(Request& request, Layout layout, Reach reach);
+  std::optional<Price> place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window);
+  [[nodiscard]] Reach reach_of(const Request& request, bool through_stuck) const;
+  void evict(Request& request, Copy& victim);
+
+  Device& device_;
+  std::vector<FlowState*> missing_;
+};
+
+}  // namespace sluice::detail

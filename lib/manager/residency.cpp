@@ -1,0 +1,84 @@
+#include "manager/residency.hpp"
+
+#include "manager/core.hpp"
+#include "manager/device.hpp"
+#include "support/check.hpp"
+
+namespace sluice::detail {
+
+Copy& Residency::create(Datum& datum, std::size_t room_bytes) {
+  Copy& copy = storage_.make(datum, device_.id());
+  copy.size_bytes = room_bytes;
+  list(copy.shelf, false).push_back(copy);
+  bytes_[index(copy.shelf)] += room_bytes;
+  datum.attach(copy);
+  return copy;
+}
+
+void Residency::forget(Copy& copy) {
+  ensure(copy.pins == 0 && !copy.writing_back && copy.uses.empty(), "nothing touches a copy that is dropped");
+  if (copy.kept > 0) device_.waiters.forget_kept(copy);
+  unlist(copy);
+  hints_.clear(copy);
+  Datum& datum = *copy.datum;
+  Notices notices;
+  datum.detach(copy, notices);
+  storage_.destroy(copy);
+  device_.core().publish(datum, notices);
+}
+
+void Residency::drop(Copy& copy) {
+  if (copy.claimed) device_.waiters.revoke_claim_on(copy);
+  if (copy.in_pool()) device_.arena.vacate(copy);
+  forget(copy);
+}
+
+bool Residency::shelve(Copy& copy) {
+  const bool stale = copy.standing == Standing::stale;
+  if (stale && copy.pins == 0 && !copy.writing_back && !copy.is_home) {
+    const bool frees_room = copy.in_pool();
+    drop(copy);
+    device_.waiters.note_change();
+    return frees_room;
+  }
+  if (shelf_for(copy) == copy.shelf) return false;
+  move(copy);
+  device_.waiters.note_change();
+  if (copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never) device_.write_back.clean_dead(copy);
+  return copy.is_reclaimable();
+}
+
+// Copies mostly arrive near an end: the old after a write-back, and the young after kernels that ended out of
+// order. The search is cut short, because a copy that is slightly out of place only costs traffic.
+void Residency::insert_by_age(Copies& copies, Copy& copy) {
+  constexpr int most_steps = 64;
+  const std::uint64_t middle = copies.front().last_use / 2 + copies.back().last_use / 2;
+  auto position = copy.last_use <= middle ? copies.begin() : copies.end();
+  if (copy.last_use <= middle) {
+    for (int step = 0; step < most_steps && position->last_use <= copy.last_use; ++step) ++position;
+  } else {
+    for (int step = 0; step < most_steps && position != copies.begin(); ++step, --position) {
+      if (std::prev(position)->last_use <= copy.last_use) break;
+    }
+  }
+  copies.insert(position, copy);
+}
+
+std::vector<Copy*> Residency::all(Shelf shelf) {
+  std::vector<Copy*> copies;
+  for (Copies& each : lists_[index(shelf)]) {
+    for (Copy& copy : each) copies.push_back(&copy);
+  }
+  return copies;
+}
+
+std::vector<Copy*> Residency::all() {
+  std::vector<Copy*> copies;
+  for (std::size_t shelf = 0; shelf < shelves; ++shelf) {
+    const std::vector<Copy*> some = all(static_cast<Shelf>(shelf));
+    copies.insert(copies.end(), some.begin(), some.end());
+  }
+  return copies;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "manager/copy.hpp"
+#include "manager/hints.hpp"
+
+namespace sluice::detail {
+
+// A device's copies. Each is on exactly one list, chosen by shelve() from its state, and its bytes are in that
+// list's account. The clean and owned lists run from least to most recently used.
+class Residency {
+ public:
+  using Copies = List<Copy, Shelved>;
+
+  explicit Residency(Device& device) noexcept : device_(device) {}
+
+  // A copy with no value, which the caller places in the arena if it has a size, and then pins.
+  Copy& create(Datum& datum, std::size_t room_bytes);
+  // Drops a copy that the arena has already let go of.
+  void forget(Copy& copy);
+  void drop(Copy& copy);
+
+  void pin(Copy& copy, bool held = false) {
+    if (held && copy.held_pins++ == 0) held_bytes_ += copy.size_bytes;
+    if (copy.pins++ == 0) move(copy);
+  }
+  // The pin stays, but no longer waits for the caller.
+  void unhold(Copy& copy) {
+    if (--copy.held_pins == 0) held_bytes_ -= copy.size_bytes;
+  }
+  // May drop the copy.
+  void unpin(Copy& copy) {
+    if (--copy.pins == 0) shelve(copy);
+  }
+  // Puts a copy where its state says, or drops it if it is stale and nothing touches it. Returns whether its
+  // bytes can now be reused.
+  bool shelve(Copy& copy);
+  // Notes a use. The copy must be pinned.
+  void touch(Copy& copy, const FlowState& flow, std::uint64_t clock) {
+    copy.last_use = clock;
+    flow.hinted ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
+  }
+
+  // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.
+  [[nodiscard]] Copies& list(Shelf shelf, bool hinted) noexcept { return lists_[index(shelf)][hinted ? 1 : 0]; }
+  [[nodiscard]] Hints& hints() noexcept { return hints_; }
+  [[nodiscard]] std::size_t bytes(Shelf shelf) const noexcept { return bytes_[index(shelf)]; }
+  [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
+  // A snapshot, for a caller that changes the lists as it goes.
+  [[nodiscard]] std::vector<Copy*> all(Shelf shelf);
+  [[nodiscard]] std::vector<Copy*> all();
+
+  static Shelf shelf_for(const Copy& copy) noexcept {
+    if (!copy.in_pool()) return Shelf::outside_pool;
+    if (copy.pins > 0) return Shelf::in_use;
+    if (copy.writing_back) return Shelf::writing_back;
+    return copy.standing == Standing::owner ? Shelf::owned : Shelf::clean;
+  }
+
+  static constexpr std::size_t shelves = 5;
+
+ private:
+  static constexpr std::size_t index(Shelf shelf) noexcept { return static_cast<std::size_t>(shelf); }
+
+  void move(Copy& copy) {
+    unlist(copy);
+    copy.shelf = shelf_for(copy);
+    bytes_[index(copy.shelf)] += copy.size_bytes;
+    Copies& copies = list(copy.shelf, copy.hint != nullptr);
+    const bool newest = copies.empty() || copies.back().last_use <= copy.last_use;
+    if (newest || copy.shelf > Shelf::writing_back || copy.hint) [[likely]] {
+      return copies.push_back(copy);
+    }
+    insert_by_age(copies, copy);
+  }
+  void unlist(Copy& copy) noexcept {
+    Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
+    bytes_[index(copy.shelf)] -= copy.size_bytes;
+  }
+  static void insert_by_age(Copies& copies, Copy& copy);
+
+  Device& device_;
+  Recycler<Copy> storage_;
+  Hints hints_;
+  std::array<std::array<Copies, 2>, shelves> lists_;
+  std::array<std::size_t, shelves> bytes_ = {};
+  std::size_t held_bytes_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,30 @@
+#include "manager/scope.hpp"
+
+#include <algorithm>
+
+#include "manager/manager.hpp"
+
+namespace sluice::detail {
+
+void Scope::visit_later(Manager& manager) {
+  auto& addressees = current->addressees_;
+  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end()) addressees.push_back(&manager);
+}
+
+void Scope::visit_addressees() noexcept {
+  while (!addressees_.empty()) {
+    Manager* manager = addressees_.front();
+    addressees_.erase(addressees_.begin());
+    manager->read_mail();
+  }
+}
+
+void Scope::run_jobs() noexcept {
+  while (Job* job = first_job_) {
+    first_job_ = job->next_;
+    if (!first_job_) last_link_ = &first_job_;
+    job->run();
+  }
+}
+
+}  // namespace sluice::detail

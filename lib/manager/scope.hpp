@@ -1,0 +1,76 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+namespace sluice::detail {
+
+class Manager;
+
+// Work that must run with no token held: a callback, or a call that may block.
+class Job {
+ public:
+  virtual void run() noexcept = 0;
+
+ protected:
+  Job() = default;
+  ~Job() = default;
+
+ private:
+  friend class Scope;
+  Job* next_ = nullptr;
+};
+
+// One thread's stay inside sluice. Every entry point opens one before it takes a token.
+//
+// Closing a scope visits the managers that were sent mail, one token at a time. Closing the outermost scope then
+// runs the jobs, one after another, which is why callbacks hold no token and never nest.
+class Scope {
+ public:
+  Scope() noexcept : outermost_(current == nullptr) {
+    if (outermost_) current = this;
+  }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {
+    if (!current->addressees_.empty()) current->visit_addressees();
+    if (!outermost_) return;
+    if (first_job_) run_jobs();
+    current = nullptr;
+  }
+
+  // A caller that finds one open is a callback.
+  static bool is_open() noexcept { return current != nullptr; }
+
+  static void defer(Job& job) noexcept {
+    job.next_ = nullptr;
+    *current->last_link_ = &job;
+    current->last_link_ = &job.next_;
+  }
+  static void visit_later(Manager& manager);
+
+  // Sets the thread's scope aside, so that a context can be destroyed in another context's callback.
+  class Suspension {
+   public:
+    Suspension() noexcept : suspended_(current) { current = nullptr; }
+    Suspension(const Suspension&) = delete;
+    Suspension& operator=(const Suspension&) = delete;
+    ~Suspension() { current = suspended_; }
+
+   private:
+    Scope* suspended_;
+  };
+
+ private:
+  void visit_addressees() noexcept;
+  void run_jobs() noexcept;
+
+  // Points into the stack, and only while the thread is inside sluice.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Scope* current = nullptr;
+
+  const bool outermost_;
+  Job* first_job_ = nullptr;
+  Job** last_link_ = &first_job_;
+  boost::container::small_vector<Manager*, 4> addressees_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,116 @@
+#include "memory/arena.hpp"
+
+#include <algorithm>
+
+#include "support/check.hpp"
+
+namespace sluice::detail {
+
+void Arena::reset(std::size_t capacity_bytes) {
+  ensure(occupants_ == 0, "only an empty arena is reset");
+  while (!extents_.empty()) remove(extents_.front());
+  capacity_bytes_ = capacity_bytes;
+  if (capacity_bytes > 0) offer(insert_hole(extents_.end(), 0, capacity_bytes));
+}
+
+std::size_t Arena::longest_free_run() const {
+  std::size_t longest = 0;
+  std::size_t run = 0;
+  for (const Extent& extent : extents_) {
+    run = extent.is_hole ? run + extent.size_bytes : 0;
+    longest = std::max(longest, run);
+  }
+  return longest;
+}
+
+Extent* Arena::best_fit(std::size_t size_bytes) {
+  const auto found = holes_.lower_bound(size_bytes, Smaller{});
+  return found == holes_.end() ? nullptr : &*found;
+}
+
+void Arena::claim(Window window, std::size_t needed_bytes) {
+  for_each(window, [&](Extent& extent) {
+    ensure(!extent.claimed, "no byte is promised twice");
+    extent.claimed = true;
+    if (extent.is_hole) holes_.erase(holes_.iterator_to(static_cast<Hole&>(extent)));
+  });
+  Extent& last = *window.last;
+  const std::size_t spare_bytes = window.size_bytes() - needed_bytes;
+  if (last.is_hole && spare_bytes > 0 && spare_bytes < last.size_bytes) {
+    last.size_bytes -= spare_bytes;
+    free_bytes_ -= spare_bytes;
+    offer(insert_hole(std::next(Extents::s_iterator_to(last)), last.end(), spare_bytes));
+  }
+}
+
+void Arena::unclaim(Window window) {
+  for_each(window, [&](Extent& extent) {
+    extent.claimed = false;
+    if (extent.is_hole) offer(static_cast<Hole&>(extent));
+  });
+}
+
+void Arena::vacate(Extent& occupant) {
+  ensure(!occupant.claimed, "a claim is given up before its copies are dropped");
+  const auto after = std::next(Extents::s_iterator_to(occupant));
+  remove(occupant);
+  offer(insert_hole(after, occupant.offset, occupant.size_bytes));
+}
+
+Arena::Hole& Arena::insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes) {
+  Hole& hole = spare_holes_.make();
+  hole.offset = offset;
+  hole.size_bytes = size_bytes;
+  hole.is_hole = true;
+  extents_.insert(before, hole);
+  free_bytes_ += size_bytes;
+  return hole;
+}
+
+void Arena::offer(Hole& hole) {
+  const auto position = Extents::s_iterator_to(hole);
+  if (position != extents_.begin()) absorb(hole, *std::prev(position));
+  if (std::next(position) != extents_.end()) absorb(hole, *std::next(position));
+  holes_.insert(hole);
+}
+
+void Arena::absorb(Hole& hole, Extent& neighbour) {
+  if (!neighbour.is_hole || neighbour.claimed) return;
+  hole.offset = std::min(hole.offset, neighbour.offset);
+  hole.size_bytes += neighbour.size_bytes;
+  free_bytes_ += neighbour.size_bytes;
+  remove(neighbour);
+}
+
+void Arena::remove(Extent& extent) {
+  extents_.erase(Extents::s_iterator_to(extent));
+  if (!extent.is_hole) {
+    --occupants_;
+    return;
+  }
+  auto& hole = static_cast<Hole&>(extent);
+  if (!hole.claimed) holes_.erase(holes_.iterator_to(hole));
+  free_bytes_ -= hole.size_bytes;
+  spare_holes_.destroy(hole);
+}
+
+void Arena::audit(std::vector<std::string>& faults) const {
+  std::size_t offset = 0;
+  std::size_t free_bytes = 0;
+  std::size_t offered = 0;
+  bool after_offered = false;
+  for (const Extent& extent : extents_) {
+    const bool is_offered = extent.is_hole && !extent.claimed;
+    if (extent.offset != offset || extent.size_bytes == 0) faults.emplace_back("the extents do not tile the arena");
+    if (is_offered && after_offered) faults.emplace_back("two adjacent holes were not merged");
+    offset = extent.end();
+    free_bytes += extent.is_hole ? extent.size_bytes : 0;
+    offered += is_offered ? 1 : 0;
+    after_offered = is_offered;
+  }
+  if (offset != capacity_bytes_) faults.emplace_back("the extents do not add up to the capacity");
+  if (free_bytes != free_bytes_) faults.emplace_back("the free bytes are miscounted");
+  if (offered != holes_.size()) faults.emplace_back("the index of holes is out of step");
+}
+
+}  // namespace sluice::detail

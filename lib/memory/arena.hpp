@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "support/intrusive.hpp"
+#include "support/recycler.hpp"
+
+namespace sluice::detail {
+
+struct ByAddress;
+struct BySize;
+
+// A run of the pool: a hole, or the room that a copy takes.
+struct Extent : ListHook<ByAddress> {
+  [[nodiscard]] std::size_t end() const noexcept { return offset + size_bytes; }
+
+  std::size_t offset = 0;
+  std::size_t size_bytes = 0;
+  bool is_hole = false;
+  bool claimed = false;  // Promised to one request. A claimed hole is neither offered nor merged.
+};
+
+// Adjacent extents, from `first` to `last` inclusive.
+struct Window {
+  [[nodiscard]] std::size_t size_bytes() const noexcept { return last->end() - first->offset; }
+  [[nodiscard]] bool contains(const Extent& extent) const noexcept {
+    return extent.offset >= first->offset && extent.offset <= last->offset;
+  }
+
+  Extent* first = nullptr;
+  Extent* last = nullptr;
+};
+
+// The layout of one device's pool: extents that tile it exactly. It deals in offsets and never touches memory.
+class Arena {
+ public:
+  using Extents = List<Extent, ByAddress>;
+
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { reset(0); }
+
+  // The arena must hold nothing but holes.
+  void reset(std::size_t capacity_bytes);
+
+  [[nodiscard]] std::size_t capacity_bytes() const noexcept { return capacity_bytes_; }
+  [[nodiscard]] std::size_t free_bytes() const noexcept { return free_bytes_; }
+  [[nodiscard]] std::size_t occupants() const noexcept { return occupants_; }
+  [[nodiscard]] std::size_t longest_free_run() const;
+  [[nodiscard]] Extents& extents() noexcept { return extents_; }
+
+  // The smallest unclaimed hole that is large enough, or null.
+  Extent* best_fit(std::size_t size_bytes);
+  Extent* largest_hole() { return holes_.empty() ? nullptr : &*holes_.rbegin(); }
+
+  // Claims a window, less the part of a hole at its end that `needed_bytes` does not reach.
+  void claim(Window window, std::size_t needed_bytes);
+  void unclaim(Window window);
+
+  // Turns an unclaimed occupant into a hole.
+  void vacate(Extent& occupant);
+
+  // Calls `visit` for each extent. It may remove the one that it is given.
+  template <class Visit>
+  static void for_each(Window window, Visit visit) {
+    for (auto next = Extents::s_iterator_to(*window.first);;) {
+      Extent& extent = *next++;
+      const bool last = &extent == window.last;
+      visit(extent);
+      if (last) return;
+    }
+  }
+
+  // Empties a claimed window, passing each old occupant to `evict`. Then `fill` gets a function that places new
+  // occupants one after another, and what they leave is a hole.
+  template <class Evict, class Fill>
+  void refill(Window window, Evict evict, Fill fill) {
+    std::size_t offset = window.first->offset;
+    const std::size_t end = window.last->end();
+    const auto after = std::next(Extents::s_iterator_to(*window.last));
+    for_each(window, [&](Extent& extent) {
+      const bool occupied = !extent.is_hole;
+      remove(extent);
+      if (occupied) evict(extent);
+    });
+    fill([&](Extent& occupant) {
+      occupant.offset = offset;
+      offset = occupant.end();
+      extents_.insert(after, occupant);
+      ++occupants_;
+    });
+    if (offset < end) offer(insert_hole(after, offset, end - offset));
+  }
+
+  void audit(std::vector<std::string>& faults) const;
+
+ private:
+  struct Hole : Extent, SetHook<BySize> {};
+  struct Smaller {
+    bool operator()(const Hole& a, const Hole& b) const noexcept {
+      return std::tie(a.size_bytes, a.offset) < std::tie(b.size_bytes, b.offset);
+    }
+    bool operator()(const Hole& hole, std::size_t size_bytes) const noexcept { return hole.size_bytes < size_bytes; }
+  };
+
+  Hole& insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes);
+  void offer(Hole& hole);
+  void absorb(Hole& hole, Extent& neighbour);
+  void remove(Extent& extent);
+
+  Recycler<Hole> spare_holes_;
+  Extents extents_;
+  Multiset<Hole, BySize, Smaller> holes_;  // The unclaimed ones.
+  std::size_t capacity_bytes_ = 0;
+  std::size_t free_bytes_ = 0;
+  std::size_t occupants_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <utility>
+#include <vector>
+
+namespace sluice::detail {
+
+// Storage for many small objects of one type, with no header on each and no allocation in a steady state.
+// Not thread-safe. Objects that are still alive at the end are not destroyed.
+template <class T>
+class Recycler {
+ public:
+  template <class... Args>
+  T& make(Args&&... args) {
+#ifdef __SANITIZE_ADDRESS__
+    return *new T(std::forward<Args>(args)...);  // Reuse would hide a use after free.
+#else
+    if (!free_) grow();
+    Slot* slot = std::exchange(free_, free_->next);
+    return *::new (static_cast<void*>(slot)) T(std::forward<Args>(args)...);
+#endif
+  }
+
+  void destroy(T& object) noexcept {
+#ifdef __SANITIZE_ADDRESS__
+    delete &object;
+#else
+    std::destroy_at(&object);
+    free_ = ::new (static_cast<void*>(&object)) Slot{free_};
+#endif
+  }
+
+ private:
+  union Slot {
+    Slot* next;
+    alignas(T) std::array<std::byte, sizeof(T)> bytes;
+  };
+  using Slab = std::array<Slot, 64>;
+
+  void grow() {
+    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
+    std::for_each(slab.rbegin(), slab.rend(), [&](Slot& slot) { slot.next = std::exchange(free_, &slot); });
+  }
+
+  std::vector<std::unique_ptr<Slab>> slabs_;
+  Slot* free_ = nullptr;
+};
+
+}  // namespace sluice::detail
