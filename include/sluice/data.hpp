@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <limits>
 #include <span>
@@ -73,6 +74,7 @@ class SLUICE_API Data {
  private:
   friend detail::Internals;
   friend class Flow;
+  friend std::hash<Data>;
   detail::Datum* datum_ = nullptr;
 };
 
@@ -149,3 +151,10 @@ class Flows : public std::span<const Flow> {
 };
 
 }  // namespace sluice
+
+/// Lets a handle be a key.
+template <>
+struct std::hash<sluice::Data> {
+  /// Equal for handles to one datum.
+  std::size_t operator()(const sluice::Data& data) const noexcept { return std::hash<const void*>{}(data.datum_); }
+};

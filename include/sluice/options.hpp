@@ -21,6 +21,9 @@ enum class Progress : std::uint8_t {
   poll,    ///< The caller, through Context::poll() and the blocking calls. The context starts no threads.
 };
 
+/// Runs a callback or a body somewhere else. It must run each job exactly once.
+using Executor = std::function<void(Callback<void()> job)>;
+
 /// For Context's constructor.
 struct ContextOptions {
   /// Who notices that a device's work has ended.
@@ -28,9 +31,9 @@ struct ContextOptions {
   /// With Progress::poll: called when a device that was idle needs polling again. It may be called on any
   /// thread that is inside sluice, and should only signal.
   std::function<void()> on_work = {};
-  /// Runs callbacks and bodies. It must run each job once, and go on doing so until the context's destructor
-  /// returns. Without one, they run on whichever thread is inside sluice.
-  std::function<void(Callback<void()> job)> executor = {};
+  /// Runs callbacks and bodies, until the context's destructor returns. Without one, they run on whichever thread
+  /// is inside sluice.
+  Executor executor = {};
   /// The most host memory to allocate as mirrors for data that have none of the caller's.
   std::size_t mirror_budget_bytes = std::numeric_limits<std::size_t>::max();
   /// The most host memory to pin, apart from each device's staging buffer.
@@ -64,6 +67,8 @@ struct RequestOptions {
   std::optional<Position> position = {};
   /// When the grant arrives.
   Arrival arrival = Arrival::queued;
+  /// Runs this request's callbacks and body in place of the context's executor. It must outlive the request.
+  const Executor* executor = nullptr;
 };
 
 /// How long a blocking call may wait. Empty means for ever.

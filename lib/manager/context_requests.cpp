@@ -27,7 +27,8 @@ class Draft {
   Draft(Core& core, Place place, Kind kind, const RequestOptions& options, Caller caller)
       : manager_(core.manager(place) ? *core.manager(place) : core.host()),
         request_(manager_.requests().take(kind, options)) {
-    request_.internal = caller == Caller::sluice;
+    const Executor* executor = options.executor ? options.executor : &core.options().executor;
+    request_.executor = caller == Caller::user && *executor ? executor : nullptr;
     if (manager_.place() != place) refuse(detail::no_such_device(place));
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Kind::retire) refuse(detail::shutdown_error(options.name));

@@ -126,7 +126,7 @@ void Request::close_accesses(bool ran, bool poison) {
 }
 
 void Request::dispatch(void (Request::*call)() noexcept) noexcept {
-  if (!internal && manager.core().options().executor) return hand_to_executor(call);
+  if (executor) return hand_to_executor(call);
   (this->*call)();
   let_go();
 }
@@ -140,9 +140,10 @@ void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
     }
     let_go();
   };
-  const Core::Reference core(manager.core());  // The job may end, and the context with it, before this returns.
+  const Core::Reference core(manager.core());  // The job may end, and the context and executor with it, before this returns.
   try {
-    core->options().executor(job);
+    const Executor own_copy = *executor;
+    own_copy(job);
   } catch (...) {
     job();
   }

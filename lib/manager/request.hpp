@@ -102,7 +102,7 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
 
   Kind kind = Kind::acquire;
   Stage stage = Stage::turn;
-  bool internal = false;  // Its callback is sluice's own, and does not go to the executor.
+  const Executor* executor = nullptr;
   bool wants_landed = false;
   bool has_position = false;
   int priority = 0;

@@ -20,7 +20,6 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
 
   request.kind = kind;
   request.stage = Request::Stage::turn;
-  request.internal = false;
   request.wants_landed = options.arrival == Arrival::landed;
   request.has_position = options.position.has_value();
   request.position = options.position.value_or(0);

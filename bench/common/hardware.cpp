@@ -1,0 +1,91 @@
+#include "common/hardware.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+#ifdef SLUICE_HAS_CUDA
+#include "common/cuda_check.hpp"
+#endif
+
+namespace sluice::tools {
+
+std::string_view to_string(Kind kind) {
+  if (kind == Kind::cuda) return "cuda";
+  return kind == Kind::sim ? "sim" : "host";
+}
+
+bool has_cuda() {
+#ifdef SLUICE_HAS_CUDA
+  return cuda_device_count() > 0;
+#else
+  return false;
+#endif
+}
+
+Hardware::Hardware(Kind kind, const SimulatorOptions& options) : kind_(kind) {
+  if (kind == Kind::sim) simulator_.emplace(options);
+}
+
+std::unique_ptr<Backend> Hardware::device([[maybe_unused]] std::size_t index) {
+  if (simulator_) return simulator_->add_device();
+  if (kind_ == Kind::host) return host_device();
+#ifdef SLUICE_HAS_CUDA
+  return cuda_device(static_cast<int>(index));
+#else
+  throw Error(Code::unavailable, "CUDA is unavailable, because this program was built without it");
+#endif
+}
+
+void Hardware::fill(Stream stream, void* to, std::byte value, std::size_t size_bytes) const {
+  if (size_bytes == 0) return;
+#ifdef SLUICE_HAS_CUDA
+  if (kind_ == Kind::cuda && stream.handle) {
+    return check(cudaMemsetAsync(to, static_cast<int>(value), size_bytes, cuda_stream(stream)), "cudaMemsetAsync");
+  }
+#endif
+  call(stream, [=] { std::memset(to, static_cast<int>(value), size_bytes); });
+}
+
+void Hardware::copy(Stream stream, void* to, const void* from, std::size_t size_bytes) const {
+  if (size_bytes == 0) return;
+#ifdef SLUICE_HAS_CUDA
+  if (kind_ == Kind::cuda && stream.handle) {
+    const auto queue = [&] { return cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, cuda_stream(stream)); };
+    if (queue() == cudaSuccess) return;
+    cudaGetLastError();  // A copy that is refused once is no more the task's fault than it is sluice's.
+    return check(queue(), "cudaMemcpyAsync");
+  }
+#endif
+  call(stream, [=] { std::memcpy(to, from, size_bytes); });
+}
+
+void Hardware::call(Stream stream, Callback<void()> function) const {
+  if (!stream.handle) return function();
+  if (kind_ != Kind::cuda) return host_launch(stream, std::move(function));
+#ifdef SLUICE_HAS_CUDA
+  auto boxed = std::make_unique<Callback<void()>>(std::move(function));
+  const auto unbox = [](void* box) { (*std::unique_ptr<Callback<void()>>(static_cast<Callback<void()>*>(box)))(); };
+  check(cudaLaunchHostFunc(cuda_stream(stream), unbox, boxed.get()), "cudaLaunchHostFunc");
+  [[maybe_unused]] const auto* now_the_streams = boxed.release();
+#endif
+}
+
+Pages::Pages(std::size_t size_bytes) : memory_(nullptr, Unmap{std::max<std::size_t>(size_bytes, 1)}) {
+  void* memory = mmap(nullptr, size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) {
+    throw Error(Code::invalid_argument, fmt::format("there is no room for {} bytes of host memory", size_bytes));
+  }
+  memory_.reset(static_cast<std::byte*>(memory));
+}
+
+void Pages::Unmap::operator()(std::byte* memory) const noexcept { munmap(memory, size_bytes); }
+
+Counters total_counters(const Context& context) {
+  Counters total;
+  for (std::uint32_t device = 0; device < context.device_count(); ++device) total += context.counters(Place::device(device));
+  return total;
+}
+
+}  // namespace sluice::tools

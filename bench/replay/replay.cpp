@@ -1,0 +1,123 @@
+#include "replay/replay.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "common/text.hpp"
+#include "replay/line_reader.hpp"
+#include "replay/verifier.hpp"
+
+namespace sluice::tools {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+struct Totals {
+  std::size_t all_bytes = 0;
+  std::size_t home_bytes = 0;
+};
+
+Totals totals_of(const graph::Graph& graph) {
+  Totals totals;
+  for (const graph::Datum& datum : graph.data) {
+    const std::size_t room_bytes = footprint(datum.size_bytes);
+    totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
+    totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
+  }
+  return totals;
+}
+
+// Touching more than there is would end in the kernel's out-of-memory killer, and not in a message.
+void check_host_memory(std::size_t needed_bytes) {
+  const auto physical_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (needed_bytes <= physical_bytes) return;
+  throw Error(Code::invalid_argument,
+              fmt::format("the trace needs {} bytes of host memory, and this machine has {}; --backend sim without "
+                          "--verify needs none", needed_bytes, physical_bytes));
+}
+
+// A task goes to the host only if the trace says so.
+void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier>& verifier) {
+  for (std::size_t index = 0; index < graph.tasks.size(); ++index) {
+    graph::Task& task = graph.tasks[index];
+    const bool on_host = task.place && task.place->is_host();
+    (on_host ? task.host_body : task.device_body) = [&hardware, &verifier, index, cost = task.cost](const Launch& on) {
+      if (Simulator* simulator = hardware.simulator()) {
+        on.stream().handle ? Simulator::launch(on.stream(), cost) : simulator->run_for(cost);
+      }
+      if (verifier) verifier->run(index, on);
+    };
+  }
+}
+
+graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Policy policy) {
+  try {
+    return graph::compile(trace.graph, machine, {.policy = policy});
+  } catch (const graph::TaskError& error) {
+    std::string cause = error.what();
+    const std::string whole_name = "'" + error.task() + "'";
+    if (const std::size_t at = cause.find(whole_name); at != std::string::npos) cause.replace(at, whole_name.size(), quote(error.task()));
+    throw line_error(trace.line_of_task[static_cast<std::size_t>(error.task_id())], cause, error.code());
+  }
+}
+
+}  // namespace
+
+ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
+  const graph::Graph& graph = trace.graph;
+  const Totals totals = totals_of(graph);
+  const bool simulated = settings.backend == Kind::sim;
+  Hardware hardware(settings.backend,
+                    {.link_bytes_per_second = settings.link_gbps * 1e9, .seed = settings.seed, .holds_bytes = settings.verify});
+  std::optional<Verifier> verifier;
+  give_bodies(trace.graph, hardware, verifier);
+  const Pages homes(totals.home_bytes);
+
+  ReplayReport report;
+  report.tasks = graph.tasks.size();
+  Context context({.progress = simulated ? Progress::poll : Progress::thread});
+  for (std::size_t index = 0; index < settings.devices; ++index) {
+    std::unique_ptr<Backend> backend = hardware.device(index);
+    const std::size_t roomy = simulated ? totals.all_bytes : std::min(totals.all_bytes, backend->available_bytes() / 10 * 9);
+    if (settings.intercept) backend = settings.intercept(std::move(backend));
+    const Place device = context.add_device(std::move(backend), {.capacity_bytes = settings.capacity_bytes.value_or(roomy)});
+    report.capacity_bytes = context.usage(device).capacity_bytes;
+  }
+  graph::Machine machine = graph::machine_of(context);
+  machine.link_bytes_per_second = settings.link_gbps * 1e9;
+  report.plan = compile(trace, machine, settings.policy);
+
+  if (!simulated || settings.verify) check_host_memory(totals.home_bytes);
+  if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
+  static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
+  std::vector<Data> data(graph.data.size());
+  const auto for_each_home = [&](auto visit) {
+    std::byte* home = homes.data();
+    for (std::size_t index = 0; index < data.size(); ++index) {
+      if (!graph.data[index].temporary) visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
+    }
+  };
+  for_each_home([&](std::size_t index, std::byte* home) {
+    if (verifier) verifier->fill_first_value(index, home);
+    data[index] = context.wrap(home, graph.data[index].size_bytes, graph.data[index].name);
+  });
+
+  const auto wall_start = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds simulated_start = simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
+  const Status outcome = graph::run(context, graph, report.plan, data, {.host_workers = simulated ? std::optional(0U) : std::nullopt});
+  report.wall_seconds = Seconds(std::chrono::steady_clock::now() - wall_start).count();
+  if (simulated) report.simulated_seconds = Seconds(hardware.simulator()->now() - simulated_start).count();
+  if (!outcome) throw Error(Code::task_failed, outcome.message());
+  context.wait_idle().check();
+  report.counters = total_counters(context);
+
+  if (verifier) {
+    for_each_home([&](std::size_t index, const std::byte* home) { verifier->check_last_value(index, home); });
+    if (const std::optional<std::string> complaint = verifier->complaint()) throw Error(Code::task_failed, *complaint);
+  }
+  return report;
+}
+
+}  // namespace sluice::tools

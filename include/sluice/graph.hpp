@@ -1,0 +1,187 @@
+/// @file
+/// The graph compiler: turns tasks in program order into a plan that moves few bytes. Link `sluice::graph`.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sluice/context.hpp"
+
+namespace sluice::graph {
+
+/// An index into Graph::data.
+enum class DataId : std::uint32_t {};
+/// An index into Graph::tasks.
+enum class TaskId : std::uint32_t {};
+
+/// A datum of a graph. It is only a description; run() is given the real one.
+struct Datum {
+  std::size_t size_bytes = 0;  ///< Its size.
+  std::string name = {};       ///< For messages and drawings.
+  bool temporary = false;      ///< It starts with no value, and nobody wants its last.
+};
+
+/// A task's use of a datum.
+struct Access {
+  DataId data;  ///< Which.
+  Mode mode;    ///< How.
+};
+
+/// An access that reads `data`.
+constexpr Access read(DataId data) noexcept { return {data, Mode::read}; }
+/// An access that overwrites `data`.
+constexpr Access write(DataId data) noexcept { return {data, Mode::write}; }
+/// An access that reads and writes `data`.
+constexpr Access update(DataId data) noexcept { return {data, Mode::update}; }
+
+/// A task of a graph. It needs at least one body, and runs on a device if it can.
+struct Task {
+  std::string name = {};                                ///< For messages and drawings.
+  std::vector<Access> accesses = {};                    ///< Launch::data() is indexed like this.
+  std::function<void(const Launch&)> device_body = {};  ///< Queues the work on Launch::stream().
+  std::function<void(const Launch&)> host_body = {};    ///< Does the work, on a oneTBB worker.
+  std::chrono::nanoseconds cost = {};                   ///< If given, the plan is chosen for time.
+  std::optional<Place> place = {};                      ///< Where it must run, if the caller insists.
+};
+
+/// Tasks in program order. Their accesses imply their dependencies.
+struct Graph {
+  /// Appends a datum.
+  DataId add_data(Datum datum) {
+    data.push_back(std::move(datum));
+    return static_cast<DataId>(data.size() - 1);
+  }
+  /// Appends a task.
+  TaskId add_task(Task task) {
+    tasks.push_back(std::move(task));
+    return static_cast<TaskId>(tasks.size() - 1);
+  }
+  /// A datum by its id.
+  [[nodiscard]] const Datum& operator[](DataId id) const { return data[static_cast<std::size_t>(id)]; }
+  /// A task by its id.
+  [[nodiscard]] const Task& operator[](TaskId id) const { return tasks[static_cast<std::size_t>(id)]; }
+
+  std::vector<Datum> data = {};  ///< By DataId.
+  std::vector<Task> tasks = {};  ///< By TaskId.
+};
+
+/// What a plan is made for. No device need exist.
+struct Machine {
+  std::vector<std::size_t> capacity_bytes = {};  ///< Of each device.
+  double link_bytes_per_second = 50e9;           ///< Weighs traffic against the tasks' costs.
+  bool linked = true;                            ///< Whether the devices copy straight from each other.
+};
+
+/// The devices of `context`, as they are now.
+SLUICE_API Machine machine_of(const Context& context);
+
+/// How much the compiler does.
+enum class Policy : std::uint8_t {
+  lru,      ///< Program order, with no hints or commands.
+  hints,    ///< Program order, with them.
+  reorder,  ///< The compiler's order, with them.
+};
+
+/// Why a value is pushed out.
+enum class PushOut : std::uint8_t {
+  no,             ///< It is not.
+  for_successor,  ///< Some reader is expected to need it on the host. Check that again at run time.
+  final_result,   ///< Nothing writes it again.
+};
+
+/// An access, with the compiler's hints and commands.
+struct PlannedFlow {
+  DataId data = {};                       ///< Which.
+  Mode mode = Mode::read;                 ///< How.
+  PushOut push_out = PushOut::no;         ///< For Flow::push_out().
+  bool discard_after = false;             ///< For Flow::discard_after().
+  std::optional<Position> next_use = {};  ///< For Flow::next_use().
+};
+
+/// A value that is worth fetching early.
+struct Prefetch {
+  DataId data = {};                         ///< Which.
+  Position next_use = 0;                    ///< The position of the step that needs it.
+  std::optional<std::uint32_t> after = {};  ///< The step that makes it. Until that is launched, do not fetch.
+};
+
+/// One task of a plan.
+struct Step {
+  TaskId task = {};                              ///< Which.
+  Place place = {};                              ///< Where.
+  Position position = 0;                         ///< Its index among that place's steps.
+  std::vector<std::uint32_t> predecessors = {};  ///< Earlier steps that must have released their grants.
+  std::vector<PlannedFlow> flows = {};           ///< One for each of the task's accesses.
+  std::vector<Prefetch> prefetches = {};         ///< To request just after this step.
+};
+
+/// What running a plan is expected to take.
+struct Prediction {
+  std::uint64_t loaded_bytes = 0;  ///< From the host.
+  std::uint64_t stored_bytes = 0;  ///< To the host, results included.
+  std::uint64_t peer_bytes = 0;    ///< Between devices.
+  /// For each device, the most memory that holds values that are still wanted there.
+  std::vector<std::size_t> peak_bytes = {};
+  /// The time, if the plan was rehearsed on the simulator. Otherwise the bytes come from a model that knows of
+  /// no fragmentation, and counts peer copies as loads.
+  std::optional<std::chrono::nanoseconds> duration = {};
+
+  /// All the traffic.
+  [[nodiscard]] std::uint64_t moved_bytes() const noexcept { return loaded_bytes + stored_bytes + peer_bytes; }
+};
+
+/// Plain data. To execute it, request each place's steps in order, each once its predecessors have released.
+/// Any other order that respects the predecessors gives the same values, and more traffic.
+struct Plan {
+  Policy policy = Policy::reorder;  ///< What it was compiled with.
+  std::vector<Step> steps = {};     ///< One for each task.
+  Prediction prediction = {};       ///< What it is expected to take.
+};
+
+/// An Error that is about one task of a graph.
+class SLUICE_API TaskError : public Error {
+ public:
+  /// `error`, about `task`.
+  TaskError(const Error& error, TaskId task) noexcept : Error(error), task_(task) {}
+  /// Which task.
+  [[nodiscard]] TaskId task_id() const noexcept { return task_; }
+
+ private:
+  TaskId task_;
+};
+
+/// For compile().
+struct CompileOptions {
+  Policy policy = Policy::reorder;  ///< How much to do.
+};
+
+/// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a task that
+/// fits nowhere, has no body for its place, or reads a temporary before it is written.
+SLUICE_API Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options = {});
+
+/// For run().
+struct RunOptions {
+  /// How many host bodies may run at once. By default, one for each core. With 0 they run in sluice's callbacks,
+  /// which keeps a simulation deterministic.
+  std::optional<unsigned> host_workers = {};
+  /// Called with the number of tasks that have ended, on any thread but by one at a time.
+  std::function<void(std::size_t)> on_progress = {};
+};
+
+/// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left empty.
+///
+/// A task that has lost its device body since the plan was compiled runs on the host. After a failure no more
+/// tasks start, and the first failure is returned once the others have ended.
+SLUICE_API Status run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
+                      const RunOptions& options = {});
+
+/// The plan in Graphviz's DOT language. Throws Error if it is not a plan of `graph`.
+SLUICE_API std::string to_dot(const Graph& graph, const Plan& plan);
+
+}  // namespace sluice::graph

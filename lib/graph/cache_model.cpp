@@ -1,0 +1,191 @@
+#include "graph/cache_model.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace sluice::graph::detail {
+namespace {
+
+Rows<Index> tasks_by_place(const Program& program, const Schedule& schedule) {
+  Rows<Index> places;
+  for (const Index task : schedule.order) {
+    places.add(schedule.place[task]);
+    places.end_row();
+  }
+  return places.transposed(program.host() + 1);  // These are indices into the order.
+}
+
+// Walks backwards, noting where each value is still to be read.
+void find_commands(const Program& program, const Schedule& schedule, std::vector<Future>& futures) {
+  constexpr Index several = none - 1;
+  struct Readers {
+    Index device = none;
+    bool on_host = false;
+  };
+  std::vector<Readers> readers(program.values.size());
+  for (const Index task : schedule.order | std::views::reverse) {
+    const Index place = schedule.place[task];
+    for (const Use& use : program.uses[task]) {
+      Future& future = futures[program.uses.index_of(use)];
+      const Readers later = readers[use.after];
+      const bool is_result = program.values[use.after].is_result;
+      future.dead = !is_result && later.device == none && !later.on_host;
+      if (use.writes() && place != program.host()) {
+        const std::array successors = {Successor{.has_device_body = !later.on_host},
+                                       Successor{.linked = program.machine.linked || later.device == none || later.device == place}};
+        if (needs_push_out(successors)) future.push_out = PushOut::for_successor;
+        if (is_result) future.push_out = PushOut::final_result;
+      }
+      if (use.before == none) continue;
+      Readers& now = readers[use.before];
+      if (place == program.host()) {
+        now.on_host = true;
+      } else {
+        now.device = now.device == none || now.device == place ? place : several;
+      }
+    }
+  }
+}
+
+class Cache {
+ public:
+  Cache(const Program& program, Policy policy, Forecast& forecast)
+      : program_(program), policy_(policy), forecast_(forecast), entries_(program.size_bytes.size()) {}
+
+  // Returns the peak.
+  std::size_t run(const std::vector<Index>& tasks, std::size_t capacity_bytes) {
+    std::size_t peak_bytes = 0;
+    for (const Index task : tasks) {
+      for (const Use& use : program_.uses[task]) take(use);
+      while (used_bytes_ > capacity_bytes && !victims_.empty()) evict_best();
+      peak_bytes = std::max(peak_bytes, used_bytes_);
+      for (const Use& use : program_.uses[task]) leave(use, task);
+      if (victims_.size() > 2 * residents_ + 64) forget_outdated();
+    }
+    for (const Index task : tasks) {
+      for (const Use& use : program_.uses[task]) {
+        Entry& entry = entries_[use.data];
+        if (entry.value != none) drop(use.data, program_.values[entry.value].is_result);
+      }
+    }
+    victims_.clear();
+    return peak_bytes;
+  }
+
+ private:
+  struct Entry {
+    Index value = none;
+    Index last_use = none;  // `none` while the running task has it.
+    bool dirty = false;
+  };
+  struct Victim {
+    Index rank;
+    Index use;
+    bool operator<(const Victim& other) const noexcept { return rank < other.rank; }
+  };
+
+  void take(const Use& use) {
+    Entry& entry = entries_[use.data];
+    const std::size_t size_bytes = program_.size_bytes[use.data];
+    if (use.before != none && entry.value != use.before) {
+      forecast_.futures[program_.uses.index_of(use)].loaded = true;
+      forecast_.prediction.loaded_bytes += size_bytes;
+      entry.dirty = false;
+    }
+    if (entry.value == none) {
+      used_bytes_ += footprint(size_bytes);
+      ++residents_;
+    }
+    entry = {use.after, none, entry.dirty || use.writes()};
+  }
+
+  void leave(const Use& use, Index task) {
+    const Index index = program_.uses.index_of(use);
+    const Future& future = forecast_.futures[index];
+    if (future.push_out != PushOut::no) store(use.data);
+    if (policy_ != Policy::lru && future.next_position == none) return drop(use.data, !future.dead);
+    entries_[use.data].last_use = index;
+    victims_.push_back({policy_ == Policy::lru ? none - forecast_.position[task] : future.next_position, index});
+    std::push_heap(victims_.begin(), victims_.end());
+  }
+
+  [[nodiscard]] bool is_outdated(const Victim& victim) const {
+    return entries_[program_.uses.items()[victim.use].data].last_use != victim.use;
+  }
+
+  void forget_outdated() {
+    std::erase_if(victims_, [&](const Victim& victim) { return is_outdated(victim); });
+    std::make_heap(victims_.begin(), victims_.end());
+  }
+
+  void evict_best() {
+    std::pop_heap(victims_.begin(), victims_.end());
+    const Victim victim = victims_.back();
+    victims_.pop_back();
+    if (is_outdated(victim)) return;
+    forecast_.futures[victim.use].evicted = true;
+    drop(program_.uses.items()[victim.use].data, true);
+  }
+
+  void store(Index data) {
+    if (std::exchange(entries_[data].dirty, false)) forecast_.prediction.stored_bytes += program_.size_bytes[data];
+  }
+
+  void drop(Index data, bool wanted) {
+    if (wanted) store(data);
+    used_bytes_ -= footprint(program_.size_bytes[data]);
+    --residents_;
+    entries_[data] = {};
+  }
+
+  const Program& program_;
+  const Policy policy_;
+  Forecast& forecast_;
+  std::vector<Entry> entries_;
+  std::vector<Victim> victims_;  // A heap, in which entries that a later use has outdated are skipped.
+  std::size_t used_bytes_ = 0;
+  std::size_t residents_ = 0;
+};
+
+}  // namespace
+
+Forecast forecast(const Program& program, const Schedule& schedule, Policy policy, double reserve) {
+  Forecast result{std::vector<Future>(program.uses.items().size()), std::vector<Index>(program.tasks()), {}};
+  find_commands(program, schedule, result.futures);
+  if (policy == Policy::lru) {
+    // Even with no commands, a value that the host reads has to be stored.
+    for (Future& future : result.futures) {
+      if (future.push_out == PushOut::final_result) future.push_out = PushOut::no;
+    }
+  }
+
+  const Rows<Index> places = tasks_by_place(program, schedule);
+  Cache cache(program, policy, result);
+  std::vector<Index> next_reader(program.values.size(), none);
+  std::vector<Index> tasks;
+  for (Index place = 0; place <= program.host(); ++place) {
+    tasks.clear();
+    for (const Index step : places[place]) {
+      result.position[schedule.order[step]] = static_cast<Index>(tasks.size());
+      tasks.push_back(schedule.order[step]);
+    }
+    if (place == program.host()) break;
+    for (const Index task : tasks | std::views::reverse) {
+      for (const Use& use : program.uses[task]) {
+        result.futures[program.uses.index_of(use)].next_position = std::exchange(next_reader[use.after], none);
+        if (use.before != none) next_reader[use.before] = result.position[task];
+      }
+    }
+    for (const Index task : tasks) {
+      for (const Use& use : program.uses[task]) {
+        if (use.before != none) next_reader[use.before] = none;
+      }
+    }
+    const std::size_t capacity_bytes = program.machine.capacity_bytes[place];
+    const auto reserved_bytes = static_cast<std::size_t>(reserve * static_cast<double>(capacity_bytes));
+    result.prediction.peak_bytes.push_back(cache.run(tasks, capacity_bytes - reserved_bytes));
+  }
+  return result;
+}
+
+}  // namespace sluice::graph::detail
