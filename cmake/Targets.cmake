@@ -15,11 +15,20 @@ function(sluice_configure target)
   endif()
 endfunction()
 
+# One translation unit reads the heavy headers once, and lets the compiler inline across a task's many small steps
+# with no link-time stage. Set CMAKE_UNITY_BUILD=OFF for tools that go file by file.
+function(sluice_unity target)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endfunction()
+
 # sluice_library(<target> <alias> <source>...)
 function(sluice_library target alias)
   add_library(${target} ${ARGN})
   add_library(sluice::${alias} ALIAS ${target})
   sluice_configure(${target})
+  sluice_unity(${target})
   target_include_directories(${target}
     PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
     PRIVATE "${PROJECT_SOURCE_DIR}/lib")
@@ -46,6 +55,7 @@ function(sluice_part target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_library(${target} STATIC ${arg_SOURCES})
   sluice_configure(${target})
+  sluice_unity(${target})
   target_include_directories(${target} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${target} PUBLIC ${arg_LIBRARIES})
 endfunction()

@@ -44,12 +44,6 @@ sluice_library(sluice sluice
   manager/write_back.cpp)
 target_link_libraries(sluice PRIVATE Boost::headers TBB::tbb)
 
-# A task passes through many small functions in many files. One translation unit lets the compiler inline across
-# them with no link-time step, and reads Boost and oneTBB once. Tools that go file by file turn it off.
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set_target_properties(sluice PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
-
 sluice_library(sluice-graph graph
   graph/annotate.cpp
   graph/cache_model.cpp

@@ -126,7 +126,7 @@ class SLUICE_API Context {
   Ticket flush(const Data& data, Done done);
   /// As flush(), but blocks.
   Status flush_blocking(const Data& data, Timeout timeout = {});
-  /// Drops the value with no write-back. Refused while a task has the datum.
+  /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum.
   Status discard(const Data& data);
   /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is free.
   /// On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the datum is

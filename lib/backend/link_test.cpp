@@ -10,7 +10,10 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t pattern_bytes = 16 * KiB;
+using Word = std::uint32_t;
+using Random = std::linear_congruential_engine<Word, 1664525, 1013904223, 0>;
+
+constexpr std::size_t pattern_bytes = 4 * KiB;
 constexpr int attempts = 3;
 
 template <class Free>
@@ -42,14 +45,15 @@ bool pattern_survives(Backend& from, Backend& to) {
   const auto received = host_buffer(to);
   const auto source = device_buffer(from);
   const auto target = device_buffer(to);
-  const std::span pattern(static_cast<std::uint32_t*>(sent.get()), pattern_bytes / sizeof(std::uint32_t));
+  const std::span pattern(static_cast<Word*>(sent.get()), pattern_bytes / sizeof(Word));
   // A fresh pattern, so that what an earlier test left in the target cannot pass for it.
-  std::ranges::generate(pattern, std::mt19937(std::random_device{}()));
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  std::ranges::generate(pattern, Random(static_cast<std::uint32_t>(now.count())));
 
   copy_and_wait(from, Route::upload, source.get(), sent.get());
   copy_and_wait(to, Route::peer, target.get(), source.get(), &from);
   copy_and_wait(to, Route::download, received.get(), target.get());
-  return std::equal(pattern.begin(), pattern.end(), static_cast<const std::uint32_t*>(received.get()));
+  return std::equal(pattern.begin(), pattern.end(), static_cast<const Word*>(received.get()));
 }
 
 }  // namespace

@@ -34,12 +34,11 @@ Verdict Datum::open(Mode mode, bool& behind_flush) noexcept {
   if (retired_) return Verdict::retired;
   if (writes(mode) && home_ == Home::read_only_host) return Verdict::read_only;
   if (writes(mode) ? accessed() : writer_open_) return Verdict::conflict;
-  if (reads(mode) && value_ != Verdict::go) return value_;
+  if (reads(mode) && value_for_newcomer() != Verdict::go) return value_for_newcomer();
   if (writes(mode)) {
     writer_open_ = true;
     behind_flush = flushes_due_ > 0;
   } else {
-    if (discard_pending_) return Verdict::discarded;
     ++readers_;
   }
   return Verdict::go;
@@ -105,7 +104,7 @@ Verdict Datum::await_flushes(Waiter* waiter) noexcept {
 Verdict Datum::await_no_writer(Waiter& waiter) noexcept {
   const Lock lock(lock_);
   if (retired_) return Verdict::retired;
-  return writer_open_ ? enlist(&waiter) : value_;
+  return writer_open_ ? enlist(&waiter) : value_for_newcomer();
 }
 
 bool Datum::withdraw(Waiter& waiter) noexcept {
@@ -338,9 +337,10 @@ Version Datum::version() noexcept {
   return version_;
 }
 
-bool Datum::is_retired() noexcept {
+Verdict Datum::admits_flush() noexcept {
   const Lock lock(lock_);
-  return retired_;
+  if (retired_) return Verdict::retired;
+  return writer_open_ ? Verdict::go : value_for_newcomer();
 }
 
 bool Datum::is_current_at(DeviceId device) noexcept {
@@ -424,6 +424,7 @@ void Datum::advance_version(const Replica* writer, Notices& notices) {
     if (replica != writer && (replica->version == version_ || released_)) ask_to_review(replica->device, notices);
   }
   ++version_;
+  discard_pending_ = false;
   owner_ = no_device;
   mirror_current_ = false;
   mirror_wanted_ = false;
@@ -458,16 +459,13 @@ inline void Datum::tidy(Notices& notices) {
 
 void Datum::tidy_unusual(Notices& notices) {
   if (mirror_wanted_ && can_write_back()) ask_to_review(owner_, notices);
-  if (accessed()) return;
-  const bool abandoned = users_ == 0 && flushes_due_ == 0;
+  if (accessed() || flushes_due_ > 0) return;
+  const bool abandoned = users_ == 0;
   if (abandoned && !released_) {
     retired_ = released_ = true;
     discard_pending_ = true;
   }
-  if (discard_pending_) {
-    discard_pending_ = false;
-    drop_value(Verdict::discarded, notices);
-  }
+  if (discard_pending_) drop_value(Verdict::discarded, notices);
   if (value_ != Verdict::go && owns_mirror() && mirror_ && mirror_idle()) {
     notices.dead_mirror = std::exchange(mirror_, nullptr);
     notices.dead_mirror_bytes = size_bytes_;

@@ -209,7 +209,7 @@ class Datum : public SetHook<ByHomeAddress> {
 
   // Snapshots.
   [[nodiscard]] Version version() noexcept;
-  [[nodiscard]] bool is_retired() noexcept;
+  [[nodiscard]] Verdict admits_flush() noexcept;
   [[nodiscard]] bool is_current_at(DeviceId device) noexcept;  // no_device means the mirror.
   void audit(std::vector<std::string>& faults);
 
@@ -217,6 +217,7 @@ class Datum : public SetHook<ByHomeAddress> {
   using Lock = std::lock_guard<SpinLock>;
 
   [[nodiscard]] bool accessed() const noexcept { return writer_open_ || readers_ > 0; }
+  [[nodiscard]] Verdict value_for_newcomer() const noexcept { return discard_pending_ ? Verdict::discarded : value_; }
   [[nodiscard]] bool mirror_idle() const noexcept { return !mirror_filling_ && mirror_readers_ == 0; }
   [[nodiscard]] Replica* replica_on(DeviceId device) const noexcept;
   [[nodiscard]] Standing standing(const Replica& replica) const noexcept;
@@ -254,7 +255,7 @@ class Datum : public SetHook<ByHomeAddress> {
   bool mirror_filling_ : 1 = false;
   bool mirror_wanted_ : 1 = false;
   bool mirror_locked_ : 1 = false;  // A host writer has it, so no transfer may start.
-  bool discard_pending_ : 1 = false;
+  bool discard_pending_ : 1 = false;  // Until the open readers and the flushes that are due have had the value.
   bool retired_ : 1 = false;
   bool released_ : 1 = false;
 };

@@ -99,8 +99,8 @@ Ticket start_flush(Core& core, const Data& data, Done done, Caller caller) {
 Ticket checked_flush(Core& core, const Data& data, Done done, Caller caller) {
   Result<Datum*> datum = detail::find_datum(core, Internals::datum(data));
   if (!datum) return refuse(core, datum.status(), std::move(done), caller);
-  if ((*datum)->is_retired()) {
-    return refuse(core, detail::refusal({}, **datum, detail::Verdict::retired), std::move(done), caller);
+  if (const detail::Verdict verdict = (*datum)->admits_flush(); verdict != detail::Verdict::go) {
+    return refuse(core, detail::refusal({}, **datum, verdict), std::move(done), caller);
   }
   return start_flush(core, data, std::move(done), caller);
 }

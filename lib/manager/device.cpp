@@ -123,10 +123,9 @@ void Device::abandon_everything() {
     copy->is_home = false;
     residency.shelve(*copy);
   }
-  for (auto next = live_.begin(); next != live_.end();) {
-    Request& request = *next++;
+  for_each_live([&](Request& request) {
     if (request.stage < Request::Stage::granted) abort(request, on_behalf_of(request.name, health_.error()));
-  }
+  });
   in_flight.fail_all(health_);
 }
 

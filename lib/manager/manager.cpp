@@ -93,7 +93,6 @@ void Manager::grant(Request& request) {
   Scope::defer(request.grant_delivery);
 }
 
-// A value that was discarded meanwhile has no reader left who could miss it.
 void Manager::push_out(Request& request) {
   request.stage = Stage::pushing;
   Datum* awaited = nullptr;
@@ -104,7 +103,7 @@ void Manager::push_out(Request& request) {
     if (verdict == Verdict::wait) {
       if (!awaited) awaited = request.awaited_datum = flow.datum;
     } else {
-      if (verdict != Verdict::go && verdict != Verdict::discarded && request.outcome.ok()) {
+      if (verdict != Verdict::go && request.outcome.ok()) {
         request.outcome = refusal(request.name, *flow.datum, verdict);
       }
       flow.flushing = false;
@@ -134,15 +133,14 @@ void Manager::shut_down() {
   std::vector<Request*> held;
   {
     const Visit visit(*this);
-    for (auto next = live_.begin(); next != live_.end();) {
-      Request& request = *next++;
+    for_each_live([&](Request& request) {
       if (request.stage == Stage::granted) {
         // Acquire pairs with the store in Request::deliver_grant().
         if (request.delivered.load(std::memory_order_acquire) && !request.ended.exchange(true)) held.push_back(&request);
       } else if (request.stage < Stage::granted && request.kind != Kind::flush && request.kind != Kind::retire) {
         abort(request, shutdown_error(request.name));
       }
-    }
+    });
   }
   for (Request* request : held) {
     const Scope scope;

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "manager/request.hpp"
 #include "manager/request_pool.hpp"
@@ -92,6 +94,16 @@ class Manager {
 
   bool try_enter();
   void leave();
+
+  // Ending one request can end others, so this goes by a list that is made first.
+  template <class Action>
+  void for_each_live(Action act) {
+    std::vector<std::pair<Request*, std::uint64_t>> snapshot;
+    for (Request& request : live_) snapshot.emplace_back(&request, request.live_serial);
+    for (const auto& [request, serial] : snapshot) {
+      if (request->live_serial == serial) act(*request);
+    }
+  }
 
   // True for `go`. Otherwise the request is now waiting for the datum, or has been aborted.
   bool proceed(Request& request, Datum& datum, Verdict verdict);

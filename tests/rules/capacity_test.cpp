@@ -1,0 +1,106 @@
+#include "support/rig.hpp"
+
+namespace sluice::test {
+namespace {
+
+using Capacity = Rig;
+
+TEST_F(Capacity, ReleasingMemoryWritesBackAndTheNextTaskTakesItAgain) {
+  const Place gpu = add_device(2);
+  const std::vector<Data> data = dirty(gpu, 2);
+  EXPECT_TRUE(context->release_memory_blocking(gpu));
+  EXPECT_EQ(sim.allocated_bytes(0), 0);
+  EXPECT_EQ(value_at(gpu, data[1]), 2);
+  EXPECT_EQ(sim.allocated_bytes(0), 2 * block);
+}
+
+TEST_F(Capacity, BusyTouchesNothingAndOtherDevicesAreStillAsked) {
+  const Place busy = add_device(2);
+  add_device(2);
+  const std::vector<Data> data = dirty(busy, 2);
+  hold(busy, {read(data[0])});
+  EXPECT_EQ(context->release_all_memory_blocking().code(), Code::busy);
+  EXPECT_EQ(usage(busy).owned_bytes, block);
+  EXPECT_EQ(counters(busy).stored_bytes, 0);
+  EXPECT_EQ(sim.allocated_bytes(0), 2 * block);
+  EXPECT_EQ(sim.allocated_bytes(1), 0);
+}
+
+TEST_F(Capacity, ShrinkingWaitsForTasksKeepsDataAndFailsWaitersThatNoLongerFit) {
+  const Place gpu = add_device(4);
+  const std::vector<Data> data = dirty(gpu, 4);
+  Outcome& holder = hold(gpu, {read(data[0])});
+  const Outcome& big = run(gpu, {read(wrap("big", 0, 4))});
+  const Outcome& shrunk = resize(gpu, 2);
+  const Outcome& small = run(gpu, {read(data[3])});
+  EXPECT_FALSE(shrunk.ended() || small.launched);
+  release(holder);
+  EXPECT_TRUE(shrunk.ok());
+  EXPECT_EQ(sim.allocated_bytes(0), 2 * block);
+  EXPECT_EQ(big.code(), Code::too_large);
+  EXPECT_THAT(small.saw, ElementsAre(4));
+}
+
+// F24
+TEST_F(Capacity, AGrownPoolServesOneDatumOfItsWholeSize) {
+  const Place gpu = add_device(1);
+  const std::vector<Data> data = dirty(gpu, 1);
+  Outcome grown;
+  context->set_capacity(gpu, 4 * block, grown.done());
+  EXPECT_EQ(value_at(gpu, wrap("whole", 3, 4)), 3);
+  EXPECT_TRUE(grown.ok());
+}
+
+// F37
+TEST_F(Capacity, AFailedRegrowthIsRolledBackAndALaterOneWorks) {
+  const Place gpu = add_device(8);
+  const std::vector<Data> data = dirty(gpu, 8);
+  EXPECT_TRUE(resize(gpu, 0).ok());
+  sim.set_memory(0, 4 * block);
+  const Outcome& refused = resize(gpu, 8);
+  ASSERT_EQ(refused.code(), Code::out_of_device_memory);
+  EXPECT_EQ(refused.error().shortage().free_bytes, 4 * block);
+  EXPECT_EQ(sim.allocated_bytes(0), 0);
+  EXPECT_EQ(usage(gpu).capacity_bytes, 0);
+  sim.set_memory(0, 8 * block);
+  EXPECT_TRUE(resize(gpu, 8).ok());
+  for (int index = 0; index < 8; ++index) EXPECT_EQ(value_at(gpu, data[index]), index + 1);
+}
+
+TEST_F(Capacity, IfEvenTheOldPoolIsGoneTheDeviceRunsOnWithLess) {
+  const Place gpu = add_device(8);
+  sim.set_memory(0, 4 * block);
+  EXPECT_THAT(resize(gpu, 16).message(), HasSubstr("its capacity is now 1024 bytes"));
+  EXPECT_EQ(value_at(gpu, wrap("a", 2, 4)), 2);
+}
+
+TEST_F(Capacity, APoolThatCannotBeTakenAgainFailsItsTasksWithFigures) {
+  const Place gpu = add_device(2);
+  EXPECT_TRUE(context->release_memory_blocking(gpu));
+  sim.set_memory(0, block);
+  const Data a = wrap("a", 2);
+  EXPECT_THAT(run(gpu, {read(a)}).message(), AllOf(HasSubstr("512 bytes"), HasSubstr("256 free")));
+  sim.set_memory(0, 2 * block);
+  EXPECT_EQ(value_at(gpu, a), 2);
+}
+
+TEST_F(Capacity, ACancelledResizeLetsTasksGoOn) {
+  const Place gpu = add_device(2);
+  hold(gpu, {read(wrap("held"))});
+  const Outcome& shrunk = resize(gpu, 1);
+  const Outcome& task = run(gpu, {read(wrap("a"))});
+  EXPECT_EQ(context->stall_report()->shortage().holders.size(), 1);
+  context->cancel(shrunk.ticket);
+  settle();
+  EXPECT_EQ(shrunk.code(), Code::cancelled);
+  EXPECT_TRUE(task.ok());
+}
+
+TEST_F(Capacity, AnExplicitCapacityIsAllOrNothingAndTheDefaultAdapts) {
+  const SimulatedDeviceOptions small{.memory_bytes = 100 * block};
+  EXPECT_EQ(thrown_by([&] { add_device(101, small); }).code(), Code::out_of_device_memory);
+  EXPECT_EQ(usage(context->add_device(sim.add_device(small))).capacity_bytes, 90 * block);
+}
+
+}  // namespace
+}  // namespace sluice::test

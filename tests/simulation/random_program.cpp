@@ -1,0 +1,342 @@
+#include "simulation/random_program.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <random>
+#include <set>
+#include <stdexcept>
+
+#include "simulation/oracle.hpp"
+#include "sluice/simulator.hpp"
+
+namespace sluice::test {
+namespace {
+
+constexpr std::size_t block = 256;
+constexpr std::byte gap{0x5A};
+
+struct Touch {
+  Expected* datum;
+  Mode mode;
+  bool push_out;
+  bool discard;
+  std::uint64_t after = 0;
+};
+
+struct Task {
+  Place place;
+  std::vector<Touch> touches;
+  std::size_t room_bytes = 0;
+  Ticket ticket;
+  Grant grant;
+  bool landed = false;
+  bool granted = false;
+  bool fails = false;
+  bool cancelled = false;
+  bool ended = false;
+};
+
+class Program {
+ public:
+  explicit Program(std::uint64_t seed) : random_(seed), sim_({.link_bytes_per_second = 1e8, .seed = seed}) {}
+
+  std::optional<std::string> run(Counters& totals) {
+    set_up();
+    for (std::size_t step = 0, steps = 30 + below(120); step < steps && !fault_; ++step) {
+      act();
+      audit();
+    }
+    if (!one_in(16)) check_results();  // Otherwise the destructor meets whatever is in progress.
+    for (std::uint32_t device = 0; device < devices_; ++device) totals += context_->counters(Place::device(device));
+    excuses_.insert({Code::cancelled, Code::poisoned, Code::too_large});
+    context_.reset();
+    require(open_errands_ == 0, "a callback never came");
+    for (std::size_t device = 0; device < devices_; ++device) require(sim_.allocated_bytes(device) == 0, "memory leaked");
+    return fault_;
+  }
+
+ private:
+  std::size_t below(std::size_t limit) { return random_() % limit; }
+  bool one_in(std::size_t count) { return below(count) == 0; }
+  Place any_device() { return Place::device(static_cast<std::uint32_t>(below(devices_))); }
+  Expected& any_datum() { return data_[below(data_.size())]; }
+  void require(bool holds, std::string_view what) {
+    if (!holds && !fault_) fault_ = what;
+  }
+  void audit() {
+    for (const std::string& fault : context_->audit()) require(false, fault);
+  }
+
+  void set_up() {
+    ContextOptions options{.progress = Progress::poll};
+    if (one_in(12)) {
+      options.mirror_budget_bytes = below(4 * block);
+      excuses_.insert(Code::out_of_host_memory);
+    }
+    context_.emplace(options);
+    devices_ = one_in(8) ? 1 + below(8) : 1 + below(3);
+    faulty_ = one_in(3);
+    for (std::size_t device = 0; device < devices_; ++device) {
+      auto backend = sim_.add_device({.compute_streams = 1 + below(3), .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt});
+      for (std::size_t other = 0; other < device; ++other) {
+        if (one_in(2)) sim_.set_link(device, other, static_cast<Simulator::Link>(below(4)));
+      }
+      const DeviceOptions chosen{.capacity_bytes = pick_capacity(), .lookahead = static_cast<double>(below(5)) / 4, .staging_bytes = block << below(5)};
+      context_->add_device(std::move(backend), chosen);
+    }
+    data_.resize(3 + below(12));
+    for (Expected& datum : data_) create(datum);
+  }
+
+  std::size_t pick_capacity() {
+    const std::size_t capacity_bytes = (2 + below(9)) * block;
+    least_capacity_bytes_ = std::min(least_capacity_bytes_, capacity_bytes);
+    return capacity_bytes;
+  }
+
+  void create(Expected& datum) {
+    const std::size_t kind = below(8);
+    const std::size_t size_bytes = one_in(12) ? 0 : 1 + below(one_in(2) ? block : 3 * block);
+    datum.layout = kind < 2 ? Pitched{1 + below(90), 2 + below(4), 100} : Pitched{size_bytes, 1, size_bytes};
+    datum.is_temporary = kind >= 6;
+    if (datum.is_temporary) {
+      datum.missing = Code::no_value;
+      datum.data = context_->temporary(size_bytes);
+      return;
+    }
+    datum.home.assign(datum.layout.rows * datum.layout.pitch_bytes, gap);
+    datum.home_bytes().fill(datum.value = ++last_value_);
+    datum.home_is_on_host = kind != 5;
+    datum.data = datum.home_is_on_host ? context_->wrap(datum.home.data(), datum.layout)
+                                       : context_->wrap_device(any_device(), datum.home.data(), size_bytes);
+  }
+
+  void act() {
+    const std::size_t choice = below(100);
+    if (choice < 42) return start_task();
+    if (choice < 54) return release_one();
+    if (choice < 78) {
+      for (std::size_t polls = below(8); polls > 0; --polls, audit()) context_->poll();
+      return;
+    }
+    if (choice < 82) return void(sim_.step());
+    if (choice < 86) return cancel_one();
+    if (choice < 96) return start_errand(choice - 86);
+    if (choice < 97) return quiesce();
+    if (faulty_) inject_fault();
+  }
+
+  void start_task() {
+    Task& task = tasks_.emplace_back();
+    task.place = one_in(5) ? Place{} : any_device();
+    task.fails = faulty_ && one_in(20);
+    std::vector<Flow> flows;
+    for (std::size_t tries = 1 + below(4); tries > 0; --tries) {
+      Expected& datum = any_datum();
+      const Mode mode = datum.missing != Code::ok && !one_in(6) ? Mode::write : static_cast<Mode>(1 + below(3));
+      const bool listed = std::ranges::count(task.touches, &datum, &Touch::datum) > 0;
+      if (listed || datum.writer || (writes(mode) && datum.readers > 0) || datum.discard_pending) continue;
+      const bool push_out = one_in(8);
+      const Touch touch{&datum, mode, push_out, !push_out && one_in(20)};
+      Flow flow(datum.data, mode);
+      if (one_in(2)) flow = flow.next_use(one_in(3) ? never : below(60));
+      if (touch.push_out) flow = flow.push_out();
+      flows.push_back(touch.discard ? flow.discard_after() : flow);
+      task.touches.push_back(touch);
+      task.room_bytes += footprint(datum.data.size_bytes());
+      writes(mode) ? void(datum.writer = true) : void(++datum.readers);
+    }
+    task.landed = one_in(4);
+    const RequestOptions options{.priority = one_in(4) ? static_cast<int>(below(3)) - 1 : 0,
+                                 .position = one_in(4) ? std::optional(below(60)) : std::nullopt,
+                                 .arrival = task.landed ? Arrival::landed : Arrival::queued};
+    task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
+  }
+
+  Ticket submit(Task& task, Flows flows, const RequestOptions& options) {
+    const auto body = [this, &task](const Launch& on) {
+      task.granted = true;
+      work(task, on, on.stream());
+      close(task, task.fails);
+      if (task.fails) throw std::runtime_error("on purpose");
+    };
+    return context_->submit(task.place, flows, body, [this, &task](const Status& outcome) { end(task, outcome); }, options);
+  }
+
+  Ticket acquire(Task& task, Flows flows, const RequestOptions& options) {
+    const auto on_grant = [this, &task](Result<Grant> grant) {
+      if (!grant) return end(task, grant.status());
+      task.granted = true;
+      task.grant = std::move(*grant);
+      held_.push_back(&task);
+    };
+    return context_->acquire(task.place, flows, on_grant, options);
+  }
+
+  void release_one() {
+    if (held_.empty()) return;
+    std::swap(held_[below(held_.size())], held_.back());
+    Task& task = *held_.back();
+    held_.pop_back();
+    Grant grant = std::move(task.grant);
+    const bool by_hand = task.place.is_host() || (task.landed && one_in(2) && !lost_any_);
+    Stream stream;
+    if (!by_hand) {
+      Backend& backend = context_->backend(task.place);
+      stream = backend.compute_stream(below(backend.info().compute_streams));
+      grant.order(stream);
+    }
+    work(task, grant, stream);
+    close(task, task.fails);
+    const auto done = [this, &task](const Status& outcome) { end(task, outcome); };
+    if (task.fails) return grant.fail("on purpose", done);
+    by_hand ? grant.release_now(done) : grant.release(stream, done);
+  }
+
+  // The order of these calls is the serial order, since conflicting accesses are never open together.
+  template <class Addresses>
+  void work(Task& task, const Addresses& addresses, Stream stream) {
+    for (std::size_t flow = 0; flow < task.touches.size(); ++flow) {
+      Touch& touch = task.touches[flow];
+      Expected& datum = *touch.datum;
+      require(!reads(touch.mode) || datum.missing == Code::ok, "a value that was gone was granted");
+      const Bytes bytes{addresses.template data<std::byte>(flow), {datum.layout.row_bytes, datum.layout.rows, addresses.pitch_bytes(flow)}};
+      const std::uint64_t before = datum.value;
+      if (writes(touch.mode)) datum.value = ++last_value_;
+      touch.after = datum.value;
+      const auto kernel = [this, bytes, before, touch] {
+        require(!reads(touch.mode) || bytes.holds(before), "a task read a wrong value");
+        if (writes(touch.mode)) bytes.fill(touch.after);
+      };
+      stream.handle ? Simulator::launch(stream, std::chrono::microseconds(below(10)), kernel) : kernel();
+    }
+  }
+
+  void close(Task& task, bool poison) {
+    for (const Touch& touch : task.touches) {
+      Expected& datum = *touch.datum;
+      writes(touch.mode) ? void(datum.writer = false) : void(--datum.readers);
+      if (writes(touch.mode) && task.granted) datum.missing = Code::ok;
+      if (writes(touch.mode) && poison) datum.missing = Code::poisoned;
+      datum.discard_pending |= touch.discard && task.granted && !poison;
+      if (datum.is_free() && std::exchange(datum.discard_pending, false)) datum.missing = Code::no_value;
+    }
+  }
+
+  [[nodiscard]] bool is_explained(const Task& task, Code code) const {
+    if (excuses_.contains(code)) return true;
+    if (code == Code::cancelled) return task.cancelled;
+    if (code == Code::too_large) return task.room_bytes > least_capacity_bytes_;
+    if (code == Code::task_failed) return task.fails;
+    // A push-out can find its value poisoned by a successor that never ran.
+    if (task.granted) return code == Code::poisoned && faulty_ && std::ranges::any_of(task.touches, &Touch::push_out);
+    return std::ranges::any_of(task.touches, [&](const Touch& touch) { return reads(touch.mode) && touch.datum->missing == code; });
+  }
+
+  void end(Task& task, const Status& outcome) {
+    require(!std::exchange(task.ended, true), "a request got two callbacks");
+    require(outcome.ok() ? !task.fails : is_explained(task, outcome.code()), "unexplained: " + outcome.message());
+    if (!task.granted) close(task, outcome.code() == Code::poisoned || outcome.code() == Code::data_lost);
+    for (const Touch& touch : task.touches) {
+      Expected& datum = *touch.datum;
+      if (!outcome || !touch.push_out || !datum.home_is_on_host || datum.value != touch.after || datum.missing != Code::ok) continue;
+      require(datum.home_bytes().holds(touch.after), "a push-out was not home before done");
+    }
+  }
+
+  void cancel_one() {
+    if (tasks_.empty()) return;
+    Task& task = tasks_[tasks_.size() - 1 - below(std::min<std::size_t>(tasks_.size(), 5))];
+    task.cancelled = true;
+    context_->cancel(task.ticket);
+  }
+
+  void start_errand(std::size_t kind) {
+    Expected& datum = any_datum();
+    if (kind == 0) {
+      const Code code = context_->discard(datum.data).code();
+      require(code == (datum.is_free() ? Code::ok : Code::conflict), "discard misjudged a conflict");
+      if (code == Code::ok) datum.missing = Code::no_value;
+      return;
+    }
+    ++open_errands_;
+    const auto done = [this](const Status& outcome) {
+      --open_errands_;
+      const std::set usual = {Code::ok, Code::skipped, Code::no_value, Code::poisoned, Code::busy, Code::too_large, Code::cancelled};
+      require(usual.contains(outcome.code()) || excuses_.contains(outcome.code()), "unexplained: " + outcome.message());
+    };
+    Ticket ticket;
+    if (kind == 1) {
+      ticket = context_->set_capacity(any_device(), pick_capacity(), done);
+    } else if (kind == 2) {
+      ticket = context_->release_memory(any_device(), done);
+    } else if (kind < 5) {
+      ticket = context_->flush(datum.data, done);
+    } else {
+      ticket = context_->prefetch(one_in(6) ? Place{} : any_device(), {read(datum.data).next_use(below(60))}, done);
+    }
+    if (one_in(8)) context_->cancel(ticket);
+  }
+
+  // A single failure of a copy has no excuse: it must be retried.
+  void inject_fault() {
+    const std::size_t device = below(devices_);
+    if (one_in(6)) {
+      lost_any_ = true;
+      excuses_.insert({Code::device_lost, Code::data_lost});
+      return sim_.lose(device);
+    }
+    const auto fault = static_cast<Simulator::Fault>(below(6));
+    const std::size_t count = one_in(3) ? 1 + below(12) : 1;
+    if ((copy_faults_ += count) > 1) excuses_.insert(Code::transfer_failed);
+    if (fault == Simulator::Fault::allocation) excuses_.insert({Code::out_of_device_memory, Code::too_large});
+    sim_.fail(device, fault, count);
+  }
+
+  // The progress promise: once the caller holds nothing, everything ends.
+  void quiesce() {
+    for (int polls = 0; !fault_ && (context_->poll() || !held_.empty()); ++polls) {
+      require(polls < 100'000, "the context spins");
+      release_one();
+      audit();
+    }
+    require(open_errands_ == 0 && std::ranges::all_of(tasks_, &Task::ended), "a request hangs");
+  }
+
+  void check_results() {
+    quiesce();
+    for (Expected& datum : data_) {
+      if (fault_) return;
+      const Status outcome = context_->retire_blocking(datum.data, Retire::keep, std::chrono::seconds(10));
+      const bool expected = outcome.code() == (datum.missing == Code::poisoned ? Code::poisoned : Code::ok);
+      require(expected || excuses_.contains(outcome.code()), "retiring: " + outcome.message());
+      if (!outcome || datum.is_temporary || datum.missing != Code::ok) continue;
+      require(datum.home_bytes().holds(datum.value), "a result is wrong");
+      datum.home_bytes().for_each([](std::byte& byte, std::size_t) { byte = gap; });
+      require(std::ranges::count(datum.home, gap) == std::ssize(datum.home), "a tile's gaps were touched");
+    }
+    audit();
+  }
+
+  std::mt19937_64 random_;
+  Simulator sim_;
+  std::size_t devices_ = 0;
+  std::deque<Expected> data_;
+  std::deque<Task> tasks_;
+  std::vector<Task*> held_;
+  std::set<Code> excuses_;  // Errors that the faults so far can account for.
+  std::uint64_t last_value_ = 0;
+  std::size_t least_capacity_bytes_ = SIZE_MAX;
+  std::size_t copy_faults_ = 0;
+  int open_errands_ = 0;
+  bool faulty_ = false;
+  bool lost_any_ = false;
+  std::optional<std::string> fault_;
+  std::optional<Context> context_;
+};
+
+}  // namespace
+
+std::optional<std::string> run_random_program(std::uint64_t seed, Counters& totals) { return Program(seed).run(totals); }
+
+}  // namespace sluice::test
