@@ -1,0 +1,15 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+
+sluice_program(sluice-hello SOURCES hello.cpp LIBRARIES sluice::sluice)
+
+sluice_part(sluice-dense
+  SOURCES dense/algorithms.cpp dense/example.cpp dense/kernels_blas.cpp dense/problem.cpp dense/solver.cpp
+  LIBRARIES sluice-tools PkgConfig::openblas)
+if(SLUICE_HAS_CUDA)
+  target_sources(sluice-dense PRIVATE dense/kernels_cuda.cpp)
+  target_link_libraries(sluice-dense PUBLIC CUDA::cublas CUDA::cusolver)
+endif()
+
+sluice_program(sluice-cholesky SOURCES cholesky.cpp LIBRARIES sluice-dense)
+sluice_program(sluice-gemm SOURCES gemm.cpp LIBRARIES sluice-dense)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -81,6 +82,12 @@ Pages::Pages(std::size_t size_bytes) : memory_(nullptr, Unmap{std::max<std::size
 }
 
 void Pages::Unmap::operator()(std::byte* memory) const noexcept { munmap(memory, size_bytes); }
+
+void check_host_memory(std::size_t needed_bytes, std::string_view advice) {
+  const auto physical_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (needed_bytes <= physical_bytes) return;
+  throw Error(Code::invalid_argument, fmt::format("this needs {} bytes of host memory, and the machine has {}; {}", needed_bytes, physical_bytes, advice));
+}
 
 Counters total_counters(const Context& context) {
   Counters total;

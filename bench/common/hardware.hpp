@@ -56,6 +56,9 @@ class Pages {
   std::unique_ptr<std::byte, Unmap> memory_;
 };
 
+// Throws Error, with `advice`, if the machine has less. Touching more would end in the out-of-memory killer.
+void check_host_memory(std::size_t needed_bytes, std::string_view advice);
+
 Counters total_counters(const Context& context);
 
 }  // namespace sluice::tools

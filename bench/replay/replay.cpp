@@ -1,7 +1,6 @@
 #include "replay/replay.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <chrono>
 
@@ -27,15 +26,6 @@ Totals totals_of(const graph::Graph& graph) {
     totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
   }
   return totals;
-}
-
-// Touching more than there is would end in the kernel's out-of-memory killer, and not in a message.
-void check_host_memory(std::size_t needed_bytes) {
-  const auto physical_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  if (needed_bytes <= physical_bytes) return;
-  throw Error(Code::invalid_argument,
-              fmt::format("the trace needs {} bytes of host memory, and this machine has {}; --backend sim without "
-                          "--verify needs none", needed_bytes, physical_bytes));
 }
 
 // A task goes to the host only if the trace says so.
@@ -89,7 +79,7 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   machine.link_bytes_per_second = settings.link_gbps * 1e9;
   report.plan = compile(trace, machine, settings.policy);
 
-  if (!simulated || settings.verify) check_host_memory(totals.home_bytes);
+  if (!simulated || settings.verify) check_host_memory(totals.home_bytes, "--backend sim without --verify needs none");
   if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
   static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
   std::vector<Data> data(graph.data.size());

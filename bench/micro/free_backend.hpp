@@ -1,0 +1,42 @@
+#pragma once
+
+#include "common/hardware.hpp"
+
+namespace sluice::bench {
+
+// A device whose copies cost nothing and move nothing, which leaves only sluice's own work to be timed.
+class FreeBackend final : public Backend {
+ public:
+  [[nodiscard]] BackendInfo info() const override { return {.name = "free", .holds_bytes = false}; }
+  std::size_t available_bytes() override { return 0; }
+  Result<void*> allocate(std::size_t size_bytes) override { return pool_.emplace(size_bytes).data(); }
+  void deallocate(void* /*memory*/, std::size_t /*size_bytes*/) override { pool_.reset(); }
+  Result<Event> copy(Route /*route*/, std::span<const Transfer> /*transfers*/, Backend* /*source*/) override { return Event::none; }
+  Stream compute_stream(std::size_t /*index*/) override { return this; }
+  Result<Event> record(Stream /*stream*/) override { return Event::none; }
+  Result<Event> record_all() override { return Event::none; }
+  void wait(Stream /*stream*/, Event /*event*/) override {}
+  Result<bool> query(Event /*event*/) override { return true; }
+
+ private:
+  std::optional<tools::Pages> pool_;
+};
+
+// A default context with one such device, and tiles whose homes are never touched.
+struct FreeRig {
+  static constexpr std::size_t tile_bytes = 4 * KiB;
+
+  FreeRig(std::size_t resident_tiles, std::size_t all_tiles)
+      : homes(all_tiles * tile_bytes),
+        device(context.add_device(std::make_unique<FreeBackend>(), {.capacity_bytes = resident_tiles * tile_bytes})) {
+    tiles.reserve(all_tiles);
+    for (std::size_t index = 0; index < all_tiles; ++index) tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));
+  }
+
+  tools::Pages homes;
+  Context context;
+  Place device;
+  std::vector<Data> tiles;
+};
+
+}  // namespace sluice::bench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <cstdint>
+#include <string>
+
+namespace sluice::bench {
+
+void register_overhead();
+void register_starpu_overhead();
+void register_footprint();
+void register_throughput();
+void register_compile();
+void register_dense(int n, int tile);
+
+// How many times this thread has called operator new.
+std::uint64_t allocations() noexcept;
+
+// A benchmark whose own checks fail also fails the program.
+void fail(benchmark::State& state, const std::string& why);
+
+template <class Function, class... Args>
+benchmark::internal::Benchmark* add(const std::string& name, Function function, Args... args) {
+  return benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
+    try {
+      function(state, args...);
+    } catch (const std::exception& error) {
+      fail(state, error.what());
+    }
+  });
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "dense/problem.hpp"
+
+namespace sluice::dense {
+
+struct Example {
+  const char* name;
+  const char* about;
+  Recorder record;
+  int matrices;
+};
+
+// The whole of an example program: flags, run and report.
+int run_example(const Example& example, int argc, char** argv) noexcept;
+
+}  // namespace sluice::dense

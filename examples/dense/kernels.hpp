@@ -1,0 +1,38 @@
+// The four tile kernels of GEMM and Cholesky. Each queues its work on a stream and returns.
+#pragma once
+
+#include <memory>
+
+#include "common/hardware.hpp"
+
+namespace sluice::dense {
+
+// Column-major.
+struct Tile {
+  double* data;
+  int rows;
+  int columns;
+  int stride;
+};
+
+class Kernels {
+ public:
+  virtual ~Kernels() = default;
+
+  // c += a b
+  virtual void multiply(Stream stream, Tile a, Tile b, Tile c) = 0;
+  // c -= a bᵀ
+  virtual void subtract_product(Stream stream, Tile a, Tile b, Tile c) = 0;
+  // c -= a aᵀ, in the lower triangle
+  virtual void subtract_square(Stream stream, Tile a, Tile c) = 0;
+  // b = b l⁻ᵀ
+  virtual void solve(Stream stream, Tile l, Tile b) = 0;
+  // a = l, where l lᵀ = a
+  virtual void factor(Stream stream, Tile a) = 0;
+};
+
+// OpenBLAS for host and simulated devices; cuBLAS and cuSOLVER for CUDA. Thread-safe.
+std::unique_ptr<Kernels> make_kernels(tools::Kind kind);
+std::unique_ptr<Kernels> make_cuda_kernels();
+
+}  // namespace sluice::dense

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "dense/problem.hpp"
+
+namespace sluice::dense {
+
+struct Settings {
+  tools::Kind backend = tools::Kind::host;
+  int n = 4096;
+  int tile = 256;
+  std::size_t devices = 1;
+  std::optional<std::size_t> capacity_bytes = {};  // By default, the devices hold a quarter of the data in all.
+  graph::Policy policy = graph::Policy::reorder;
+};
+
+// A problem, the devices that it runs on, and its plan.
+class Solver {
+ public:
+  // Throws Error.
+  Solver(Recorder record, const Settings& settings);
+
+  // Returns the seconds that it took, transfers both ways included. Throws Error.
+  double run(std::function<void(std::size_t)> on_progress = {});
+
+  [[nodiscard]] const Problem& problem() const noexcept { return problem_; }
+  [[nodiscard]] const Context& context() const noexcept { return context_; }
+  [[nodiscard]] const graph::Machine& machine() const noexcept { return machine_; }
+
+ private:
+  tools::Hardware hardware_;
+  Problem problem_;
+  Context context_;
+  std::unique_ptr<Kernels> kernels_;
+  graph::Machine machine_;
+  graph::Plan plan_;
+  std::vector<Data> data_;
+};
+
+}  // namespace sluice::dense
