@@ -3,5 +3,7 @@
 
 int main(int argc, char** argv) {
   using namespace sluice::dense;
-  return run_example({"sluice-cholesky", "Factors a matrix that is larger than the device.", record_cholesky, 1}, argc, argv);
+  return run_example(
+      {"sluice-cholesky", "Factors a matrix that is larger than the device.", record_cholesky, 1}, argc,
+      argv);
 }

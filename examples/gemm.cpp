@@ -3,5 +3,6 @@
 
 int main(int argc, char** argv) {
   using namespace sluice::dense;
-  return run_example({"sluice-gemm", "Multiplies matrices that are larger than the device.", record_gemm, 3}, argc, argv);
+  return run_example({"sluice-gemm", "Multiplies matrices that are larger than the device.", record_gemm, 3},
+                     argc, argv);
 }

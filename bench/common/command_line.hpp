@@ -35,7 +35,8 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
   for (const auto& choice : choices) words += (words.empty() ? "" : "|") + choice.first;
   const auto parse = [&target, name, choices, words](const std::string& text) {
     const auto found = std::ranges::find(choices, lower_case(text), &std::pair<std::string, Value>::first);
-    if (found == choices.end()) throw CLI::ValidationError(name, fmt::format("{} is not one of {}", quote(text), words));
+    if (found == choices.end())
+      throw CLI::ValidationError(name, fmt::format("{} is not one of {}", quote(text), words));
     target = found->second;
   };
   return app.add_option_function<std::string>(name, parse, help)->type_name(words);
@@ -43,7 +44,8 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
 
 template <class Target>
 CLI::Option* add_backend(CLI::App& app, Target& kind, const std::string& help) {
-  return add_choice<Target, Kind>(app, "--backend", kind, {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}}, help);
+  return add_choice<Target, Kind>(app, "--backend", kind,
+                                  {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}}, help);
 }
 
 inline bool is_bad_input(Code code) {
@@ -51,9 +53,11 @@ inline bool is_bad_input(Code code) {
          code == Code::unavailable || code == Code::out_of_device_memory;
 }
 
-// Parses the flags that `describe` adds, calls `work`, and turns whatever is thrown into a message and a status.
+// Parses the flags that `describe` adds, calls `work`, and turns whatever is thrown into a message and a
+// status.
 inline int run_program(const char* name, const char* about, int argc, char** argv,
-                       const std::function<void(CLI::App&)>& describe, const std::function<int()>& work) noexcept {
+                       const std::function<void(CLI::App&)>& describe,
+                       const std::function<int()>& work) noexcept {
   const auto complain = [&](const char* what, int status) {
     std::fputs(fmt::format("{}: {}\n", name, printable(what)).c_str(), stderr);
     return status;

@@ -43,7 +43,8 @@ void Hardware::fill(Stream stream, void* to, std::byte value, std::size_t size_b
   if (size_bytes == 0) return;
 #ifdef SLUICE_HAS_CUDA
   if (kind_ == Kind::cuda && stream.handle) {
-    return check(cudaMemsetAsync(to, static_cast<int>(value), size_bytes, cuda_stream(stream)), "cudaMemsetAsync");
+    return check(cudaMemsetAsync(to, static_cast<int>(value), size_bytes, cuda_stream(stream)),
+                 "cudaMemsetAsync");
   }
 #endif
   call(stream, [=] { std::memset(to, static_cast<int>(value), size_bytes); });
@@ -53,7 +54,9 @@ void Hardware::copy(Stream stream, void* to, const void* from, std::size_t size_
   if (size_bytes == 0) return;
 #ifdef SLUICE_HAS_CUDA
   if (kind_ == Kind::cuda && stream.handle) {
-    const auto queue = [&] { return cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, cuda_stream(stream)); };
+    const auto queue = [&] {
+      return cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, cuda_stream(stream));
+    };
     if (queue() == cudaSuccess) return;
     cudaGetLastError();  // A copy that is refused once is no more the task's fault than it is sluice's.
     return check(queue(), "cudaMemcpyAsync");
@@ -67,16 +70,20 @@ void Hardware::call(Stream stream, Callback<void()> function) const {
   if (kind_ != Kind::cuda) return host_launch(stream, std::move(function));
 #ifdef SLUICE_HAS_CUDA
   auto boxed = std::make_unique<Callback<void()>>(std::move(function));
-  const auto unbox = [](void* box) { (*std::unique_ptr<Callback<void()>>(static_cast<Callback<void()>*>(box)))(); };
+  const auto unbox = [](void* box) {
+    (*std::unique_ptr<Callback<void()>>(static_cast<Callback<void()>*>(box)))();
+  };
   check(cudaLaunchHostFunc(cuda_stream(stream), unbox, boxed.get()), "cudaLaunchHostFunc");
   [[maybe_unused]] const auto* now_the_streams = boxed.release();
 #endif
 }
 
 Pages::Pages(std::size_t size_bytes) : memory_(nullptr, Unmap{std::max<std::size_t>(size_bytes, 1)}) {
-  void* memory = mmap(nullptr, size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* memory =
+      mmap(nullptr, size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) {
-    throw Error(Code::invalid_argument, fmt::format("there is no room for {} bytes of host memory", size_bytes));
+    throw Error(Code::invalid_argument,
+                fmt::format("there is no room for {} bytes of host memory", size_bytes));
   }
   memory_.reset(static_cast<std::byte*>(memory));
 }
@@ -84,14 +91,18 @@ Pages::Pages(std::size_t size_bytes) : memory_(nullptr, Unmap{std::max<std::size
 void Pages::Unmap::operator()(std::byte* memory) const noexcept { munmap(memory, size_bytes); }
 
 void check_host_memory(std::size_t needed_bytes, std::string_view advice) {
-  const auto physical_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const auto physical_bytes =
+      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   if (needed_bytes <= physical_bytes) return;
-  throw Error(Code::invalid_argument, fmt::format("this needs {} bytes of host memory, and the machine has {}; {}", needed_bytes, physical_bytes, advice));
+  throw Error(Code::invalid_argument,
+              fmt::format("this needs {} bytes of host memory, and the machine has {}; {}", needed_bytes,
+                          physical_bytes, advice));
 }
 
 Counters total_counters(const Context& context) {
   Counters total;
-  for (std::uint32_t device = 0; device < context.device_count(); ++device) total += context.counters(Place::device(device));
+  for (std::uint32_t device = 0; device < context.device_count(); ++device)
+    total += context.counters(Place::device(device));
   return total;
 }
 

@@ -1,5 +1,5 @@
-// One face for the three back ends, so that a program or a test is written once. Its work is made of copies and
-// fills, which every back end can do without compiled kernels.
+// One face for the three back ends, so that a program or a test is written once. Its work is made of copies
+// and fills, which every back end can do without compiled kernels.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +8,8 @@
 #include <optional>
 #include <string_view>
 
-#include "sluice/sluice.hpp"
 #include "sluice/simulator.hpp"
+#include "sluice/sluice.hpp"
 
 namespace sluice::tools {
 

@@ -42,7 +42,8 @@ std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
-    result += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    result += length > 0 ? std::string(text.substr(0, length))
+                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
@@ -59,14 +60,19 @@ std::string quote(std::string_view word) {
 std::optional<double> parse_decimal(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value) || std::signbit(value)) return std::nullopt;
+  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value) ||
+      std::signbit(value))
+    return std::nullopt;
   return value;
 }
 
 std::size_t parse_size(std::string_view text) {
-  const auto refusal = [&](std::string_view why) { return Error(Code::invalid_argument, fmt::format("{} {}", quote(text), why)); };
+  const auto refusal = [&](std::string_view why) {
+    return Error(Code::invalid_argument, fmt::format("{} {}", quote(text), why));
+  };
   const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::string unit = lower_case(text.substr(std::min(text.find_first_not_of(' ', digits), text.size())));
+  const std::string unit =
+      lower_case(text.substr(std::min(text.find_first_not_of(' ', digits), text.size())));
   const std::optional<double> number = parse_decimal(text.substr(0, digits));
   const auto* known = std::ranges::find(units, unit.empty() ? "b" : unit, lower_case);
   if (!number || known == units.end()) {
@@ -76,7 +82,8 @@ std::size_t parse_size(std::string_view text) {
   if (bytes > static_cast<double>(largest_size_bytes)) throw refusal("is over the limit of 1024 TiB");
   // A point in a plain number of bytes may be meant to separate thousands.
   const bool has_point = text.substr(0, digits).find('.') != std::string_view::npos;
-  if (bytes != std::floor(bytes) || (has_point && known == units.begin())) throw refusal("is not a whole number of bytes");
+  if (bytes != std::floor(bytes) || (has_point && known == units.begin()))
+    throw refusal("is not a whole number of bytes");
   return static_cast<std::size_t>(bytes);
 }
 

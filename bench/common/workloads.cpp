@@ -8,7 +8,8 @@ using graph::DataId;
 
 class Grid {
  public:
-  Grid(graph::Graph& graph, int tiles, std::size_t tile_bytes) : first_(static_cast<int>(graph.data.size())), tiles_(tiles) {
+  Grid(graph::Graph& graph, int tiles, std::size_t tile_bytes)
+      : first_(static_cast<int>(graph.data.size())), tiles_(tiles) {
     for (int index = 0; index < tiles * tiles; ++index) graph.add_data({tile_bytes});
   }
   DataId operator()(int row, int column) const { return static_cast<DataId>(first_ + row * tiles_ + column); }
@@ -29,10 +30,12 @@ graph::Graph cholesky_graph(int tiles, std::size_t tile_bytes, std::chrono::nano
   const Grid a(graph, tiles, tile_bytes);
   for (int k = 0; k < tiles; ++k) {
     add_empty_task(graph, {update(a(k, k))}, gemm_cost / 6);
-    for (int i = k + 1; i < tiles; ++i) add_empty_task(graph, {read(a(k, k)), update(a(i, k))}, gemm_cost / 2);
+    for (int i = k + 1; i < tiles; ++i)
+      add_empty_task(graph, {read(a(k, k)), update(a(i, k))}, gemm_cost / 2);
     for (int i = k + 1; i < tiles; ++i) {
       add_empty_task(graph, {read(a(i, k)), update(a(i, i))}, gemm_cost / 2);
-      for (int j = k + 1; j < i; ++j) add_empty_task(graph, {read(a(i, k)), read(a(j, k)), update(a(i, j))}, gemm_cost);
+      for (int j = k + 1; j < i; ++j)
+        add_empty_task(graph, {read(a(i, k)), read(a(j, k)), update(a(i, j))}, gemm_cost);
     }
   }
   return graph;
@@ -45,7 +48,8 @@ graph::Graph gemm_graph(int tiles, std::size_t tile_bytes, std::chrono::nanoseco
   const Grid c(graph, tiles, tile_bytes);
   for (int i = 0; i < tiles; ++i) {
     for (int j = 0; j < tiles; ++j) {
-      for (int k = 0; k < tiles; ++k) add_empty_task(graph, {read(a(i, k)), read(b(k, j)), update(c(i, j))}, gemm_cost);
+      for (int k = 0; k < tiles; ++k)
+        add_empty_task(graph, {read(a(i, k)), read(b(k, j)), update(c(i, j))}, gemm_cost);
     }
   }
   return graph;
@@ -58,8 +62,9 @@ graph::Graph stencil_graph(int tiles, std::size_t tile_bytes, int sweeps) {
   for (int sweep = 0; sweep < sweeps; ++sweep, std::swap(from, to)) {
     for (int i = 0; i < tiles; ++i) {
       for (int j = 0; j < tiles; ++j) {
-        add_empty_task(graph, {read(from(i, j)), read(from(std::max(i - 1, 0), j)), read(from(std::min(i + 1, tiles - 1), j)),
-                               read(from(i, std::max(j - 1, 0))), read(from(i, std::min(j + 1, tiles - 1))), write(to(i, j))});
+        add_empty_task(graph, {read(from(i, j)), read(from(std::max(i - 1, 0), j)),
+                               read(from(std::min(i + 1, tiles - 1), j)), read(from(i, std::max(j - 1, 0))),
+                               read(from(i, std::min(j + 1, tiles - 1))), write(to(i, j))});
       }
     }
   }

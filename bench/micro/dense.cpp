@@ -35,7 +35,9 @@ double timed_on_device(Action action) {
 }
 
 void out_of_core(benchmark::State& state, Recorder record, Size size) {
-  const auto settings = [&](int n) { return dense::Settings{.backend = tools::Kind::cuda, .n = n, .tile = size.tile}; };
+  const auto settings = [&](int n) {
+    return dense::Settings{.backend = tools::Kind::cuda, .n = n, .tile = size.tile};
+  };
   dense::Solver(record, settings(std::min(size.n, 3 * size.tile))).run();  // Loads the kernels.
   for ([[maybe_unused]] auto iteration : state) {
     dense::Solver solver(record, settings(size.n));
@@ -51,11 +53,13 @@ void all_resident(benchmark::State& state, Recorder record, Size size) {
     Context context;
     const auto kernels = dense::make_cuda_kernels();
     record(problem, *kernels);
-    const Place device = context.add_device(cuda_device(0, {.compute_streams = 1}), {.capacity_bytes = problem.data_bytes()});
+    const Place device =
+        context.add_device(cuda_device(0, {.compute_streams = 1}), {.capacity_bytes = problem.data_bytes()});
     const std::vector<Data> data = problem.wrap(context);
     const graph::Task& task = problem.graph.tasks.front();
     std::vector<Flow> flows;
-    for (const graph::Access& access : task.accesses) flows.emplace_back(data[static_cast<std::size_t>(access.data)], access.mode);
+    for (const graph::Access& access : task.accesses)
+      flows.emplace_back(data[static_cast<std::size_t>(access.data)], access.mode);
     const auto load = [&] {
       for (const Data& matrix : data) context.prefetch(device, {read(matrix)});
       context.wait_idle().check();
@@ -91,12 +95,15 @@ void cublas_xt(benchmark::State& state, Size size) {
     const auto multiply = [&](std::size_t n, double scale) {
       const double one = 1;
       const auto stride = static_cast<std::size_t>(size.n);
-      return SLUICE_XT(cublasXtDgemm)(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &scale, problem.matrix(0).data(), stride,
-                                      problem.matrix(1).data(), stride, &one, problem.matrix(2).data(), stride);
+      return SLUICE_XT(cublasXtDgemm)(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &scale,
+                                      problem.matrix(0).data(), stride, problem.matrix(1).data(), stride,
+                                      &one, problem.matrix(2).data(), stride);
     };
     // Its rate is limited by the link, so it gets larger blocks than sluice's tiles.
-    bool ok = SLUICE_XT(cublasXtCreate)(&handle) == 0 && SLUICE_XT(cublasXtDeviceSelect)(handle, 1, &device) == 0 &&
-              SLUICE_XT(cublasXtSetBlockDim)(handle, std::min(size.n, 4 * size.tile)) == 0 && multiply(std::min(size.n, size.tile), 0) == 0;
+    bool ok = SLUICE_XT(cublasXtCreate)(&handle) == 0 &&
+              SLUICE_XT(cublasXtDeviceSelect)(handle, 1, &device) == 0 &&
+              SLUICE_XT(cublasXtSetBlockDim)(handle, std::min(size.n, 4 * size.tile)) == 0 &&
+              multiply(std::min(size.n, size.tile), 0) == 0;
     const double seconds = timed_on_device([&] { ok = ok && multiply(size.n, 1) == 0; });
     if (handle) SLUICE_XT(cublasXtDestroy)(handle);
     ok ? report(state, problem, seconds) : fail(state, "a cuBLASXt call failed");
@@ -108,8 +115,11 @@ void cublas_xt(benchmark::State& state, Size size) {
 void register_dense(int n, int tile) {
   if (!tools::has_cuda()) return;
   const Size size{n, tile};
-  const auto once = [](benchmark::internal::Benchmark* each) { each->Iterations(1)->UseManualTime()->Unit(benchmark::kMillisecond); };
-  for (const auto& [name, record] : {std::pair("gemm", &dense::record_gemm), std::pair("cholesky", &dense::record_cholesky)}) {
+  const auto once = [](benchmark::internal::Benchmark* each) {
+    each->Iterations(1)->UseManualTime()->Unit(benchmark::kMillisecond);
+  };
+  for (const auto& [name, record] :
+       {std::pair("gemm", &dense::record_gemm), std::pair("cholesky", &dense::record_cholesky)}) {
     once(add(fmt::format("dense/{}/sluice", name), out_of_core, record, size));
     once(add(fmt::format("dense/{}/resident", name), all_resident, record, size));
   }

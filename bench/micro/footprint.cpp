@@ -22,7 +22,9 @@ void bookkeeping(benchmark::State& state, bool hinted) {
   for ([[maybe_unused]] auto iteration : state) {
     const double before = heap_bytes();
     FreeRig rig(count, count);
-    for (const Data& tile : rig.tiles) rig.context.acquire_blocking(rig.device, {hinted ? read(tile).next_use(count) : read(tile)})->release_now();
+    for (const Data& tile : rig.tiles)
+      rig.context.acquire_blocking(rig.device, {hinted ? read(tile).next_use(count) : read(tile)})
+          ->release_now();
     state.counters["bytes_per_datum"] = (heap_bytes() - before) / count;
   }
 }
@@ -31,12 +33,14 @@ void idle(benchmark::State& state) {
   constexpr std::chrono::duration<double> period(0.5);
   Context context;
   const Place device = context.add_device(host_device(), {.capacity_bytes = MiB});
-  context.submit(device, {write(context.temporary(KiB))}, [](const Launch& on) { host_launch(on.stream(), [] {}); });
+  context.submit(device, {write(context.temporary(KiB))},
+                 [](const Launch& on) { host_launch(on.stream(), [] {}); });
   context.wait_idle().check();
   for ([[maybe_unused]] auto iteration : state) {
     const std::clock_t before = std::clock();
     std::this_thread::sleep_for(period);
-    state.counters["cpu_share"] = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / period.count();
+    state.counters["cpu_share"] =
+        static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / period.count();
   }
 }
 

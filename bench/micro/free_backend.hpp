@@ -11,7 +11,9 @@ class FreeBackend final : public Backend {
   std::size_t available_bytes() override { return 0; }
   Result<void*> allocate(std::size_t size_bytes) override { return pool_.emplace(size_bytes).data(); }
   void deallocate(void* /*memory*/, std::size_t /*size_bytes*/) override { pool_.reset(); }
-  Result<Event> copy(Route /*route*/, std::span<const Transfer> /*transfers*/, Backend* /*source*/) override { return Event::none; }
+  Result<Event> copy(Route /*route*/, std::span<const Transfer> /*transfers*/, Backend* /*source*/) override {
+    return Event::none;
+  }
   Stream compute_stream(std::size_t /*index*/) override { return this; }
   Result<Event> record(Stream /*stream*/) override { return Event::none; }
   Result<Event> record_all() override { return Event::none; }
@@ -28,9 +30,11 @@ struct FreeRig {
 
   FreeRig(std::size_t resident_tiles, std::size_t all_tiles)
       : homes(all_tiles * tile_bytes),
-        device(context.add_device(std::make_unique<FreeBackend>(), {.capacity_bytes = resident_tiles * tile_bytes})) {
+        device(context.add_device(std::make_unique<FreeBackend>(),
+                                  {.capacity_bytes = resident_tiles * tile_bytes})) {
     tiles.reserve(all_tiles);
-    for (std::size_t index = 0; index < all_tiles; ++index) tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));
+    for (std::size_t index = 0; index < all_tiles; ++index)
+      tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));
   }
 
   tools::Pages homes;

@@ -22,16 +22,21 @@ void overhead(benchmark::State& state, Case which) {
   const auto task = [&] {
     const auto [a, b, c] = pattern.next();
     if constexpr (Chosen == Style::acquire) {
-      rig.context.acquire(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])}, release_at_once);
+      rig.context.acquire(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])},
+                          release_at_once);
     } else if constexpr (Chosen == Style::submit) {
-      rig.context.submit(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])}, [](const Launch&) {});
+      rig.context.submit(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])},
+                         [](const Launch&) {});
     } else {
-      // True hints would let a cycle keep half its tiles. These rank the oldest farthest, so each task still evicts.
+      // True hints would let a cycle keep half its tiles. These rank the oldest farthest, so each task still
+      // evicts.
       const auto flow = [&](std::size_t tile, Mode mode) {
         const bool cycles = which != Case::resident && pattern.period(tile) > 1;
-        return Flow(rig.tiles[tile], mode).next_use(cycles ? never / 2 - position : position + pattern.period(tile));
+        return Flow(rig.tiles[tile], mode)
+            .next_use(cycles ? never / 2 - position : position + pattern.period(tile));
       };
-      rig.context.acquire(rig.device, {flow(a, Mode::read), flow(b, Mode::read), flow(c, Mode::update)}, release_at_once);
+      rig.context.acquire(rig.device, {flow(a, Mode::read), flow(b, Mode::read), flow(c, Mode::update)},
+                          release_at_once);
       ++position;
     }
   };
@@ -41,14 +46,16 @@ void overhead(benchmark::State& state, Case which) {
   const std::uint64_t allocations_before = allocations();
   for ([[maybe_unused]] auto iteration : state) task();
   const auto iterations = static_cast<std::uint64_t>(state.iterations());
-  state.counters["allocations"] = static_cast<double>(allocations() - allocations_before) / static_cast<double>(iterations);
+  state.counters["allocations"] =
+      static_cast<double>(allocations() - allocations_before) / static_cast<double>(iterations);
   state.SetItemsProcessed(state.iterations());
 
   rig.context.wait_idle().check();
   const Counters after = rig.context.counters(rig.device);
-  const bool as_named = after.tasks - before.tasks == iterations &&
-                        after.evictions - before.evictions == (which == Case::resident ? 0 : iterations) &&
-                        after.write_backs - before.write_backs == (which == Case::evict_dirty ? iterations : 0);
+  const bool as_named =
+      after.tasks - before.tasks == iterations &&
+      after.evictions - before.evictions == (which == Case::resident ? 0 : iterations) &&
+      after.write_backs - before.write_backs == (which == Case::evict_dirty ? iterations : 0);
   if (!as_named) fail(state, "the counters do not show one eviction of the named kind for each iteration");
 }
 
@@ -63,7 +70,10 @@ void contended(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
     const auto [a, b, c] = pattern.next();
     const std::vector<Data>& tiles = rig->tiles;
-    rig->context.acquire_blocking(rig->device, {read(tiles[first + a]), read(tiles[first + b]), update(tiles[first + c])})->release_now();
+    rig->context
+        .acquire_blocking(rig->device,
+                          {read(tiles[first + a]), read(tiles[first + b]), update(tiles[first + c])})
+        ->release_now();
   }
   state.SetItemsProcessed(state.iterations());
   if (state.thread_index() == 0) rig.reset();
@@ -87,14 +97,18 @@ void wake_latency(benchmark::State& state) {
     state.SetIterationTime(std::chrono::duration<double>(woken - freed).count());
   }
   held.release_now();
-  if (rig.context.counters(rig.device).wakeups != static_cast<std::uint64_t>(state.iterations())) fail(state, "a task was not parked");
+  if (rig.context.counters(rig.device).wakeups != static_cast<std::uint64_t>(state.iterations()))
+    fail(state, "a task was not parked");
 }
 
 }  // namespace
 
 void register_overhead() {
   for (const auto& [name, which] : cases) {
-    add(std::string("overhead/sluice/") + name, overhead<Style::acquire>, which)->Arg(64)->Arg(4096)->Arg(65536);
+    add(std::string("overhead/sluice/") + name, overhead<Style::acquire>, which)
+        ->Arg(64)
+        ->Arg(4096)
+        ->Arg(65536);
     add(std::string("hinted/") + name, overhead<Style::hinted>, which)->Arg(64)->Arg(65536);
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
   }

@@ -1,5 +1,5 @@
-// The same three cases through StarPU's data layer, at its fastest: a data interface that only accounts for its
-// memory and copies one word, the driver on this thread, and no implicit dependencies.
+// The same three cases through StarPU's data layer, at its fastest: a data interface that only accounts for
+// its memory and copies one word, the driver on this thread, and no implicit dependencies.
 #include <starpu.h>
 
 #include <cstdlib>
@@ -31,7 +31,8 @@ starpu_data_interface_ops& tile_interface() {
   static starpu_data_interface_ops ops = {};
   ops.register_data_handle = [](starpu_data_handle_t, unsigned, void*) {};
   ops.allocate_data_on_node = [](void*, unsigned node) -> starpu_ssize_t {
-    return starpu_memory_allocate(node, starpu_tile_bytes, 0) == 0 ? starpu_ssize_t{starpu_tile_bytes} : -ENOMEM;
+    return starpu_memory_allocate(node, starpu_tile_bytes, 0) == 0 ? starpu_ssize_t{starpu_tile_bytes}
+                                                                   : -ENOMEM;
   };
   ops.free_data_on_node = [](void*, unsigned node) { starpu_memory_deallocate(node, starpu_tile_bytes); };
   ops.copy_methods = &copies;
@@ -45,7 +46,8 @@ starpu_data_interface_ops& tile_interface() {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment while StarPU is down.
 void set_environment(std::size_t resident, Case which) {
-  const std::filesystem::path home = std::filesystem::temp_directory_path() / ("sluice-starpu-" + std::to_string(getuid()));
+  const std::filesystem::path home =
+      std::filesystem::temp_directory_path() / ("sluice-starpu-" + std::to_string(getuid()));
   std::filesystem::create_directories(home);
   setenv("STARPU_HOME", home.c_str(), 1);
   setenv("STARPU_LIMIT_OPENCL_MEM", std::to_string(resident).c_str(), 1);
@@ -71,7 +73,8 @@ class Peer {
     starpu_conf_init(&conf);
     conf.not_launched_drivers = &driver_;
     conf.n_not_launched_drivers = 1;
-    if (starpu_init(&conf) != 0 || starpu_driver_init(&driver_) != 0) throw std::runtime_error("StarPU did not start");
+    if (starpu_init(&conf) != 0 || starpu_driver_init(&driver_) != 0)
+      throw std::runtime_error("StarPU did not start");
     starpu_data_set_default_sequential_consistency_flag(0);
     node = static_cast<int>(starpu_worker_get_memory_node(0));
     starpu_data_interface_ops& ops = tile_interface();
@@ -115,7 +118,9 @@ void starpu_overhead(benchmark::State& state, Case which) {
   state.counters["loads"] = static_cast<double>(peer_loads) / iterations;
   state.counters["stores"] = static_cast<double>(peer_stores) / iterations;
   // Its victims are not strictly the oldest, so a cycle gets a few hits.
-  const auto is_about = [&](std::uint64_t count, bool one) { return std::abs(static_cast<double>(count) - (one ? iterations : 0)) <= 0.05 * iterations + 64; };
+  const auto is_about = [&](std::uint64_t count, bool one) {
+    return std::abs(static_cast<double>(count) - (one ? iterations : 0)) <= 0.05 * iterations + 64;
+  };
   if (!is_about(peer_loads, which != Case::resident) || !is_about(peer_stores, which == Case::evict_dirty)) {
     fail(state, "StarPU's copies do not show one eviction of the named kind for each iteration");
   }
@@ -124,7 +129,8 @@ void starpu_overhead(benchmark::State& state, Case which) {
 }  // namespace
 
 void register_starpu_overhead() {
-  for (const auto& [name, which] : cases) add(std::string("overhead/starpu/") + name, starpu_overhead, which)->Arg(64);
+  for (const auto& [name, which] : cases)
+    add(std::string("overhead/starpu/") + name, starpu_overhead, which)->Arg(64);
 }
 
 }  // namespace sluice::bench

@@ -30,7 +30,8 @@ struct Layout {
   explicit Layout(std::size_t tile_bytes) : pool_bytes(std::max(128 * MiB, 4 * tile_bytes)) {
     std::mt19937 random(1);
     while (all_bytes < 2 * pool_bytes) {
-      const auto any_size = static_cast<std::size_t>(4 * KiB * std::exp2(std::uniform_real_distribution(0.0, 12.0)(random)));
+      const auto any_size =
+          static_cast<std::size_t>(4 * KiB * std::exp2(std::uniform_real_distribution(0.0, 12.0)(random)));
       pieces.push_back({all_bytes, tile_bytes == mixed ? footprint(any_size) : tile_bytes});
       all_bytes += pieces.back().size_bytes;
     }
@@ -45,7 +46,11 @@ struct Layout {
 class RawCopies {
  public:
   RawCopies(Backend& backend, Kind kind, const Layout& layout, std::byte* homes)
-      : backend_(backend), kind_(kind), layout_(layout), homes_(homes), pool_(static_cast<std::byte*>(backend.allocate(layout.pool_bytes).value())) {}
+      : backend_(backend),
+        kind_(kind),
+        layout_(layout),
+        homes_(homes),
+        pool_(static_cast<std::byte*>(backend.allocate(layout.pool_bytes).value())) {}
   RawCopies(const RawCopies&) = delete;
   RawCopies& operator=(const RawCopies&) = delete;
   ~RawCopies() { backend_.deallocate(pool_, layout_.pool_bytes); }
@@ -56,7 +61,9 @@ class RawCopies {
     const std::span all(layout_.pieces);
     const std::array halves = {all.first(all.size() / 2), all.subspan(all.size() / 2)};
     for (const std::size_t turn : {0, 1}) {
-      const auto half_of_pool = [&](std::size_t half) { return Piece{half * layout_.pool_bytes / 2, layout_.pool_bytes / 2}; };
+      const auto half_of_pool = [&](std::size_t half) {
+        return Piece{half * layout_.pool_bytes / 2, layout_.pool_bytes / 2};
+      };
       const std::jthread stores([&] { one_way(false, half_of_pool(1 - turn), halves[1 - turn]); });
       one_way(true, half_of_pool(turn), halves[turn]);
     }
@@ -73,8 +80,11 @@ class RawCopies {
       if (kind_ == Kind::host) std::memcpy(loads ? device : host, loads ? host : device, piece.size_bytes);
 #ifdef SLUICE_HAS_CUDA
       if (kind_ != Kind::cuda) continue;
-      tools::check(cudaMemcpyAsync(loads ? device : host, loads ? host : device, piece.size_bytes, cudaMemcpyDefault, cuda_stream(stream)), "cudaMemcpyAsync");
-      if (&piece == &pieces.back()) tools::check(cudaStreamSynchronize(cuda_stream(stream)), "cudaStreamSynchronize");
+      tools::check(cudaMemcpyAsync(loads ? device : host, loads ? host : device, piece.size_bytes,
+                                   cudaMemcpyDefault, cuda_stream(stream)),
+                   "cudaMemcpyAsync");
+      if (&piece == &pieces.back())
+        tools::check(cudaStreamSynchronize(cuda_stream(stream)), "cudaStreamSynchronize");
 #endif
     }
   }
@@ -106,11 +116,13 @@ void throughput(benchmark::State& state, Kind kind, bool dirty, std::size_t tile
     context.pin(pages->data(), pages->size()).check();
   }
   std::vector<Data> tiles;
-  for (const Piece& piece : layout.pieces) tiles.push_back(context.wrap(homes.data() + piece.offset, piece.size_bytes));
+  for (const Piece& piece : layout.pieces)
+    tiles.push_back(context.wrap(homes.data() + piece.offset, piece.size_bytes));
   RawCopies raw(context.backend(device), kind, layout, raw_homes.data());
 
   const auto pass = [&] {
-    for (const Data& tile : tiles) context.submit(device, {dirty ? update(tile) : read(tile)}, [](const Launch&) {});
+    for (const Data& tile : tiles)
+      context.submit(device, {dirty ? update(tile) : read(tile)}, [](const Launch&) {});
     context.wait_idle().check();
   };
   const auto moved_bytes = [&] {
@@ -130,7 +142,8 @@ void throughput(benchmark::State& state, Kind kind, bool dirty, std::size_t tile
     raw_seconds += seconds_for([&] { raw.pass(dirty); });
   }
   const double rate = (moved_bytes() - warm_bytes) / seconds;
-  const double raw_rate = static_cast<double>(state.iterations()) * static_cast<double>(layout.all_bytes) * (dirty ? 2 : 1) / raw_seconds;
+  const double raw_rate = static_cast<double>(state.iterations()) * static_cast<double>(layout.all_bytes) *
+                          (dirty ? 2 : 1) / raw_seconds;
   state.counters["GBps"] = rate / 1e9;
   state.counters["raw_GBps"] = raw_rate / 1e9;
   state.counters["of_raw"] = rate / raw_rate;
@@ -142,8 +155,10 @@ void register_throughput() {
   for (const Kind kind : {Kind::host, Kind::cuda}) {
     if (kind == Kind::cuda && !tools::has_cuda()) continue;
     for (const bool dirty : {false, true}) {
-      for (const std::size_t tile_bytes : {4 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 16 * MiB, 64 * MiB, mixed}) {
-        const std::string name = "throughput/" + std::string(to_string(kind)) + (dirty ? "/dirty/" : "/clean/") +
+      for (const std::size_t tile_bytes :
+           {4 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 16 * MiB, 64 * MiB, mixed}) {
+        const std::string name = "throughput/" + std::string(to_string(kind)) +
+                                 (dirty ? "/dirty/" : "/clean/") +
                                  (tile_bytes == mixed ? "mixed" : std::to_string(tile_bytes));
         add(name, throughput, kind, dirty, tile_bytes)->UseManualTime()->Unit(benchmark::kMillisecond);
       }

@@ -18,7 +18,8 @@ inline constexpr std::array<NamedCase, 3> cases = {
 
 class TilePattern {
  public:
-  TilePattern(Case which, std::size_t resident) : case_(which), tiles_(which == Case::resident ? resident : 2 * resident) {}
+  TilePattern(Case which, std::size_t resident)
+      : case_(which), tiles_(which == Case::resident ? resident : 2 * resident) {}
 
   [[nodiscard]] std::size_t tiles() const noexcept { return tiles_; }
 
@@ -26,7 +27,8 @@ class TilePattern {
   std::array<std::size_t, 3> next() noexcept {
     if (case_ == Case::resident) return {step(0), step(0), step(0)};
     const std::size_t cold = step(2);
-    return case_ == Case::evict_clean ? std::array<std::size_t, 3>{cold, 0, 1} : std::array<std::size_t, 3>{0, 1, cold};
+    return case_ == Case::evict_clean ? std::array<std::size_t, 3>{cold, 0, 1}
+                                      : std::array<std::size_t, 3>{0, 1, cold};
   }
 
   // How many iterations pass before `tile` comes up again.

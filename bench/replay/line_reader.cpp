@@ -22,10 +22,12 @@ bool LineReader::next(std::string& line) {
     line.append(begin, end);
     offset_ = static_cast<std::size_t>(end - text_.begin());
     if (line.size() > longest_line_bytes) {
-      throw line_error(line_number_, fmt::format("the line is longer than the limit of {} bytes", longest_line_bytes));
+      throw line_error(line_number_,
+                       fmt::format("the line is longer than the limit of {} bytes", longest_line_bytes));
     }
     if (end == text_.end()) continue;
-    if (*end == '\0') throw line_error(line_number_, "there is a NUL byte, so this is not a text file in UTF-8");
+    if (*end == '\0')
+      throw line_error(line_number_, "there is a NUL byte, so this is not a text file in UTF-8");
     after_carriage_return_ = text_[offset_++] == '\r';
     return true;
   }
@@ -41,22 +43,25 @@ bool LineReader::refill() {
   if (input_.bad()) throw line_error(line_number_, "the trace could not be read");
   if (read_bytes_ == 0 && (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF"))) {
     iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<std::intptr_t>(decoder) == -1) throw line_error(1, "UTF-16 cannot be read here; save it as UTF-8");
+    if (reinterpret_cast<std::intptr_t>(decoder) == -1)
+      throw line_error(1, "UTF-16 cannot be read here; save it as UTF-8");
     decoder_.reset(decoder);
   }
   read_bytes_ += text_.size();
   if (read_bytes_ > longest_input_bytes) {
-    throw line_error(line_number_, fmt::format("the trace is longer than the limit of {} bytes", longest_input_bytes));
+    throw line_error(line_number_,
+                     fmt::format("the trace is longer than the limit of {} bytes", longest_input_bytes));
   }
   constexpr std::size_t longest_character_bytes = 4;
-  if (undecoded_.size() >= (text_.empty() ? 1 : longest_character_bytes)) throw line_error(line_number_, "the text is not valid UTF-16");
+  if (undecoded_.size() >= (text_.empty() ? 1 : longest_character_bytes))
+    throw line_error(line_number_, "the text is not valid UTF-16");
   if (text_.empty()) return false;
   if (decoder_) decode();
   return true;
 }
 
-// What cannot be decoded is kept. It is either half of a character, or a fault for refill() to report once the
-// lines before it have been read.
+// What cannot be decoded is kept. It is either half of a character, or a fault for refill() to report once
+// the lines before it have been read.
 void LineReader::decode() {
   undecoded_ += text_;
   text_.resize(2 * undecoded_.size());

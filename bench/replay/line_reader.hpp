@@ -14,8 +14,8 @@ namespace sluice::tools {
 
 Error line_error(std::size_t line, std::string_view cause, Code code = Code::invalid_argument);
 
-// Reads text a line at a time, in bounded memory. Lines end in LF, CRLF or CR. The text is UTF-8, or UTF-16 if it
-// starts with that encoding's byte order mark.
+// Reads text a line at a time, in bounded memory. Lines end in LF, CRLF or CR. The text is UTF-8, or UTF-16
+// if it starts with that encoding's byte order mark.
 class LineReader {
  public:
   static constexpr std::size_t longest_line_bytes = 1 * MiB;

@@ -33,7 +33,8 @@ void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier
   for (std::size_t index = 0; index < graph.tasks.size(); ++index) {
     graph::Task& task = graph.tasks[index];
     const bool on_host = task.place && task.place->is_host();
-    (on_host ? task.host_body : task.device_body) = [&hardware, &verifier, index, cost = task.cost](const Launch& on) {
+    (on_host ? task.host_body : task.device_body) = [&hardware, &verifier, index,
+                                                     cost = task.cost](const Launch& on) {
       if (Simulator* simulator = hardware.simulator()) {
         on.stream().handle ? Simulator::launch(on.stream(), cost) : simulator->run_for(cost);
       }
@@ -48,7 +49,8 @@ graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Po
   } catch (const graph::TaskError& error) {
     std::string cause = error.what();
     const std::string whole_name = "'" + error.task() + "'";
-    if (const std::size_t at = cause.find(whole_name); at != std::string::npos) cause.replace(at, whole_name.size(), quote(error.task()));
+    if (const std::size_t at = cause.find(whole_name); at != std::string::npos)
+      cause.replace(at, whole_name.size(), quote(error.task()));
     throw line_error(trace.line_of_task[static_cast<std::size_t>(error.task_id())], cause, error.code());
   }
 }
@@ -59,8 +61,9 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   const graph::Graph& graph = trace.graph;
   const Totals totals = totals_of(graph);
   const bool simulated = settings.backend == Kind::sim;
-  Hardware hardware(settings.backend,
-                    {.link_bytes_per_second = settings.link_gbps * 1e9, .seed = settings.seed, .holds_bytes = settings.verify});
+  Hardware hardware(settings.backend, {.link_bytes_per_second = settings.link_gbps * 1e9,
+                                       .seed = settings.seed,
+                                       .holds_bytes = settings.verify});
   std::optional<Verifier> verifier;
   give_bodies(trace.graph, hardware, verifier);
   const Pages homes(totals.home_bytes);
@@ -70,23 +73,27 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   Context context({.progress = simulated ? Progress::poll : Progress::thread});
   for (std::size_t index = 0; index < settings.devices; ++index) {
     std::unique_ptr<Backend> backend = hardware.device(index);
-    const std::size_t roomy = simulated ? totals.all_bytes : std::min(totals.all_bytes, backend->available_bytes() / 10 * 9);
+    const std::size_t roomy =
+        simulated ? totals.all_bytes : std::min(totals.all_bytes, backend->available_bytes() / 10 * 9);
     if (settings.intercept) backend = settings.intercept(std::move(backend));
-    const Place device = context.add_device(std::move(backend), {.capacity_bytes = settings.capacity_bytes.value_or(roomy)});
+    const Place device =
+        context.add_device(std::move(backend), {.capacity_bytes = settings.capacity_bytes.value_or(roomy)});
     report.capacity_bytes = context.usage(device).capacity_bytes;
   }
   graph::Machine machine = graph::machine_of(context);
   machine.link_bytes_per_second = settings.link_gbps * 1e9;
   report.plan = compile(trace, machine, settings.policy);
 
-  if (!simulated || settings.verify) check_host_memory(totals.home_bytes, "--backend sim without --verify needs none");
+  if (!simulated || settings.verify)
+    check_host_memory(totals.home_bytes, "--backend sim without --verify needs none");
   if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
   static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
   std::vector<Data> data(graph.data.size());
   const auto for_each_home = [&](auto visit) {
     std::byte* home = homes.data();
     for (std::size_t index = 0; index < data.size(); ++index) {
-      if (!graph.data[index].temporary) visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
+      if (!graph.data[index].temporary)
+        visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
     }
   };
   for_each_home([&](std::size_t index, std::byte* home) {
@@ -95,8 +102,10 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   });
 
   const auto wall_start = std::chrono::steady_clock::now();
-  const std::chrono::nanoseconds simulated_start = simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
-  const Status outcome = graph::run(context, graph, report.plan, data, {.host_workers = simulated ? std::optional(0U) : std::nullopt});
+  const std::chrono::nanoseconds simulated_start =
+      simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
+  const Status outcome = graph::run(context, graph, report.plan, data,
+                                    {.host_workers = simulated ? std::optional(0U) : std::nullopt});
   report.wall_seconds = Seconds(std::chrono::steady_clock::now() - wall_start).count();
   if (simulated) report.simulated_seconds = Seconds(hardware.simulator()->now() - simulated_start).count();
   if (!outcome) throw Error(Code::task_failed, outcome.message());
@@ -105,7 +114,8 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
 
   if (verifier) {
     for_each_home([&](std::size_t index, const std::byte* home) { verifier->check_last_value(index, home); });
-    if (const std::optional<std::string> complaint = verifier->complaint()) throw Error(Code::task_failed, *complaint);
+    if (const std::optional<std::string> complaint = verifier->complaint())
+      throw Error(Code::task_failed, *complaint);
   }
   return report;
 }

@@ -18,11 +18,12 @@ using Words = std::span<const std::string_view>;
 
 [[noreturn]] void refuse(const std::string& cause) { throw Error(Code::invalid_argument, cause); }
 
-// Editors and web pages leave these invisible characters between words: three wide or unbreakable spaces, and the
-// byte order mark, which joining files can put on any line.
+// Editors and web pages leave these invisible characters between words: three wide or unbreakable spaces, and
+// the byte order mark, which joining files can put on any line.
 std::size_t blank_length(std::string_view text) {
   constexpr std::array<std::string_view, 4> wide = {"\u00A0", "\u202F", "\u3000", "\uFEFF"};
-  if (static_cast<unsigned char>(text[0]) < 0x80) return std::string_view(" \t\v\f").find(text[0]) != std::string_view::npos ? 1 : 0;
+  if (static_cast<unsigned char>(text[0]) < 0x80)
+    return std::string_view(" \t\v\f").find(text[0]) != std::string_view::npos ? 1 : 0;
   for (const std::string_view blank : wide) {
     if (text.starts_with(blank)) return blank.size();
   }
@@ -62,7 +63,8 @@ Place parse_place(std::string_view word, std::string_view value) {
   if (lower_case(value) == "host") return {};
   std::uint16_t device = 0;
   const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), device);
-  if (error != std::errc{} || end != value.data() + value.size()) refuse(quote(word) + " is neither on=host nor a device's number");
+  if (error != std::errc{} || end != value.data() + value.size())
+    refuse(quote(word) + " is neither on=host nor a device's number");
   return Place::device(device);
 }
 
@@ -72,10 +74,12 @@ class Parser {
 
   void statement(Words words, std::size_t line) {
     const std::string keyword = lower_case(words[0]);
-    if (keyword != "data" && keyword != "task") refuse(quote(words[0]) + " is not a statement: a line starts with data or task");
+    if (keyword != "data" && keyword != "task")
+      refuse(quote(words[0]) + " is not a statement: a line starts with data or task");
     if (words.size() < 2) refuse(quote(words[0]) + " needs a name");
     if (words[1].size() > limits_.name_bytes) {
-      refuse(fmt::format("the name {} is longer than the limit of {} bytes", quote(words[1]), limits_.name_bytes));
+      refuse(fmt::format("the name {} is longer than the limit of {} bytes", quote(words[1]),
+                         limits_.name_bytes));
     }
     keyword == "data" ? data(words[1], words.subspan(2), line) : task(words[1], words.subspan(2), line);
   }
@@ -97,8 +101,10 @@ class Parser {
     const bool temporary = !rest.empty() && lower_case(rest.back()) == "temp";
     if (temporary) rest = rest.first(rest.size() - 1);
     if (rest.empty()) refuse(quote(name) + " needs a size");
-    const bool unit_apart = rest.size() > 1 && rest[0].find_first_not_of("0123456789.") == std::string_view::npos;
-    const std::size_t size_bytes = parse_size(unit_apart ? fmt::format("{} {}", rest[0], rest[1]) : std::string(rest[0]));
+    const bool unit_apart =
+        rest.size() > 1 && rest[0].find_first_not_of("0123456789.") == std::string_view::npos;
+    const std::size_t size_bytes =
+        parse_size(unit_apart ? fmt::format("{} {}", rest[0], rest[1]) : std::string(rest[0]));
     if (const Words extra = rest.subspan(unit_apart ? 2 : 1); !extra.empty()) {
       refuse(quote(extra[0]) + " is out of place: only one temp may follow a size");
     }
@@ -124,7 +130,8 @@ class Parser {
       } else if (key == "on=" && !task.place) {
         task.place = parse_place(word, value);
       } else {
-        refuse(quote(word) + (key == "us=" || key == "on=" ? " repeats a setting" : " is none of r:, w:, rw:, us= and on="));
+        refuse(quote(word) + (key == "us=" || key == "on=" ? " repeats a setting"
+                                                           : " is none of r:, w:, rw:, us= and on="));
       }
     }
     for (const graph::Access& each : task.accesses) has_value_[static_cast<std::size_t>(each.data)] = true;

@@ -33,12 +33,15 @@ Verifier::Verifier(const Trace& trace, const Hardware& hardware, std::size_t dev
       scratch_(hardware.kind() == Kind::cuda ? devices * scratches_per_device : 0),
       scratch_pages_(scratch_.size() * scratch_bytes) {
   std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp): a failure should repeat.
-  std::generate_n(reinterpret_cast<std::uint64_t*>(pattern_.data()), pattern_.size() / sizeof(std::uint64_t), std::ref(random));
+  std::generate_n(reinterpret_cast<std::uint64_t*>(pattern_.data()), pattern_.size() / sizeof(std::uint64_t),
+                  std::ref(random));
   std::iota(last_value_.begin(), last_value_.end(), 0);
   std::size_t values = last_value_.size();
   for (const graph::Task& task : trace.graph.tasks) {
     std::vector<Expectation>& expected = expected_.emplace_back();
-    const auto value_of = [&](const graph::Access& access) -> std::size_t& { return last_value_[static_cast<std::size_t>(access.data)]; };
+    const auto value_of = [&](const graph::Access& access) -> std::size_t& {
+      return last_value_[static_cast<std::size_t>(access.data)];
+    };
     for (const graph::Access& access : task.accesses) expected.push_back({value_of(access), 0});
     for (std::size_t flow = 0; flow < expected.size(); ++flow) {
       if (writes(task.accesses[flow].mode)) expected[flow].after = value_of(task.accesses[flow]) = values++;
@@ -48,7 +51,8 @@ Verifier::Verifier(const Trace& trace, const Hardware& hardware, std::size_t dev
 
 void Verifier::pin(Context& context) const {
   // What cannot be pinned is only copied more slowly.
-  for (const Pages* pages : {&pattern_, &scratch_pages_}) static_cast<void>(context.pin(pages->data(), pages->size()));
+  for (const Pages* pages : {&pattern_, &scratch_pages_})
+    static_cast<void>(context.pin(pages->data(), pages->size()));
 }
 
 const std::byte* Verifier::bytes_of(std::size_t value) const { return pattern_.data() + value; }
@@ -64,7 +68,8 @@ void Verifier::run(std::size_t task, const Launch& on) {
   }
   for (std::size_t flow = 0; flow < accesses.size(); ++flow) {
     if (!writes(accesses[flow].mode)) continue;
-    hardware_.copy(on.stream(), on.data(flow), bytes_of(expected_[task][flow].after), trace_.graph[accesses[flow].data].size_bytes);
+    hardware_.copy(on.stream(), on.data(flow), bytes_of(expected_[task][flow].after),
+                   trace_.graph[accesses[flow].data].size_bytes);
   }
 }
 
@@ -103,11 +108,15 @@ void Verifier::compare(const std::byte* found, std::size_t value, std::size_t of
                        std::optional<std::size_t> task, std::size_t datum) {
   const std::byte* wanted = bytes_of(value) + offset;
   if (size_bytes == 0 || std::memcmp(found, wanted, size_bytes) == 0) return;
-  const auto at = offset + static_cast<std::size_t>(std::mismatch(found, found + size_bytes, wanted).first - found);
-  const std::string who = task ? fmt::format("task {} on line {} read", quote(trace_.graph.tasks[*task].name), trace_.line_of_task[*task])
+  const auto at =
+      offset + static_cast<std::size_t>(std::mismatch(found, found + size_bytes, wanted).first - found);
+  const std::string who = task ? fmt::format("task {} on line {} read", quote(trace_.graph.tasks[*task].name),
+                                             trace_.line_of_task[*task])
                                : "after the last task, the host had";
   const std::lock_guard lock(mutex_);
-  if (!complaint_) complaint_ = fmt::format("{} a wrong value of {}, from byte {}", who, quote(trace_.graph.data[datum].name), at);
+  if (!complaint_)
+    complaint_ =
+        fmt::format("{} a wrong value of {}, from byte {}", who, quote(trace_.graph.data[datum].name), at);
 }
 
 std::optional<std::string> Verifier::complaint() {

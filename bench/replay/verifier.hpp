@@ -11,8 +11,8 @@
 
 namespace sluice::tools {
 
-// Gives every value of a trace its own bytes, and checks that each task reads the ones that program order gives
-// it. A value is a stretch of one random pattern, at an offset that no other value has.
+// Gives every value of a trace its own bytes, and checks that each task reads the ones that program order
+// gives it. A value is a stretch of one random pattern, at an offset that no other value has.
 class Verifier {
  public:
   Verifier(const Trace& trace, const Hardware& hardware, std::size_t devices);

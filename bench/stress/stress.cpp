@@ -1,5 +1,6 @@
 #include "stress/stress.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,7 +32,8 @@ std::size_t resident_bytes() {
   return resident_pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }
 
-// A datum, with the dependency tracking that a runtime would do. A value is an offset into one random pattern.
+// A datum, with the dependency tracking that a runtime would do. A value is an offset into one random
+// pattern.
 struct Item {
   bool try_open(Mode mode) {
     int seen = access.load();
@@ -74,12 +76,16 @@ class Stress {
         slots_(settings.threads * slots_per_thread) {
     std::mt19937_64 random(settings.seed);
     std::generate_n(pattern_.data(), pattern_.size(), [&] { return static_cast<std::byte>(random()); });
-    for (std::size_t index = 0; index < slots_.size(); ++index) slots_[index].inputs = inputs_.data() + index * most_flows * stride_;
-    capacity_bytes_ = settings.capacity_bytes.value_or(std::max(settings.data * stride_ / 8 / settings.devices, 2 * most_flows * stride_));
-    if (capacity_bytes_ < most_flows * stride_) throw Error(Code::invalid_argument, "the capacity must hold three of the largest data");
+    for (std::size_t index = 0; index < slots_.size(); ++index)
+      slots_[index].inputs = inputs_.data() + index * most_flows * stride_;
+    capacity_bytes_ = settings.capacity_bytes.value_or(
+        std::max(settings.data * stride_ / 8 / settings.devices, 2 * most_flows * stride_));
+    if (capacity_bytes_ < most_flows * stride_)
+      throw Error(Code::invalid_argument, "the capacity must hold three of the largest data");
     for (std::size_t device = 0; device < settings.devices; ++device) add_device(device);
     // Half of the homes are left to be staged, as is whatever cannot be pinned.
-    for (const Pages* pages : {&pattern_, &inputs_}) static_cast<void>(context_.pin(pages->data(), pages->size()));
+    for (const Pages* pages : {&pattern_, &inputs_})
+      static_cast<void>(context_.pin(pages->data(), pages->size()));
     static_cast<void>(context_.pin(homes_.data(), (settings.data + 1) / 2 * 2 * stride_));
     for (std::size_t index = 0; index < settings.data; ++index) create(items_.emplace_back(), index, random);
   }
@@ -88,7 +94,8 @@ class Stress {
     start_ = Clock::now();
     std::vector<std::jthread> threads;
     running_threads_ = settings_.threads;
-    for (std::size_t thread = 0; thread < settings_.threads; ++thread) threads.emplace_back([this, thread] { work(thread); });
+    for (std::size_t thread = 0; thread < settings_.threads; ++thread)
+      threads.emplace_back([this, thread] { work(thread); });
     watch();
     threads.clear();
     note(context_.wait_idle());
@@ -115,7 +122,7 @@ class Stress {
 
   void create(Item& item, std::size_t index, std::mt19937_64& random) {
     const std::size_t size_bytes = random() % (settings_.largest_bytes + 1);
-    const std::string name = "d" + std::to_string(index);
+    const std::string name = fmt::format("d{}", index);
     if (index % 4 == 3) {
       item.data = context_.temporary(size_bytes, name);
       return;
@@ -124,23 +131,28 @@ class Stress {
     const Pitched layout{size_bytes / rows, rows, 2 * (size_bytes / rows)};
     std::byte* home = homes_.data() + index * 2 * stride_;
     for (std::size_t row = 0; row < rows; ++row) {
-      std::memcpy(home + row * layout.pitch_bytes, pattern_.data() + index % distinct_values + row * layout.row_bytes, layout.row_bytes);
+      std::memcpy(home + row * layout.pitch_bytes,
+                  pattern_.data() + index % distinct_values + row * layout.row_bytes, layout.row_bytes);
     }
     item.value = index % distinct_values;
     item.data = context_.wrap(home, layout, name);
   }
 
   [[nodiscard]] double share_done() const {
-    return std::max(Seconds(Clock::now() - start_).count() / settings_.seconds, static_cast<double>(started_) / static_cast<double>(settings_.tasks));
+    return std::max(Seconds(Clock::now() - start_).count() / settings_.seconds,
+                    static_cast<double>(started_) / static_cast<double>(settings_.tasks));
   }
 
   void watch() {
     std::unique_lock lock(mutex_);
     std::uint64_t last_ended = 0;
-    for (auto last_progress = Clock::now(); !finished_.wait_for(lock, std::chrono::milliseconds(100), [&] { return running_threads_ == 0; });) {
-      if (report_.early_resident_bytes == 0 && share_done() >= 0.1) report_.early_resident_bytes = resident_bytes();
+    for (auto last_progress = Clock::now();
+         !finished_.wait_for(lock, std::chrono::milliseconds(100), [&] { return running_threads_ == 0; });) {
+      if (report_.early_resident_bytes == 0 && share_done() >= 0.1)
+        report_.early_resident_bytes = resident_bytes();
       if (std::exchange(last_ended, ended_) != last_ended) last_progress = Clock::now();
-      if (Seconds(Clock::now() - last_progress).count() < settings_.watchdog_seconds || !settings_.on_hang) continue;
+      if (Seconds(Clock::now() - last_progress).count() < settings_.watchdog_seconds || !settings_.on_hang)
+        continue;
       lock.unlock();
       const std::optional<Error> stall = context_.stall_report();
       settings_.on_hang(stall ? stall->what() : "work is still in flight");
@@ -150,7 +162,8 @@ class Stress {
 
   void work(std::size_t thread) {
     std::mt19937_64 random(settings_.seed * 1000 + thread);
-    const std::span slots(slots_.begin() + static_cast<std::ptrdiff_t>(thread * slots_per_thread), slots_per_thread);
+    const std::span slots(slots_.begin() + static_cast<std::ptrdiff_t>(thread * slots_per_thread),
+                          slots_per_thread);
     const auto await = [](const Slot& slot) {
       for (int pending = slot.pending; pending != 0; pending = slot.pending) slot.pending.wait(pending);
     };
@@ -166,14 +179,17 @@ class Stress {
     finished_.notify_one();
   }
 
-  Place any_device(std::mt19937_64& random) const { return Place::device(static_cast<std::uint32_t>(random() % settings_.devices)); }
+  Place any_device(std::mt19937_64& random) const {
+    return Place::device(static_cast<std::uint32_t>(random() % settings_.devices));
+  }
 
   void run_errand(std::mt19937_64& random) {
     const std::uint64_t choice = random() % 256;
     const Data& data = items_[random() % items_.size()].data;
     const auto ignore = [](const Status& /*outcome*/) {};
     if (choice == 0) {
-      const Status resized = context_.set_capacity_blocking(any_device(random), std::max(capacity_bytes_ >> random() % 2, most_flows * stride_));
+      const Status resized = context_.set_capacity_blocking(
+          any_device(random), std::max(capacity_bytes_ >> random() % 2, most_flows * stride_));
       const std::lock_guard lock(mutex_);
       report_.resizes += resized.ok() ? 1 : 0;
     } else if (choice == 1) {
@@ -193,7 +209,8 @@ class Stress {
       const Mode mode = item.value == no_value ? Mode::write : static_cast<Mode>(1 + random() % 3);
       if (std::ranges::count(slot.touches, &item, &Slot::Touch::item) > 0 || !item.try_open(mode)) continue;
       const std::uint64_t extra = random() % 32;
-      slot.touches.push_back({&item, mode, item.value, random() % distinct_values, extra == 0 && writes(mode)});
+      slot.touches.push_back(
+          {&item, mode, item.value, random() % distinct_values, extra == 0 && writes(mode)});
       Flow flow(item.data, mode);
       if (extra > 16) flow = flow.next_use(extra == 17 ? never : started_ + extra);
       if (extra == 1) flow = flow.push_out();
@@ -205,8 +222,10 @@ class Stress {
     slot.cancelled = random() % 64 == 0;
     slot.pending = 1;
     const Ticket ticket = context_.submit(
-        random() % 8 == 0 ? Place{} : any_device(random), flows, [this, &slot](const Launch& on) { body(slot, on); },
-        [this, &slot](const Status& outcome) { end(slot, outcome); }, {.priority = static_cast<int>(random() % 2)});
+        random() % 8 == 0 ? Place{} : any_device(random), flows,
+        [this, &slot](const Launch& on) { body(slot, on); },
+        [this, &slot](const Status& outcome) { end(slot, outcome); },
+        {.priority = static_cast<int>(random() % 2)});
     if (slot.cancelled) context_.cancel(ticket);
   }
 
@@ -226,8 +245,10 @@ class Stress {
       const std::size_t row_bytes = has_gaps ? on.pitch_bytes(flow) / 2 : size_bytes;
       for (std::size_t offset = 0; offset < size_bytes; offset += row_bytes) {
         std::byte* row = on.data<std::byte>(flow) + (has_gaps ? 2 : 1) * offset;
-        if (reads(touch.mode)) hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row, row_bytes);
-        if (writes(touch.mode)) hardware_.copy(on.stream(), row, pattern_.data() + touch.after + offset, row_bytes);
+        if (reads(touch.mode))
+          hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row, row_bytes);
+        if (writes(touch.mode))
+          hardware_.copy(on.stream(), row, pattern_.data() + touch.after + offset, row_bytes);
       }
     }
   }
@@ -242,7 +263,9 @@ class Stress {
       if (!slot.ran) touch.item->close(touch.mode);
       if (!outcome || !reads(touch.mode)) continue;
       checked_bytes_ += size_bytes;
-      if (touch.before == no_value || std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0) ++wrong_values_;
+      if (touch.before == no_value ||
+          std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0)
+        ++wrong_values_;
     }
     if (!asked_for) note(outcome);
     ++ended_;

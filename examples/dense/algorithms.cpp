@@ -25,12 +25,15 @@ void record_cholesky(Problem& problem, Kernels& kernels) {
   for (int i = 0; i < a.n; ++i) a.at(i, i) += a.n;  // Which makes it positive definite.
 
   for (int k = 0; k < problem.tiles(); ++k) {
-    problem.add_task("potrf", 1.0 / 3, {{a, k, k, in_out}}, [&](Stream on, Tiles t) { kernels.factor(on, t[0]); });
+    problem.add_task("potrf", 1.0 / 3, {{a, k, k, in_out}},
+                     [&](Stream on, Tiles t) { kernels.factor(on, t[0]); });
     for (int i = k + 1; i < problem.tiles(); ++i) {
-      problem.add_task("trsm", 1, {{a, k, k, in}, {a, i, k, in_out}}, [&](Stream on, Tiles t) { kernels.solve(on, t[0], t[1]); });
+      problem.add_task("trsm", 1, {{a, k, k, in}, {a, i, k, in_out}},
+                       [&](Stream on, Tiles t) { kernels.solve(on, t[0], t[1]); });
     }
     for (int i = k + 1; i < problem.tiles(); ++i) {
-      problem.add_task("syrk", 1, {{a, i, k, in}, {a, i, i, in_out}}, [&](Stream on, Tiles t) { kernels.subtract_square(on, t[0], t[1]); });
+      problem.add_task("syrk", 1, {{a, i, k, in}, {a, i, i, in_out}},
+                       [&](Stream on, Tiles t) { kernels.subtract_square(on, t[0], t[1]); });
       for (int j = k + 1; j < i; ++j) {
         problem.add_task("gemm", 2, {{a, i, k, in}, {a, j, k, in}, {a, i, j, in_out}},
                          [&](Stream on, Tiles t) { kernels.subtract_product(on, t[0], t[1], t[2]); });

@@ -3,7 +3,8 @@
 #include "dense/kernels.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): LAPACK's name.
-extern "C" void dpotrf_(const char* triangle, const int* n, double* a, const int* stride, int* info, std::size_t);
+extern "C" void dpotrf_(const char* triangle, const int* n, double* a, const int* stride, int* info,
+                        std::size_t);
 
 namespace sluice::dense {
 namespace {
@@ -14,17 +15,21 @@ class BlasKernels final : public Kernels {
   BlasKernels() { openblas_set_num_threads(1); }
 
   void multiply(Stream stream, Tile a, Tile b, Tile c) override { gemm(stream, CblasNoTrans, 1, a, b, c); }
-  void subtract_product(Stream stream, Tile a, Tile b, Tile c) override { gemm(stream, CblasTrans, -1, a, b, c); }
+  void subtract_product(Stream stream, Tile a, Tile b, Tile c) override {
+    gemm(stream, CblasTrans, -1, a, b, c);
+  }
 
   void subtract_square(Stream stream, Tile a, Tile c) override {
     host_launch(stream, [=] {
-      cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, c.rows, a.columns, -1, a.data, a.stride, 1, c.data, c.stride);
+      cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, c.rows, a.columns, -1, a.data, a.stride, 1, c.data,
+                  c.stride);
     });
   }
 
   void solve(Stream stream, Tile l, Tile b) override {
     host_launch(stream, [=] {
-      cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, b.rows, b.columns, 1, l.data, l.stride, b.data, b.stride);
+      cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, b.rows, b.columns, 1,
+                  l.data, l.stride, b.data, b.stride);
     });
   }
 
@@ -39,7 +44,8 @@ class BlasKernels final : public Kernels {
  private:
   static void gemm(Stream stream, CBLAS_TRANSPOSE b_is, double sign, Tile a, Tile b, Tile c) {
     host_launch(stream, [=] {
-      cblas_dgemm(CblasColMajor, CblasNoTrans, b_is, c.rows, c.columns, a.columns, sign, a.data, a.stride, b.data, b.stride, 1, c.data, c.stride);
+      cblas_dgemm(CblasColMajor, CblasNoTrans, b_is, c.rows, c.columns, a.columns, sign, a.data, a.stride,
+                  b.data, b.stride, 1, c.data, c.stride);
     });
   }
 };

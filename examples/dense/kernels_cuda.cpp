@@ -61,17 +61,21 @@ struct Toolkit {
 class CudaKernels final : public Kernels {
  public:
   void multiply(Stream stream, Tile a, Tile b, Tile c) override { gemm(stream, CUBLAS_OP_N, one, a, b, c); }
-  void subtract_product(Stream stream, Tile a, Tile b, Tile c) override { gemm(stream, CUBLAS_OP_T, minus_one, a, b, c); }
+  void subtract_product(Stream stream, Tile a, Tile b, Tile c) override {
+    gemm(stream, CUBLAS_OP_T, minus_one, a, b, c);
+  }
 
   void subtract_square(Stream stream, Tile a, Tile c) override {
     call(stream, "cublasDsyrk", [&](Toolkit& kit) {
-      return cublasDsyrk(kit.blas, lower, CUBLAS_OP_N, c.rows, a.columns, &minus_one, a.data, a.stride, &one, c.data, c.stride);
+      return cublasDsyrk(kit.blas, lower, CUBLAS_OP_N, c.rows, a.columns, &minus_one, a.data, a.stride, &one,
+                         c.data, c.stride);
     });
   }
 
   void solve(Stream stream, Tile l, Tile b) override {
     call(stream, "cublasDtrsm", [&](Toolkit& kit) {
-      return cublasDtrsm(kit.blas, CUBLAS_SIDE_RIGHT, lower, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT, b.rows, b.columns, &one, l.data, l.stride, b.data, b.stride);
+      return cublasDtrsm(kit.blas, CUBLAS_SIDE_RIGHT, lower, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT, b.rows,
+                         b.columns, &one, l.data, l.stride, b.data, b.stride);
     });
   }
 
@@ -79,7 +83,8 @@ class CudaKernels final : public Kernels {
   void factor(Stream stream, Tile a) override {
     call(stream, "cusolverDnDpotrf", [&](Toolkit& kit) {
       int doubles = 0;
-      check_library(cusolverDnDpotrf_bufferSize(kit.solver, lower, a.rows, a.data, a.stride, &doubles), "cusolverDnDpotrf_bufferSize");
+      check_library(cusolverDnDpotrf_bufferSize(kit.solver, lower, a.rows, a.data, a.stride, &doubles),
+                    "cusolverDnDpotrf_bufferSize");
       double* scratch = kit.scratch_of(doubles + 1);
       int* info = reinterpret_cast<int*>(scratch + doubles);
       return cusolverDnDpotrf(kit.solver, lower, a.rows, a.data, a.stride, scratch, doubles, info);
@@ -98,7 +103,8 @@ class CudaKernels final : public Kernels {
 
   void gemm(Stream stream, cublasOperation_t b_is, double sign, Tile a, Tile b, Tile c) {
     call(stream, "cublasDgemm", [&](Toolkit& kit) {
-      return cublasDgemm(kit.blas, CUBLAS_OP_N, b_is, c.rows, c.columns, a.columns, &sign, a.data, a.stride, b.data, b.stride, &one, c.data, c.stride);
+      return cublasDgemm(kit.blas, CUBLAS_OP_N, b_is, c.rows, c.columns, a.columns, &sign, a.data, a.stride,
+                         b.data, b.stride, &one, c.data, c.stride);
     });
   }
 

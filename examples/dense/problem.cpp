@@ -27,26 +27,32 @@ Matrix& Problem::add_matrix(char name) {
 }
 
 graph::DataId Problem::tile_of(const TileAccess& access) {
-  Named& named = *std::ranges::find(matrices_, &access.matrix, [](const Named& each) { return &each.matrix; });
-  std::optional<graph::DataId>& id = named.ids[static_cast<std::size_t>(access.column) * tiles() + access.row];
+  Named& named =
+      *std::ranges::find(matrices_, &access.matrix, [](const Named& each) { return &each.matrix; });
+  std::optional<graph::DataId>& id =
+      named.ids[static_cast<std::size_t>(access.column) * tiles() + access.row];
   if (!id) {
     const int row = access.row * tile_;
     const int column = access.column * tile_;
-    const Tile home{&access.matrix.at(row, column), std::min(tile_, n_ - row), std::min(tile_, n_ - column), n_};
+    const Tile home{&access.matrix.at(row, column), std::min(tile_, n_ - row), std::min(tile_, n_ - column),
+                    n_};
     homes_.push_back(home);
-    id = graph.add_data({sizeof(double) * home.rows * home.columns, fmt::format("{}({},{})", named.name, access.row, access.column)});
+    id = graph.add_data({sizeof(double) * home.rows * home.columns,
+                         fmt::format("{}({},{})", named.name, access.row, access.column)});
   }
   return *id;
 }
 
-void Problem::add_task(std::string name, double flops_per_cube, std::initializer_list<TileAccess> accesses, Kernel kernel) {
+void Problem::add_task(std::string name, double flops_per_cube, std::initializer_list<TileAccess> accesses,
+                       Kernel kernel) {
   graph::Task task{.name = std::move(name)};
   std::vector<Tile> shapes;
   for (const TileAccess& access : accesses) {
     task.accesses.push_back({tile_of(access), access.mode});
     shapes.push_back(homes_[static_cast<std::size_t>(task.accesses.back().data)]);
   }
-  task.cost = std::chrono::nanoseconds(std::llround(flops_per_cube * std::pow(tile_, 3) / flops_per_second_ * 1e9));
+  task.cost =
+      std::chrono::nanoseconds(std::llround(flops_per_cube * std::pow(tile_, 3) / flops_per_second_ * 1e9));
   task.device_body = [shapes, kernel = std::move(kernel)](const Launch& on) {
     std::vector<Tile> packed = shapes;
     for (std::size_t flow = 0; flow < packed.size(); ++flow) {
@@ -60,10 +66,12 @@ void Problem::add_task(std::string name, double flops_per_cube, std::initializer
 
 std::vector<Data> Problem::wrap(Context& context) const {
   // What cannot be pinned is staged.
-  for (const Named& named : matrices_) static_cast<void>(context.pin(named.matrix.data(), named.matrix.pages.size()));
+  for (const Named& named : matrices_)
+    static_cast<void>(context.pin(named.matrix.data(), named.matrix.pages.size()));
   std::vector<Data> data;
   for (const Tile& home : homes_) {
-    const Pitched layout{sizeof(double) * home.rows, static_cast<std::size_t>(home.columns), sizeof(double) * home.stride};
+    const Pitched layout{sizeof(double) * home.rows, static_cast<std::size_t>(home.columns),
+                         sizeof(double) * home.stride};
     data.push_back(context.wrap(home.data, layout, graph.data[data.size()].name));
   }
   return data;

@@ -19,7 +19,9 @@ struct Matrix {
   Matrix(int size, unsigned seed);
 
   [[nodiscard]] double* data() const noexcept { return reinterpret_cast<double*>(pages.data()); }
-  [[nodiscard]] double& at(int row, int column) const noexcept { return data()[static_cast<std::size_t>(column) * n + row]; }
+  [[nodiscard]] double& at(int row, int column) const noexcept {
+    return data()[static_cast<std::size_t>(column) * n + row];
+  }
 
   int n;
   tools::Pages pages;
@@ -37,7 +39,8 @@ class Problem {
   };
 
   // `flops_per_second` is a guess at the device's rate, from which tasks get their costs.
-  Problem(int n, int tile, double flops_per_second) : n_(n), tile_(std::min(tile, n)), flops_per_second_(flops_per_second) {}
+  Problem(int n, int tile, double flops_per_second)
+      : n_(n), tile_(std::min(tile, n)), flops_per_second_(flops_per_second) {}
 
   [[nodiscard]] int tiles() const noexcept { return (n_ + tile_ - 1) / tile_; }
   Matrix& add_matrix(char name);

@@ -10,7 +10,9 @@ struct Rates {
   double flops_per_second;
   double link_bytes_per_second;
 };
-Rates typical_rates(tools::Kind kind) { return kind == tools::Kind::cuda ? Rates{55e12, 50e9} : Rates{40e9, 10e9}; }
+Rates typical_rates(tools::Kind kind) {
+  return kind == tools::Kind::cuda ? Rates{55e12, 50e9} : Rates{40e9, 10e9};
+}
 
 }  // namespace
 
@@ -21,9 +23,11 @@ Solver::Solver(Recorder record, const Settings& settings)
   std::vector<std::unique_ptr<Backend>> backends;  // A missing card is reported before the matrix is made.
   for (std::size_t index = 0; index < settings.devices; ++index) backends.push_back(hardware_.device(index));
   record(problem_, *kernels_);
-  const std::size_t quarter_bytes = std::max(problem_.data_bytes() / 4 / settings.devices, 3 * problem_.tile_bytes());
+  const std::size_t quarter_bytes =
+      std::max(problem_.data_bytes() / 4 / settings.devices, 3 * problem_.tile_bytes());
   for (auto& backend : backends) {
-    context_.add_device(std::move(backend), {.capacity_bytes = settings.capacity_bytes.value_or(quarter_bytes)});
+    context_.add_device(std::move(backend),
+                        {.capacity_bytes = settings.capacity_bytes.value_or(quarter_bytes)});
   }
   machine_ = graph::machine_of(context_);
   machine_.link_bytes_per_second = typical_rates(settings.backend).link_bytes_per_second;

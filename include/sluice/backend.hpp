@@ -56,9 +56,9 @@ struct BackendInfo {
 
 /// One device. Every function may be called from several threads at once, and none may throw.
 ///
-/// copy(), reaches(), record(), wait(), query() and recycle() are called with the device's token held, so they
-/// should not wait for the device. An error with Code::device_lost is final, and promises that the device will
-/// touch no memory again.
+/// copy(), reaches(), record(), wait(), query() and recycle() are called with the device's token held, so
+/// they should not wait for the device. An error with Code::device_lost is final, and promises that the
+/// device will touch no memory again.
 class SLUICE_API Backend {
  public:
   Backend() = default;
@@ -90,7 +90,8 @@ class SLUICE_API Backend {
   /// Queues copies that do not overlap each other, and returns the event of their end. On failure, nothing of
   /// them is still running. `source` is the other device for Route::peer, and otherwise null.
   virtual Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) = 0;
-  /// Prepares to copy from `source`, and returns the link's cost: lower is faster. By default, there is no link.
+  /// Prepares to copy from `source`, and returns the link's cost: lower is faster. By default, there is no
+  /// link.
   virtual Result<unsigned> connect(Backend& source);
 
   /// One of the streams that Context::submit() runs bodies on.

@@ -21,13 +21,15 @@ template <class R, class... Args>
 class Callback<R(Args...)> {
  public:
   /// An empty callback.
-  Callback() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero the storage for `{}`.
+  Callback() noexcept {
+  }  // NOLINT(modernize-use-equals-default): `= default` would zero the storage for `{}`.
 
   /// Wraps `function`. A null pointer or an empty `std::function` gives an empty callback.
   template <class F, class Stored = std::decay_t<F>>
     requires(!std::is_same_v<Stored, Callback> && std::is_invocable_r_v<R, Stored&, Args...>)
   Callback(F&& function) {
-    if constexpr (std::is_pointer_v<std::remove_cvref_t<F>> || std::is_same_v<Stored, std::function<R(Args...)>>) {
+    if constexpr (std::is_pointer_v<std::remove_cvref_t<F>> ||
+                  std::is_same_v<Stored, std::function<R(Args...)>>) {
       if (!function) return;
     }
     if constexpr (sizeof(Stored) <= sizeof(Storage) && alignof(Stored) <= alignof(void*) &&
@@ -71,7 +73,8 @@ class Callback<R(Args...)> {
   void store(F&& function) {
     ::new (static_cast<void*>(storage_.data())) Stored(std::forward<F>(function));
     invoke_ = [](void* self, Args&&... args) -> R {
-      return static_cast<R>(std::invoke(*std::launder(static_cast<Stored*>(self)), std::forward<Args>(args)...));
+      return static_cast<R>(
+          std::invoke(*std::launder(static_cast<Stored*>(self)), std::forward<Args>(args)...));
     };
     if constexpr (!std::is_trivially_copyable_v<Stored>) {
       relocate_ = [](void* from, void* to) noexcept {

@@ -63,15 +63,17 @@ class SLUICE_API Context {
   [[nodiscard]] static constexpr Place host() noexcept { return {}; }
   /// How many devices have been added.
   [[nodiscard]] std::size_t device_count() const noexcept;
-  /// The back end that was given for `device`, for its name and its streams. Throws Error for any other place.
+  /// The back end that was given for `device`, for its name and its streams. Throws Error for any other
+  /// place.
   [[nodiscard]] Backend& backend(Place device) const;
   /// Success if `to` copies straight from `from`; otherwise, why not.
   Status link(Place from, Place to) const;
 
   /// @}
   /// @name Data
-  /// These throw Error, and do not block. Wrapped memory is the caller's to touch only under a grant at its home,
-  /// and must last until retire() reports or the context is destroyed. It must not overlap other wrapped memory.
+  /// These throw Error, and do not block. Wrapped memory is the caller's to touch only under a grant at its
+  /// home, and must last until retire() reports or the context is destroyed. It must not overlap other
+  /// wrapped memory.
   /// @{
 
   /// A datum whose home, and first value, is the caller's host memory.
@@ -82,8 +84,8 @@ class SLUICE_API Context {
   Data wrap(const void* host, std::size_t size_bytes, std::string_view name = {});
   /// A 2-D tile that no task may write.
   Data wrap(const void* host, const Pitched& layout, std::string_view name = {});
-  /// A datum whose home is the caller's own memory on `device`, which lies outside the capacity. Work that fills
-  /// it must have ended.
+  /// A datum whose home is the caller's own memory on `device`, which lies outside the capacity. Work that
+  /// fills it must have ended.
   Data wrap_device(Place device, void* memory, std::size_t size_bytes, std::string_view name = {});
   /// A datum with no value yet, which takes host memory only if it has to go there.
   Data temporary(std::size_t size_bytes, std::string_view name = {});
@@ -100,8 +102,8 @@ class SLUICE_API Context {
 
   /// @}
   /// @name Tasks
-  /// An access lasts from the request to the call that ends its grant. A request that conflicts with one inside
-  /// that window is refused; one made after it is ordered behind its work.
+  /// An access lasts from the request to the call that ends its grant. A request that conflicts with one
+  /// inside that window is refused; one made after it is ordered behind its work.
   /// @{
 
   /// Makes the flows' data available at `place`, making room if need be.
@@ -109,18 +111,19 @@ class SLUICE_API Context {
   /// As acquire(), but blocks. On a timeout the request is withdrawn, and the error says what was in its way.
   Result<Grant> acquire_blocking(Place place, Flows flows, const RequestOptions& options = {},
                                  Timeout timeout = {});
-  /// Acquires, runs `body` on a stream of sluice's choosing and releases. `done` is called when the work and any
-  /// push-outs have ended. Without a `done`, the next wait_idle() reports a failure.
+  /// Acquires, runs `body` on a stream of sluice's choosing and releases. `done` is called when the work and
+  /// any push-outs have ended. Without a `done`, the next wait_idle() reports a failure.
   Ticket submit(Place place, Flows flows, Body body, Done done = {}, const RequestOptions& options = {});
-  /// Withdraws a request that has not yet been granted, which then gets Code::cancelled. Otherwise does nothing.
+  /// Withdraws a request that has not yet been granted, which then gets Code::cancelled. Otherwise does
+  /// nothing.
   void cancel(const Ticket& ticket);
 
   /// @}
   /// @name Moving and dropping values
   /// @{
 
-  /// A hint: fetches read flows ahead of their task, whose position is each flow's next use. It displaces nothing
-  /// that is needed sooner, and gives Code::skipped rather than do so. It waits for an open writer.
+  /// A hint: fetches read flows ahead of their task, whose position is each flow's next use. It displaces
+  /// nothing that is needed sooner, and gives Code::skipped rather than do so. It waits for an open writer.
   Ticket prefetch(Place place, Flows flows, Done done = {}, const RequestOptions& options = {});
   /// Brings the value home, after any writer that is open now and before any later one.
   Ticket flush(const Data& data, Done done);
@@ -128,9 +131,9 @@ class SLUICE_API Context {
   Status flush_blocking(const Data& data, Timeout timeout = {});
   /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum.
   Status discard(const Data& data);
-  /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is free.
-  /// On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the datum is
-  /// left as it was.
+  /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is
+  /// free. On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the
+  /// datum is left as it was.
   Ticket retire(const Data& data, Retire how, Done done);
   /// As retire(), but blocks.
   Status retire_blocking(const Data& data, Retire how = Retire::keep, Timeout timeout = {});
@@ -139,14 +142,14 @@ class SLUICE_API Context {
   /// @name Giving memory back
   /// @{
 
-  /// Holds back new tasks, waits for the running ones, writes back, and replaces the pool. Waiting tasks that no
-  /// longer fit are failed. If the driver refuses, the device runs on with the most that it can get of its old
-  /// capacity, and the error says how much that is.
+  /// Holds back new tasks, waits for the running ones, writes back, and replaces the pool. Waiting tasks that
+  /// no longer fit are failed. If the driver refuses, the device runs on with the most that it can get of its
+  /// old capacity, and the error says how much that is.
   Ticket set_capacity(Place device, std::size_t capacity_bytes, Done done);
   /// As set_capacity(), but blocks.
   Status set_capacity_blocking(Place device, std::size_t capacity_bytes, Timeout timeout = {});
-  /// Writes back and frees the pool, which the next task takes again. Gives Code::busy, and touches nothing, if
-  /// any of it is in use or wanted.
+  /// Writes back and frees the pool, which the next task takes again. Gives Code::busy, and touches nothing,
+  /// if any of it is in use or wanted.
   Ticket release_memory(Place device, Done done);
   /// As release_memory(), but blocks.
   Status release_memory_blocking(Place device, Timeout timeout = {});
@@ -169,8 +172,8 @@ class SLUICE_API Context {
 
   /// Notices work that has ended and runs its callbacks. Returns whether there is more to poll for.
   bool poll();
-  /// Blocks until every request has ended and every callback has returned. Reports the first failure since the
-  /// last call that nobody else heard of: a callback that threw, or a task with no `done`.
+  /// Blocks until every request has ended and every callback has returned. Reports the first failure since
+  /// the last call that nobody else heard of: a callback that threw, or a task with no `done`.
   Status wait_idle(Timeout timeout = {});
 
   /// @}

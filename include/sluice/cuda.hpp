@@ -15,13 +15,14 @@ namespace sluice {
 /// For cuda_device().
 struct CudaOptions {
   std::size_t compute_streams = 4;  ///< How many streams Context::submit() spreads tasks over.
-  bool peer_access = true;          ///< Whether to copy straight from other cards, where a test shows it works.
+  bool peer_access = true;  ///< Whether to copy straight from other cards, where a test shows it works.
 };
 
 /// How many CUDA devices there are: 0 if there is no driver.
 SLUICE_API int cuda_device_count() noexcept;
 
-/// The card with this CUDA ordinal. Throws Error with Code::unavailable if there is no such card or no driver.
+/// The card with this CUDA ordinal. Throws Error with Code::unavailable if there is no such card or no
+/// driver.
 SLUICE_API std::unique_ptr<Backend> cuda_device(int ordinal, const CudaOptions& options = {});
 
 /// The CUDA stream behind `stream`.

@@ -106,7 +106,7 @@ class Flow {
   /// A hint: the position of the next task that reads this value on this device, or #never.
   [[nodiscard]] Flow next_use(Position position) const noexcept {
     Flow flow = *this;
-    flow.next_use_ = position;
+    flow.next_use_ = discard_after_ ? never : position;
     flow.hinted_ = true;
     return flow;
   }
@@ -118,7 +118,7 @@ class Flow {
   }
   /// A command: once this task and any others that are reading it have let go, the value is gone.
   [[nodiscard]] Flow discard_after() const noexcept {
-    Flow flow = *this;
+    Flow flow = next_use(never);
     flow.discard_after_ = true;
     return flow;
   }
@@ -156,5 +156,7 @@ class Flows : public std::span<const Flow> {
 template <>
 struct std::hash<sluice::Data> {
   /// Equal for handles to one datum.
-  std::size_t operator()(const sluice::Data& data) const noexcept { return std::hash<const void*>{}(data.datum_); }
+  std::size_t operator()(const sluice::Data& data) const noexcept {
+    return std::hash<const void*>{}(data.datum_);
+  }
 };

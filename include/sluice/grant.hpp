@@ -22,9 +22,9 @@ using Done = Callback<void(Status)>;
 
 /// Access to a task's data in one place. It may move between threads, and is used by one at a time.
 ///
-/// It ends by release(), release_now() or fail(), and is then empty. Dropping a device grant fails it. Dropping a
-/// host grant releases it, unless an exception is unwinding. A grant that is empty, or that has outlived its
-/// context, does nothing, and its `done` is called at once with Code::cancelled.
+/// It ends by release(), release_now() or fail(), and is then empty. Dropping a device grant fails it.
+/// Dropping a host grant releases it, unless an exception is unwinding. A grant that is empty, or that has
+/// outlived its context, does nothing, and its `done` is called at once with Code::cancelled.
 class SLUICE_API Grant {
  public:
   /// An empty grant.
@@ -48,7 +48,8 @@ class SLUICE_API Grant {
   [[nodiscard]] T* data(std::size_t flow) const noexcept {
     return static_cast<T*>(address(flow));
   }
-  /// The bytes from one row of a flow to the next: the row's own length, except for a pitched tile on the host.
+  /// The bytes from one row of a flow to the next: the row's own length, except for a pitched tile on the
+  /// host.
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept;
 
   /// Holds back later work on `stream` until the data are there and earlier tasks have finished with them.
@@ -92,8 +93,8 @@ class SLUICE_API Launch {
   /// different threads may be given one stream at the same time.
   [[nodiscard]] std::size_t stream_index() const noexcept { return stream_index_; }
 
-  /// Calls `next` as soon as the body has returned or thrown, which is when successors may be requested. Their
-  /// work is then chained behind this task's on the device, with no wait for `done`.
+  /// Calls `next` as soon as the body has returned or thrown, which is when successors may be requested.
+  /// Their work is then chained behind this task's on the device, with no wait for `done`.
   void after_release(Callback<void()> next) const { next_ = std::move(next); }
 
  private:

@@ -128,12 +128,14 @@ struct Prediction {
   std::uint64_t peer_bytes = 0;    ///< Between devices.
   /// For each device, the most memory that holds values that are still wanted there.
   std::vector<std::size_t> peak_bytes = {};
-  /// The time, if the plan was rehearsed on the simulator. Otherwise the bytes come from a model that knows of
-  /// no fragmentation, and counts peer copies as loads.
+  /// The time, if the plan was rehearsed on the simulator. Otherwise the bytes come from a model that knows
+  /// of no fragmentation, and counts peer copies as loads.
   std::optional<std::chrono::nanoseconds> duration = {};
 
   /// All the traffic.
-  [[nodiscard]] std::uint64_t moved_bytes() const noexcept { return loaded_bytes + stored_bytes + peer_bytes; }
+  [[nodiscard]] std::uint64_t moved_bytes() const noexcept {
+    return loaded_bytes + stored_bytes + peer_bytes;
+  }
 };
 
 /// Plain data. To execute it, request each place's steps in order, each once its predecessors have released.
@@ -161,20 +163,21 @@ struct CompileOptions {
   Policy policy = Policy::reorder;  ///< How much to do.
 };
 
-/// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a task that
-/// fits nowhere, has no body for its place, or reads a temporary before it is written.
+/// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a
+/// task that fits nowhere, has no body for its place, or reads a temporary before it is written.
 SLUICE_API Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options = {});
 
 /// For run().
 struct RunOptions {
-  /// How many host bodies may run at once. By default, one for each core. With 0 they run in sluice's callbacks,
-  /// which keeps a simulation deterministic.
+  /// How many host bodies may run at once. By default, one for each core. With 0 they run in sluice's
+  /// callbacks, which keeps a simulation deterministic.
   std::optional<unsigned> host_workers = {};
   /// Called with the number of tasks that have ended, on any thread but by one at a time.
   std::function<void(std::size_t)> on_progress = {};
 };
 
-/// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left empty.
+/// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left
+/// empty.
 ///
 /// A task that has lost its device body since the plan was compiled runs on the host. After a failure no more
 /// tasks start, and the first failure is returned once the others have ended.

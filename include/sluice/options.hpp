@@ -31,8 +31,8 @@ struct ContextOptions {
   /// With Progress::poll: called when a device that was idle needs polling again. It may be called on any
   /// thread that is inside sluice, and should only signal.
   std::function<void()> on_work = {};
-  /// Runs callbacks and bodies, until the context's destructor returns. Without one, they run on whichever thread
-  /// is inside sluice.
+  /// Runs callbacks and bodies, until the context's destructor returns. Without one, they run on whichever
+  /// thread is inside sluice.
   Executor executor = {};
   /// The most host memory to allocate as mirrors for data that have none of the caller's.
   std::size_t mirror_budget_bytes = std::numeric_limits<std::size_t>::max();

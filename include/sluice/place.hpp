@@ -34,8 +34,8 @@ class Place {
 /// A task that will read a value, as it stands at run time and not as it stood when hints were compiled.
 struct Successor {
   bool has_device_body = true;  ///< False if it can only run on the host.
-  bool remote = false;          ///< It runs in another process, and `has_device_body` and `linked` do not matter.
-  bool linked = true;           ///< False if it sits on another device that cannot read the producer's.
+  bool remote = false;  ///< It runs in another process, and `has_device_body` and `linked` do not matter.
+  bool linked = true;   ///< False if it sits on another device that cannot read the producer's.
 };
 
 /// What the runtime's network layer can do.

@@ -38,9 +38,9 @@ struct SimulatedDeviceOptions {
 
 /// A set of devices on one virtual clock. Each runs one kernel, one incoming and one outgoing copy at a time.
 ///
-/// Time moves when a context polls and finds nothing, or through step(). With Progress::poll and one thread, a
-/// run is the same every time. Devices are numbered in the order of add_device(), and may outlive this object.
-/// Every function is thread-safe, and throws Error for a device that does not exist.
+/// Time moves when a context polls and finds nothing, or through step(). With Progress::poll and one thread,
+/// a run is the same every time. Devices are numbered in the order of add_device(), and may outlive this
+/// object. Every function is thread-safe, and throws Error for a device that does not exist.
 class SLUICE_API Simulator {
  public:
   /// A kind of work.

@@ -17,7 +17,9 @@ Result<void*> Backend::allocate_staging(std::size_t size_bytes) {
   if (void* memory = detail::map_pages(size_bytes)) return memory;
   return Error(Code::out_of_host_memory, "there is no host memory for a staging buffer");
 }
-void Backend::deallocate_staging(void* host, std::size_t size_bytes) { detail::unmap_pages(host, size_bytes); }
+void Backend::deallocate_staging(void* host, std::size_t size_bytes) {
+  detail::unmap_pages(host, size_bytes);
+}
 
 Result<unsigned> Backend::connect(Backend& /*source*/) {
   return Error(Code::unavailable, "the back end has no peer copies");

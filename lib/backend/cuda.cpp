@@ -135,7 +135,8 @@ class CudaBackend final : public Backend {
   // The range is not rounded out to pages, which would break the copies of a neighbour that shares one.
   Status pin(const void* host, std::size_t size_bytes) override {
     const CurrentDevice current(ordinal_);
-    const cudaError_t result = cudaHostRegister(const_cast<void*>(host), size_bytes, cudaHostRegisterPortable);
+    const cudaError_t result =
+        cudaHostRegister(const_cast<void*>(host), size_bytes, cudaHostRegisterPortable);
     if (!succeeded(result)) return failure(Code::out_of_host_memory, "cudaHostRegister", result);
     return {};
   }
@@ -282,8 +283,8 @@ class CudaBackend final : public Backend {
   cudaError_t queue_peer_copies(std::span<const Transfer> transfers, const CudaBackend& source,
                                 cudaStream_t stream) const {
     for (const Transfer& transfer : transfers) {
-      const cudaError_t result =
-          cudaMemcpyPeerAsync(transfer.to, ordinal_, transfer.from, source.ordinal_, bytes_of(transfer), stream);
+      const cudaError_t result = cudaMemcpyPeerAsync(transfer.to, ordinal_, transfer.from, source.ordinal_,
+                                                     bytes_of(transfer), stream);
       if (!succeeded(result)) return result;
     }
     return cudaSuccess;
@@ -322,12 +323,14 @@ std::unique_ptr<Backend> cuda_device(int ordinal, const CudaOptions& options) {
   if (options.compute_streams == 0) throw Error(Code::invalid_argument, "compute_streams must be at least 1");
   int count = 0;
   if (const cudaError_t result = cudaGetDeviceCount(&count); !detail::succeeded(result)) {
-    throw Error(Code::unavailable,
-                fmt::format("CUDA device {} is unavailable, because no NVIDIA driver or card was found: {}", ordinal,
-                            detail::cuda_error(Code::unavailable, "cudaGetDeviceCount", result).what()));
+    throw Error(
+        Code::unavailable,
+        fmt::format("CUDA device {} is unavailable, because no NVIDIA driver or card was found: {}", ordinal,
+                    detail::cuda_error(Code::unavailable, "cudaGetDeviceCount", result).what()));
   }
   if (ordinal < 0 || ordinal >= count) {
-    throw Error(Code::unavailable, fmt::format("there is no CUDA device {}: this process sees {}", ordinal, count));
+    throw Error(Code::unavailable,
+                fmt::format("there is no CUDA device {}: this process sees {}", ordinal, count));
   }
   return std::make_unique<detail::CudaBackend>(ordinal, options);
 }

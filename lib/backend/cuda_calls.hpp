@@ -44,7 +44,8 @@ inline bool is_fatal(cudaError_t error) noexcept {
 }
 
 inline Error cuda_error(Code code, std::string_view call, cudaError_t error) {
-  return {code, fmt::format("{} failed with {} ({})", call, cudaGetErrorName(error), cudaGetErrorString(error))};
+  return {code,
+          fmt::format("{} failed with {} ({})", call, cudaGetErrorName(error), cudaGetErrorString(error))};
 }
 
 // Makes a device current, and puts the caller's back.

@@ -22,7 +22,8 @@ class HostBackend final : public Backend {
  public:
   explicit HostBackend(const HostOptions& options) : options_(options) {
     check_stream_count(options.compute_streams);
-    while (streams_.size() < route_streams + options.compute_streams) streams_.emplace_back(*this, streams_.size());
+    while (streams_.size() < route_streams + options.compute_streams)
+      streams_.emplace_back(*this, streams_.size());
   }
 
   ~HostBackend() override {
@@ -42,7 +43,8 @@ class HostBackend final : public Backend {
 
   // The data that pass through this device need the same memory, so it offers only a share.
   std::size_t available_bytes() override {
-    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) / 4;
+    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
+           static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) / 4;
   }
 
   Result<void*> allocate(std::size_t size_bytes) override {

@@ -22,7 +22,8 @@ auto owned(Result<void*> memory, Free free) {
 }
 
 auto device_buffer(Backend& backend) {
-  return owned(backend.allocate(pattern_bytes), [&](void* memory) { backend.deallocate(memory, pattern_bytes); });
+  return owned(backend.allocate(pattern_bytes),
+               [&](void* memory) { backend.deallocate(memory, pattern_bytes); });
 }
 
 auto host_buffer(Backend& backend) {
@@ -35,7 +36,8 @@ void copy_and_wait(Backend& backend, Route route, void* to, const void* from, Ba
   const Event event = backend.copy(route, {&transfer, 1}, source).value();
   if (event == Event::none) return;
   Result<bool> passed = backend.query(event);
-  for (; passed.ok() && !passed.value(); passed = backend.query(event)) backend.idle(std::chrono::microseconds(20));
+  for (; passed.ok() && !passed.value(); passed = backend.query(event))
+    backend.idle(std::chrono::microseconds(20));
   backend.recycle(event);
   passed.status().check();
 }
@@ -64,10 +66,12 @@ Result<unsigned> open_link(Backend& from, Backend& to) {
   for (int attempt = 1;; ++attempt) {
     try {
       if (pattern_survives(from, to)) return cost;
-      return Error(Code::unavailable, "the link is off, because a test pattern came across it with wrong bytes");
+      return Error(Code::unavailable,
+                   "the link is off, because a test pattern came across it with wrong bytes");
     } catch (const Error& error) {
       if (attempt < attempts) continue;
-      return Error(Code::unavailable, std::string("the link is off, because it could not be tested: ") + error.what());
+      return Error(Code::unavailable,
+                   std::string("the link is off, because it could not be tested: ") + error.what());
     }
   }
 }

@@ -1,4 +1,5 @@
-// The two faces of the simulator's model: the back end that a context sees, and the controls that a test sees.
+// The two faces of the simulator's model: the back end that a context sees, and the controls that a test
+// sees.
 #include "sluice/simulator.hpp"
 
 #include <fmt/core.h>
@@ -22,7 +23,8 @@ Error copy_error() { return {Code::transfer_failed, "a simulated copy failed"}; 
 
 class SimulatedBackend final : public Backend {
  public:
-  SimulatedBackend(std::shared_ptr<World> world, ModelDevice& device) : world_(std::move(world)), device_(device) {}
+  SimulatedBackend(std::shared_ptr<World> world, ModelDevice& device)
+      : world_(std::move(world)), device_(device) {}
 
   [[nodiscard]] BackendInfo info() const override {
     return {.name = "simulated",
@@ -63,8 +65,10 @@ class SimulatedBackend final : public Backend {
 
   Status pin(const void* host, std::size_t size_bytes) override {
     const std::lock_guard lock(world_->mutex);
-    const std::size_t room = device_.options.pinnable_bytes.value_or(ModelDevice::unlimited) - device_.pinned_bytes;
-    if (device_.strikes(Fault::pin) || size_bytes > room) return Error(Code::out_of_host_memory, "the pin was refused");
+    const std::size_t room =
+        device_.options.pinnable_bytes.value_or(ModelDevice::unlimited) - device_.pinned_bytes;
+    if (device_.strikes(Fault::pin) || size_bytes > room)
+      return Error(Code::out_of_host_memory, "the pin was refused");
     device_.pinned[static_cast<const std::byte*>(host)] = size_bytes;
     device_.pinned_bytes += size_bytes;
     return {};
@@ -112,7 +116,8 @@ class SimulatedBackend final : public Backend {
   Result<unsigned> connect(Backend& source) override {
     const std::lock_guard lock(world_->mutex);
     const auto* other = dynamic_cast<SimulatedBackend*>(&source);
-    const Link link = other && other->world_ == world_ ? world_->link(device_.index, other->device_.index) : Link::none;
+    const Link link =
+        other && other->world_ == world_ ? world_->link(device_.index, other->device_.index) : Link::none;
     if (link == Link::none) return Error(Code::unavailable, "the devices have no link");
     return link == Link::slow ? slow_link_cost : 1U;
   }
@@ -121,7 +126,9 @@ class SimulatedBackend final : public Backend {
     return static_cast<SoftStream*>(&device_.streams[route_streams + index]);
   }
 
-  Result<Event> record(Stream stream) override { return stream.handle ? mark(model(stream).index) : record_all(); }
+  Result<Event> record(Stream stream) override {
+    return stream.handle ? mark(model(stream).index) : record_all();
+  }
   Result<Event> record_all() override { return mark(Mark::every_stream); }
 
   void wait(Stream stream, Event event) override {
@@ -139,8 +146,8 @@ class SimulatedBackend final : public Backend {
     return awaited.passed(device_.streams);
   }
 
-  // A context idles each of its devices in turn. Only one of them moves the clock, so that the context reacts to
-  // every end at the time of that end.
+  // A context idles each of its devices in turn. Only one of them moves the clock, so that the context reacts
+  // to every end at the time of that end.
   void idle(std::chrono::microseconds patience) override {
     std::unique_lock lock(world_->mutex);
     if (world_->unseen_step || world_->step() || patience.count() == 0) return;

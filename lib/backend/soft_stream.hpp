@@ -1,4 +1,5 @@
-// What the host and simulated back ends share: streams that run host functions, and events that need no storage.
+// What the host and simulated back ends share: streams that run host functions, and events that need no
+// storage.
 #pragma once
 
 #include <chrono>
@@ -21,7 +22,8 @@ class SoftStream {
 
   static SoftStream& behind(Stream stream) {
     if (!stream.handle) {
-      throw Error(Code::invalid_argument, "there is no stream to launch on: a task on the host runs in its body");
+      throw Error(Code::invalid_argument,
+                  "there is no stream to launch on: a task on the host runs in its body");
     }
     return *static_cast<SoftStream*>(stream.handle);
   }
@@ -30,8 +32,8 @@ class SoftStream {
 // A device has one stream for each Route, and then its compute streams.
 inline constexpr std::size_t route_streams = 3;
 
-// A device numbers its work from 1, across all streams. A mark has passed once its stream has no work left with
-// that number or a lower one.
+// A device numbers its work from 1, across all streams. A mark has passed once its stream has no work left
+// with that number or a lower one.
 struct Mark {
   static constexpr std::size_t every_stream = 255;
   static constexpr std::size_t max_compute_streams = every_stream - route_streams;

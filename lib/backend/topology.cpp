@@ -9,7 +9,8 @@ Locality::Locality(const std::string& pci_bus_id) {
     topology_ = nullptr;
     return;
   }
-  // These would start other vendors' runtimes, or talk to a display, only to list devices that we do not need.
+  // These would start other vendors' runtimes, or talk to a display, only to list devices that we do not
+  // need.
   for (const char* component : {"opencl", "gl", "cuda", "nvml", "rsmi", "levelzero"}) {
     hwloc_topology_set_components(topology_, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
   }
@@ -26,8 +27,10 @@ Locality::~Locality() {
 
 // Stays within the processors that the job was given.
 void Locality::bind_this_thread() const {
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  if (!neighbourhood_ || !cpus || hwloc_get_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_PROCESS) != 0) return;
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cpus(hwloc_bitmap_alloc(),
+                                                                       hwloc_bitmap_free);
+  if (!neighbourhood_ || !cpus || hwloc_get_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_PROCESS) != 0)
+    return;
   hwloc_bitmap_and(cpus.get(), cpus.get(), neighbourhood_->cpuset);
   if (hwloc_bitmap_iszero(cpus.get()) == 0) hwloc_set_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_THREAD);
 }

@@ -47,7 +47,8 @@ void ModelStream::launch(std::chrono::nanoseconds duration, Callback<void()> ker
 ModelDevice::ModelDevice(World& owner, std::size_t position, const SimulatedDeviceOptions& chosen)
     : world(owner), index(position), options(chosen) {
   check_stream_count(options.compute_streams);
-  while (streams.size() < route_streams + options.compute_streams) streams.emplace_back(*this, streams.size());
+  while (streams.size() < route_streams + options.compute_streams)
+    streams.emplace_back(*this, streams.size());
 }
 
 bool ModelDevice::strikes(Simulator::Fault fault) {
@@ -58,11 +59,13 @@ bool ModelDevice::strikes(Simulator::Fault fault) {
 }
 
 World::World(const SimulatorOptions& chosen) : options(chosen), random_(chosen.seed.value_or(0)) {
-  if (!(options.link_bytes_per_second > 0)) throw Error(Code::invalid_argument, "the link's rate must be positive");
+  if (!(options.link_bytes_per_second > 0))
+    throw Error(Code::invalid_argument, "the link's rate must be positive");
 }
 
 ModelDevice& World::device(std::size_t index) {
-  if (index >= devices.size()) throw Error(Code::invalid_argument, fmt::format("there is no device {}", index));
+  if (index >= devices.size())
+    throw Error(Code::invalid_argument, fmt::format("there is no device {}", index));
   return devices[index];
 }
 
@@ -75,7 +78,8 @@ Event World::push(ModelStream& stream, ModelWork work) {
 }
 
 void World::run_for(std::chrono::nanoseconds duration) {
-  const std::chrono::nanoseconds limit = now_ + std::clamp(duration, {}, std::chrono::nanoseconds::max() - now_);
+  const std::chrono::nanoseconds limit =
+      now_ + std::clamp(duration, {}, std::chrono::nanoseconds::max() - now_);
   while (step(limit)) {
   }
   now_ = limit;
@@ -134,7 +138,8 @@ void World::start(ModelStream& stream) {
   tear(work);
 }
 
-// A copy ruins its destination when it starts and fills it when it ends, so that a race shows as a wrong value.
+// A copy ruins its destination when it starts and fills it when it ends, so that a race shows as a wrong
+// value.
 void World::tear(const ModelWork& work) const {
   if (!options.holds_bytes) return;
   for (const Transfer& transfer : work.transfers) {

@@ -29,7 +29,7 @@ void Datum::drop_user(Notices& notices) {
   tidy(notices);
 }
 
-Verdict Datum::open(Mode mode, bool& behind_flush) noexcept {
+Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
   const Lock lock(lock_);
   if (retired_) return Verdict::retired;
   if (writes(mode) && home_ == Home::read_only_host) return Verdict::read_only;
@@ -37,17 +37,20 @@ Verdict Datum::open(Mode mode, bool& behind_flush) noexcept {
   if (reads(mode) && value_for_newcomer() != Verdict::go) return value_for_newcomer();
   if (writes(mode)) {
     writer_open_ = true;
-    behind_flush = flushes_due_ > 0;
+    found.behind_flush = flushes_due_ > 0;
   } else {
     ++readers_;
   }
+  found.replica = replica_on(device);
+  found.current = found.replica && found.replica->version == version_;
   return Verdict::go;
 }
 
-void Datum::close(Mode mode, Closing closing, Notices& notices) {
+void Datum::close(Mode mode, const Closing& closing, Notices& notices) {
   const Lock lock(lock_);
   if (writes(mode)) {
     writer_open_ = false;
+    if (closing.landed && closing.landed->version == version_) closing.landed->landed = true;
     if (closing.wrote_mirror) {
       mirror_locked_ = false;
       mirror_current_ = true;
@@ -211,7 +214,8 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool hint, Waiter* 
   return {Verdict::go, Source::Kind::mirror, no_device, version_, mirror_};
 }
 
-Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded, Notices& notices) {
+Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded,
+                          Notices& notices) {
   const Lock lock(lock_);
   if (from == Source::Kind::mirror) --mirror_readers_;
   if (replica.version == version) {
@@ -226,7 +230,8 @@ Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, 
 Replica* Datum::lendable(DeviceId device, Version version) noexcept {
   const Lock lock(lock_);
   Replica* replica = replica_on(device);
-  return replica && version == version_ && replica->version == version_ && replica->landed ? replica : nullptr;
+  return replica && version == version_ && replica->version == version_ && replica->landed ? replica
+                                                                                           : nullptr;
 }
 
 // The mirror
@@ -362,7 +367,8 @@ void Datum::audit(std::vector<std::string>& faults) {
     expect(owner_ == no_device, "has an owner although its mirror is current");
     expect(!mirror_filling_, "its mirror is current while it is being filled");
   } else {
-    expect(owner ? owner->version == version_ : owner_ == no_device && mirror_locked_, "its value is nowhere");
+    expect(owner ? owner->version == version_ : owner_ == no_device && mirror_locked_,
+           "its value is nowhere");
   }
   expect(!mirror_filling_ || mirror_readers_ == 0, "its mirror is read while it is being filled");
   expect(!mirror_locked_ || mirror_idle(), "a transfer touches a mirror that the host is writing");
@@ -406,22 +412,29 @@ Verdict Datum::enlist(Waiter* waiter, bool needs_mirror) noexcept {
   return Verdict::wait;
 }
 
-// Moving them one by one reverses them, so they are woken in the order that they came.
-void Datum::wake(Notices& notices) noexcept {
-  while (Waiter* waiter = waiters_) {
-    waiters_ = std::exchange(waiter->next_waiter, notices.woken);
-    notices.woken = waiter;
+inline void Datum::wake(Notices& notices) noexcept {
+  if (waiters_) [[unlikely]] {
+    wake_all(notices);
   }
 }
 
-void Datum::ask_to_review(DeviceId device, Notices& notices) {
-  notices.reviewers.push_back(device);
+// Moving them one by one reverses them, so they are woken in the order that they came.
+SLUICE_RARE void Datum::wake_all(Notices& notices) noexcept {
+  while (Waiter* waiter = waiters_) {
+    waiters_ = std::exchange(waiter->next_waiter, notices->woken);
+    notices->woken = waiter;
+  }
+}
+
+SLUICE_RARE void Datum::ask_to_review(DeviceId device, Notices& notices) {
+  notices->reviewers.push_back(device);
   ++pending_reviews_;
 }
 
 void Datum::advance_version(const Replica* writer, Notices& notices) {
   for (const Replica* replica = replicas_; replica; replica = replica->next) {
-    if (replica != writer && (replica->version == version_ || released_)) ask_to_review(replica->device, notices);
+    if (replica != writer && (replica->version == version_ || released_))
+      ask_to_review(replica->device, notices);
   }
   ++version_;
   discard_pending_ = false;
@@ -431,7 +444,7 @@ void Datum::advance_version(const Replica* writer, Notices& notices) {
   wake(notices);
 }
 
-void Datum::drop_value(Verdict reason, Notices& notices) {
+SLUICE_RARE void Datum::drop_value(Verdict reason, Notices& notices) {
   advance_version(nullptr, notices);
   value_ = reason;
 }
@@ -446,7 +459,7 @@ void Datum::hand_over(Replica& replica, Notices& notices) {
     return ask_to_review(owner_, notices);
   }
   drop_value(Verdict::lost, notices);
-  notices.value_lost = true;
+  notices->value_lost = true;
   ++pending_reviews_;
 }
 
@@ -457,7 +470,7 @@ inline void Datum::tidy(Notices& notices) {
   }
 }
 
-void Datum::tidy_unusual(Notices& notices) {
+SLUICE_RARE void Datum::tidy_unusual(Notices& notices) {
   if (mirror_wanted_ && can_write_back()) ask_to_review(owner_, notices);
   if (accessed() || flushes_due_ > 0) return;
   const bool abandoned = users_ == 0;
@@ -467,12 +480,12 @@ void Datum::tidy_unusual(Notices& notices) {
   }
   if (discard_pending_) drop_value(Verdict::discarded, notices);
   if (value_ != Verdict::go && owns_mirror() && mirror_ && mirror_idle()) {
-    notices.dead_mirror = std::exchange(mirror_, nullptr);
-    notices.dead_mirror_bytes = size_bytes_;
+    notices->dead_mirror = std::exchange(mirror_, nullptr);
+    notices->dead_mirror_bytes = size_bytes_;
   }
   if (abandoned && !replicas_ && pending_reviews_ == 0) {
     ensure(!waiters_, "nobody waits for a datum that nobody holds");
-    notices.unreferenced = true;
+    notices->unreferenced = true;
   }
 }
 

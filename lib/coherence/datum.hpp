@@ -2,7 +2,8 @@
 //
 // The value is present, or missing for one of four reasons. While it is present:
 //   - a replica is *current* if it has the datum's version, and has *landed* once its bytes are all there;
-//   - either the mirror is current, or one current replica is the *owner* and owes a write-back, or a host grant
+//   - either the mirror is current, or one current replica is the *owner* and owes a write-back, or a host
+//   grant
 //     is writing the mirror.
 //
 //   begin_write      a granted writer     version + 1; its replica, or the host, alone is current
@@ -12,8 +13,9 @@
 //   forfeit, detach  a replica's device   another landed replica becomes the owner, or else the value is lost
 //   close, discard, release               may drop the value: version + 1, and nothing is current
 //
-// Only landed replicas are copied from, so every transfer is behind any unfinished writer. Each function takes
-// the datum's lock and calls nothing; whoever must be told of the change is put in Notices, to be told afterwards.
+// Only landed replicas are copied from, so every transfer is behind any unfinished writer. Each function
+// takes the datum's lock and calls nothing; whoever must be told of the change is put in Notices, to be told
+// afterwards.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -22,6 +24,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sluice/data.hpp"
@@ -58,17 +61,36 @@ struct Waiter {
 };
 
 // What a transition leaves to be done once the lock is free.
-struct Notices {
-  [[nodiscard]] bool empty() const noexcept {
-    return !woken && reviewers.empty() && !dead_mirror && !value_lost && !unreferenced;
-  }
-
+struct News {
   Waiter* woken = nullptr;
   boost::container::small_vector<DeviceId, 4> reviewers;  // Each must call review() once.
   void* dead_mirror = nullptr;
   std::size_t dead_mirror_bytes = 0;
-  bool value_lost = false;  // Counts as a review, so that the datum's name can still be read.
+  bool value_lost = false;    // Counts as a review, so that the datum's name can still be read.
   bool unreferenced = false;  // The datum is to be destroyed.
+};
+
+// Most transitions leave no news, and then this costs one store.
+class Notices {
+ public:
+  Notices() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would be deleted by the union.
+  Notices(const Notices&) = delete;
+  Notices& operator=(const Notices&) = delete;
+  ~Notices() {
+    if (any_) std::destroy_at(&news_);
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return !any_; }
+  News* operator->() noexcept {
+    if (!std::exchange(any_, true)) std::construct_at(&news_);
+    return &news_;
+  }
+
+ private:
+  bool any_ = false;
+  union {
+    News news_;
+  };
 };
 
 enum class Home : std::uint8_t { host, read_only_host, device, none };
@@ -87,8 +109,16 @@ enum class Verdict : std::uint8_t {
   lost,
 };
 
+// What an access finds when it opens.
+struct Opening {
+  bool behind_flush = false;  // A writer must pass await_flushes() before it is granted.
+  bool current = false;
+  Replica* replica = nullptr;
+};
+
 // How an access ends.
 struct Closing {
+  Replica* landed = nullptr;  // Written by work that has already ended.
   bool wrote_mirror = false;
   bool poison = false;
   bool push_out = false;  // Starts a flush that already has its turn.
@@ -137,18 +167,24 @@ class Datum : public SetHook<ByHomeAddress> {
     void* home_memory = nullptr;
   };
 
-  Datum(Core& core, Home home, void* host, std::size_t size_bytes, std::unique_ptr<const Details> details) noexcept;
+  Datum(Core& core, Home home, void* host, std::size_t size_bytes,
+        std::unique_ptr<const Details> details) noexcept;
 
   // What never changes.
   [[nodiscard]] Core& core() const noexcept { return core_; }
   [[nodiscard]] Home home() const noexcept { return home_; }
   [[nodiscard]] bool owns_mirror() const noexcept { return home_ == Home::device || home_ == Home::none; }
   [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
-  [[nodiscard]] std::string_view name() const noexcept { return details_ ? details_->name : std::string_view{}; }
+  [[nodiscard]] std::string_view name() const noexcept {
+    return details_ ? details_->name : std::string_view{};
+  }
   [[nodiscard]] Pitched layout() const noexcept {
     return details_ ? details_->layout : Pitched{size_bytes_, 1, size_bytes_};
   }
   [[nodiscard]] DeviceId home_device() const noexcept { return details_ ? details_->home_device : no_device; }
+  [[nodiscard]] bool is_at_home_on(DeviceId device) const noexcept {
+    return home_ == Home::device && details_->home_device == device;
+  }
   [[nodiscard]] void* home_memory() const noexcept {
     if (home_ == Home::device) return details_->home_memory;
     return home_ == Home::none ? nullptr : mirror_;
@@ -158,9 +194,9 @@ class Datum : public SetHook<ByHomeAddress> {
   void add_user() noexcept;
   void drop_user(Notices& notices);
 
-  // Accesses. A writer that is `behind_flush` must pass await_flushes() before it is granted.
-  Verdict open(Mode mode, bool& behind_flush) noexcept;
-  void close(Mode mode, Closing closing, Notices& notices);
+  // Accesses. Opening one also finds the replica on `device`, to save taking the lock again.
+  Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
+  void close(Mode mode, const Closing& closing, Notices& notices);
   Verdict discard(Notices& notices);
 
   // Turns. A flush comes after the writer that is open when it starts, and before any later one.
@@ -217,7 +253,9 @@ class Datum : public SetHook<ByHomeAddress> {
   using Lock = std::lock_guard<SpinLock>;
 
   [[nodiscard]] bool accessed() const noexcept { return writer_open_ || readers_ > 0; }
-  [[nodiscard]] Verdict value_for_newcomer() const noexcept { return discard_pending_ ? Verdict::discarded : value_; }
+  [[nodiscard]] Verdict value_for_newcomer() const noexcept {
+    return discard_pending_ ? Verdict::discarded : value_;
+  }
   [[nodiscard]] bool mirror_idle() const noexcept { return !mirror_filling_ && mirror_readers_ == 0; }
   [[nodiscard]] Replica* replica_on(DeviceId device) const noexcept;
   [[nodiscard]] Standing standing(const Replica& replica) const noexcept;
@@ -225,6 +263,7 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] const Replica* cheapest_peer(LinkCosts links) const noexcept;
   Verdict enlist(Waiter* waiter, bool needs_mirror = false) noexcept;
   void wake(Notices& notices) noexcept;
+  void wake_all(Notices& notices) noexcept;
   void ask_to_review(DeviceId device, Notices& notices);
   void advance_version(const Replica* writer, Notices& notices);
   void drop_value(Verdict reason, Notices& notices);
@@ -255,7 +294,8 @@ class Datum : public SetHook<ByHomeAddress> {
   bool mirror_filling_ : 1 = false;
   bool mirror_wanted_ : 1 = false;
   bool mirror_locked_ : 1 = false;  // A host writer has it, so no transfer may start.
-  bool discard_pending_ : 1 = false;  // Until the open readers and the flushes that are due have had the value.
+  bool discard_pending_ : 1 =
+      false;  // Until the open readers and the flushes that are due have had the value.
   bool retired_ : 1 = false;
   bool released_ : 1 = false;
 };

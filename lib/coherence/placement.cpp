@@ -14,7 +14,8 @@ bool needs_push_out(std::span<const Successor> successors, Network network) noex
 Place receiving_place(std::span<const Consumer> consumers, Network network, Message message) noexcept {
   if (message.packed || !network.writes_device_memory) return {};
   if (!std::ranges::all_of(consumers, &Consumer::has_device_body)) return {};
-  const auto bound = std::ranges::find_if(consumers, [](const Consumer& each) { return !each.place.is_host(); });
+  const auto bound =
+      std::ranges::find_if(consumers, [](const Consumer& each) { return !each.place.is_host(); });
   return bound == consumers.end() ? Place{} : bound->place;
 }
 

@@ -50,7 +50,8 @@ Datum& Registry::create(Core& core, Home home, void* host, std::size_t size_byte
   if (home == Home::none || size_bytes == 0) return datum;
   const Region region = Region::of(datum);
   if (const Datum* other = find_overlap(region)) {
-    const std::string message = fmt::format("the memory of {} overlaps that of {}", describe(datum), describe(*other));
+    const std::string message =
+        fmt::format("the memory of {} overlaps that of {}", describe(datum), describe(*other));
     storage_.destroy(datum);
     throw Error(Code::invalid_argument, message, {.datum = std::string(other->name())});
   }

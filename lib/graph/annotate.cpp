@@ -11,7 +11,8 @@ constexpr double prefetch_share = 0.25;
 
 class Annotator {
  public:
-  Annotator(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy, double reserve)
+  Annotator(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy,
+            double reserve)
       : graph_(graph),
         program_(program),
         schedule_(schedule),
@@ -39,7 +40,9 @@ class Annotator {
     std::size_t bytes = 0;
   };
 
-  [[nodiscard]] const Future& future(const Use& use) const { return forecast_.futures[program_.uses.index_of(use)]; }
+  [[nodiscard]] const Future& future(const Use& use) const {
+    return forecast_.futures[program_.uses.index_of(use)];
+  }
 
   void add_step(Index task) {
     const auto index = step_of_[task] = static_cast<Index>(plan_.steps.size());
@@ -60,7 +63,8 @@ class Annotator {
       use.writes() ? data.readers.clear() : data.readers.push_back(index);
     }
     std::ranges::sort(step.predecessors);
-    step.predecessors.erase(std::unique(step.predecessors.begin(), step.predecessors.end()), step.predecessors.end());
+    step.predecessors.erase(std::unique(step.predecessors.begin(), step.predecessors.end()),
+                            step.predecessors.end());
 
     step.flows.reserve(graph_.tasks[task].accesses.size());
     for (const Access& access : graph_.tasks[task].accesses) {
@@ -77,7 +81,8 @@ class Annotator {
 
   void add_prefetches(Index task, Index index) {
     const Index device = schedule_.place[task];
-    const double room_bytes = prefetch_share * reserve_ * static_cast<double>(program_.machine.capacity_bytes[device]);
+    const double room_bytes =
+        prefetch_share * reserve_ * static_cast<double>(program_.machine.capacity_bytes[device]);
     Lookbehind& behind = lookbehind_[device];
     std::size_t new_bytes = 0;
     for (const Use& use : program_.uses[task]) {
@@ -90,12 +95,14 @@ class Annotator {
     }
     for (const Use& use : program_.uses[task]) {
       if (!future(use).loaded) continue;
-      // It cannot come before the value is made, nor before the datum's latest use, which would undo the hint.
+      // It cannot come before the value is made, nor before the datum's latest use, which would undo the
+      // hint.
       const DataState& data = data_[use.data];
       const Index producer = program_.values[use.before].producer;
       const std::optional<Index> made = producer == none ? std::nullopt : std::optional(step_of_[producer]);
       const Index earliest = data.readers.empty() ? made.value_or(0) : data.readers.back();
-      const auto from = std::ranges::lower_bound(behind.steps, earliest, {}, [](const auto& each) { return each.first; });
+      const auto from =
+          std::ranges::lower_bound(behind.steps, earliest, {}, [](const auto& each) { return each.first; });
       if (from == behind.steps.end() || std::next(from) == behind.steps.end()) continue;
       plan_.steps[from->first].prefetches.push_back({DataId{use.data}, forecast_.position[task], made});
     }
@@ -115,7 +122,8 @@ class Annotator {
 
 }  // namespace
 
-Plan annotate(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy, double reserve) {
+Plan annotate(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy,
+              double reserve) {
   return Annotator(graph, program, schedule, policy, reserve).run();
 }
 

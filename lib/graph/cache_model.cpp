@@ -31,8 +31,9 @@ void find_commands(const Program& program, const Schedule& schedule, std::vector
       const bool is_result = program.values[use.after].is_result;
       future.dead = !is_result && later.device == none && !later.on_host;
       if (use.writes() && place != program.host()) {
-        const std::array successors = {Successor{.has_device_body = !later.on_host},
-                                       Successor{.linked = program.machine.linked || later.device == none || later.device == place}};
+        const std::array successors = {
+            Successor{.has_device_body = !later.on_host},
+            Successor{.linked = program.machine.linked || later.device == none || later.device == place}};
         if (needs_push_out(successors)) future.push_out = PushOut::for_successor;
         if (is_result) future.push_out = PushOut::final_result;
       }
@@ -105,7 +106,8 @@ class Cache {
     if (future.push_out != PushOut::no) store(use.data);
     if (policy_ != Policy::lru && future.next_position == none) return drop(use.data, !future.dead);
     entries_[use.data].last_use = index;
-    victims_.push_back({policy_ == Policy::lru ? none - forecast_.position[task] : future.next_position, index});
+    victims_.push_back(
+        {policy_ == Policy::lru ? none - forecast_.position[task] : future.next_position, index});
     std::push_heap(victims_.begin(), victims_.end());
   }
 
@@ -128,7 +130,8 @@ class Cache {
   }
 
   void store(Index data) {
-    if (std::exchange(entries_[data].dirty, false)) forecast_.prediction.stored_bytes += program_.size_bytes[data];
+    if (std::exchange(entries_[data].dirty, false))
+      forecast_.prediction.stored_bytes += program_.size_bytes[data];
   }
 
   void drop(Index data, bool wanted) {
@@ -172,7 +175,8 @@ Forecast forecast(const Program& program, const Schedule& schedule, Policy polic
     if (place == program.host()) break;
     for (const Index task : tasks | std::views::reverse) {
       for (const Use& use : program.uses[task]) {
-        result.futures[program.uses.index_of(use)].next_position = std::exchange(next_reader[use.after], none);
+        result.futures[program.uses.index_of(use)].next_position =
+            std::exchange(next_reader[use.after], none);
         if (use.before != none) next_reader[use.before] = result.position[task];
       }
     }

@@ -22,8 +22,8 @@ struct Forecast {
   Prediction prediction;
 };
 
-// Evicts by Belady's rule, or by LRU for Policy::lru, keeping `reserve` of each device empty. That room is what
-// lets the next tasks' loads run behind the current ones.
+// Evicts by Belady's rule, or by LRU for Policy::lru, keeping `reserve` of each device empty. That room is
+// what lets the next tasks' loads run behind the current ones.
 Forecast forecast(const Program& program, const Schedule& schedule, Policy policy, double reserve);
 
 }  // namespace sluice::graph::detail

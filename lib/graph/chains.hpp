@@ -6,9 +6,9 @@
 
 namespace sluice::graph::detail {
 
-// A chain is a run of tasks that update one datum, in which each task's only successor is the next. So the chains
-// depend on each other without cycles, and nothing is lost by running each to its end once it has begun.
-// They are numbered in the program order of their first tasks.
+// A chain is a run of tasks that update one datum, in which each task's only successor is the next. So the
+// chains depend on each other without cycles, and nothing is lost by running each to its end once it has
+// begun. They are numbered in the program order of their first tasks.
 struct Chains {
   explicit Chains(const Program& program);
 

@@ -1,6 +1,6 @@
-// The search for a plan. Schedules are grown at several fills, and each is tried with several reserves. The cache
-// model ranks them all, and the best few are rehearsed, which also sees fragmentation and time. Both stages have
-// a budget in tasks, so a large graph gets fewer tries and compile time stays near linear.
+// The search for a plan. Schedules are grown at several fills, and each is tried with several reserves. The
+// cache model ranks them all, and the best few are rehearsed, which also sees fragmentation and time. Both
+// stages have a budget in tasks, so a large graph gets fewer tries and compile time stays near linear.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -70,14 +70,17 @@ class Search {
   [[nodiscard]] bool is_timed() const noexcept { return device_seconds_ > 0; }
   [[nodiscard]] double ideal_seconds() const noexcept { return device_seconds_ / program_.host(); }
   [[nodiscard]] static double seconds_of(const Plan& plan) {
-    return std::chrono::duration<double>(plan.prediction.duration.value_or(std::chrono::nanoseconds{})).count();
+    return std::chrono::duration<double>(plan.prediction.duration.value_or(std::chrono::nanoseconds{}))
+        .count();
   }
   [[nodiscard]] bool is_near_ideal(const Plan& plan) const {
-    return is_timed() && seconds_of(plan) < 1.002 * ideal_seconds() && plan.prediction.moved_bytes() <= least_bytes_;
+    return is_timed() && seconds_of(plan) < 1.002 * ideal_seconds() &&
+           plan.prediction.moved_bytes() <= least_bytes_;
   }
 
   [[nodiscard]] static double traffic_measure(std::uint64_t moved_bytes, double reserve) {
-    return static_cast<double>(moved_bytes) * (1 - traffic_for_overlap * std::min(1.0, reserve / reserves[1]));
+    return static_cast<double>(moved_bytes) *
+           (1 - traffic_for_overlap * std::min(1.0, reserve / reserves[1]));
   }
 
   // Traffic keeps a small weight even when it is hidden, because costs are estimates and links are shared.
@@ -106,7 +109,8 @@ class Search {
     if (program_.host() == 0 || (policy_ != Policy::reorder && program_.host() == 1)) return;
 
     const Chains chains(program_);
-    const std::size_t tries = std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1), 2, fills.size());
+    const std::size_t tries =
+        std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1), 2, fills.size());
     for (const double fill : std::span(fills).first(tries)) {
       Schedule grown = grow_sets(program_, chains, fill);
       if (fill == fills.front()) schedules_.front().place = grown.place;
@@ -118,8 +122,8 @@ class Search {
 
   // Those that move no more than program order does, best first.
   std::vector<Candidate> model_candidates() {
-    const std::size_t tries =
-        std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1) / schedules_.size(), 2, reserves.size());
+    const std::size_t tries = std::clamp<std::size_t>(
+        modelled_tasks / (program_.tasks() + 1) / schedules_.size(), 2, reserves.size());
     std::vector<Candidate> candidates;
     for (std::size_t schedule = 0; schedule < schedules_.size(); ++schedule) {
       for (const double reserve : std::span(reserves).first(tries)) {

@@ -21,8 +21,9 @@ std::string escaped(std::string_view text) {
 
 std::string describe(const Graph& graph, const PlannedFlow& flow) {
   const std::string& name = graph[flow.data].name;
-  std::string text = fmt::format("{}{} {}", reads(flow.mode) ? "r" : "", writes(flow.mode) ? "w" : "",
-                                 name.empty() ? fmt::format("#{}", static_cast<std::uint32_t>(flow.data)) : escaped(name));
+  std::string text =
+      fmt::format("{}{} {}", reads(flow.mode) ? "r" : "", writes(flow.mode) ? "w" : "",
+                  name.empty() ? fmt::format("#{}", static_cast<std::uint32_t>(flow.data)) : escaped(name));
   if (flow.next_use && *flow.next_use != never) text += fmt::format(", next at {}", *flow.next_use);
   if (flow.push_out != PushOut::no) text += ", push out";
   if (flow.discard_after) text += ", discard";
@@ -38,12 +39,14 @@ std::string to_dot(const Graph& graph, const Plan& plan) {
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
     const bool on_host = step.place.is_host();
-    std::string label = fmt::format("{}\\n{}, position {}\\n", escaped(graph[step.task].name),
-                                    on_host ? "host" : fmt::format("device {}", step.place.index()), step.position);
+    std::string label =
+        fmt::format("{}\\n{}, position {}\\n", escaped(graph[step.task].name),
+                    on_host ? "host" : fmt::format("device {}", step.place.index()), step.position);
     for (const PlannedFlow& flow : step.flows) label += describe(graph, flow) + "\\l";
     dot += fmt::format("  s{} [label=\"{}\", fillcolor={}];\n", index, label,
                        on_host ? colours + 1 : step.place.index() % colours + 1);
-    for (const std::uint32_t earlier : step.predecessors) dot += fmt::format("  s{} -> s{};\n", earlier, index);
+    for (const std::uint32_t earlier : step.predecessors)
+      dot += fmt::format("  s{} -> s{};\n", earlier, index);
   }
   return dot + "}\n";
 }

@@ -22,7 +22,8 @@ namespace {
 constexpr std::size_t most_outstanding = 4096;
 
 Executor tbb_workers(std::optional<unsigned> count) {
-  const auto arena = std::make_shared<tbb::task_arena>(count ? static_cast<int>(*count) : tbb::task_arena::automatic, 0);
+  const auto arena =
+      std::make_shared<tbb::task_arena>(count ? static_cast<int>(*count) : tbb::task_arena::automatic, 0);
   return [arena](Callback<void()> job) {
     arena->enqueue([shared = std::make_shared<Callback<void()>>(std::move(job))] { (*shared)(); });
   };
@@ -31,7 +32,7 @@ Executor tbb_workers(std::optional<unsigned> count) {
 class Run : public std::enable_shared_from_this<Run> {
  public:
   Run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
-           const RunOptions& options, const StandIn& stand_in)
+      const RunOptions& options, const StandIn& stand_in)
       : context_(context),
         graph_(graph),
         plan_(plan),
@@ -108,7 +109,8 @@ class Run : public std::enable_shared_from_this<Run> {
       outstanding_ = routing_.results.size();
       lock.unlock();
       for (const DataId result : routing_.results) {
-        context_.flush(datum(result), [self = shared_from_this()](const Status& outcome) { self->note_end(none, outcome); });
+        context_.flush(datum(result),
+                       [self = shared_from_this()](const Status& outcome) { self->note_end(none, outcome); });
       }
       lock.lock();
     }
@@ -136,15 +138,19 @@ class Run : public std::enable_shared_from_this<Run> {
     const auto launch = [this, index](const Launch& on) {
       on.after_release([self = shared_from_this(), index] { self->note_release(index); });
       const Task& task = graph_[plan_.steps[index].task];
-      stand_in_ ? stand_in_(task, on) : (routing_.places[index].is_host() ? task.host_body : task.device_body)(on);
+      stand_in_ ? stand_in_(task, on)
+                : (routing_.places[index].is_host() ? task.host_body : task.device_body)(on);
     };
-    const auto done = [self = shared_from_this(), index](const Status& outcome) { self->note_end(index, outcome); };
+    const auto done = [self = shared_from_this(), index](const Status& outcome) {
+      self->note_end(index, outcome);
+    };
     RequestOptions where = options;
     if (place.is_host() && workers_) where.executor = &workers_;
     context_.submit(place, flows_, launch, done, where);
     if (place.is_host()) return;
     for (const Prefetch* prefetch : prefetches_) {
-      context_.prefetch(place, {sluice::read(datum(prefetch->data)).next_use(prefetch->next_use)}, {}, options);
+      context_.prefetch(place, {sluice::read(datum(prefetch->data)).next_use(prefetch->next_use)}, {},
+                        options);
     }
   }
 
@@ -180,7 +186,8 @@ class Run : public std::enable_shared_from_this<Run> {
     try {
       if (options_.on_progress) options_.on_progress(++ended_);
     } catch (...) {
-      if (failure_.ok()) failure_ = Error(Code::task_failed, "on_progress threw: " + sluice::detail::exception_text());
+      if (failure_.ok())
+        failure_ = Error(Code::task_failed, "on_progress threw: " + sluice::detail::exception_text());
     }
   }
 
@@ -229,16 +236,18 @@ Status run(Context& context, const Graph& graph, const Plan& plan, std::span<con
            const RunOptions& options) {
   if (Status matches = detail::check_plan(graph, plan); !matches) return matches;
   if (data.size() != graph.data.size()) {
-    return Error(Code::invalid_argument, fmt::format("the graph has {} data, but {} were given", graph.data.size(), data.size()));
+    return Error(Code::invalid_argument,
+                 fmt::format("the graph has {} data, but {} were given", graph.data.size(), data.size()));
   }
   std::vector<Data> bound(data.begin(), data.end());
   for (std::size_t index = 0; index < bound.size(); ++index) {
     const Datum& datum = graph.data[index];
     if (!bound[index] && datum.temporary) bound[index] = context.temporary(datum.size_bytes, datum.name);
     if (bound[index] && bound[index].size_bytes() == datum.size_bytes) continue;
-    return Error(Code::invalid_argument,
-                 fmt::format("datum {} ('{}') needs a handle to {} bytes", index, datum.name, datum.size_bytes),
-                 {.datum = datum.name});
+    return Error(
+        Code::invalid_argument,
+        fmt::format("datum {} ('{}') needs a handle to {} bytes", index, datum.name, datum.size_bytes),
+        {.datum = datum.name});
   }
   // The plan's dependencies are by index, so they would miss a datum that goes by two.
   if (std::unordered_set<Data>(bound.begin(), bound.end()).size() != bound.size()) {

@@ -9,9 +9,12 @@ namespace {
 
 constexpr std::size_t largest_size_bytes = std::size_t{1} << 56U;
 
-[[noreturn]] void refuse(const Graph& graph, Index task, Code code, std::string_view problem, Error::Subject subject = {}) {
+[[noreturn]] void refuse(const Graph& graph, Index task, Code code, std::string_view problem,
+                         Error::Subject subject = {}) {
   subject.task = graph.tasks[task].name;
-  throw TaskError(Error(code, fmt::format("{} {}", describe(graph, TaskId{task}), problem), std::move(subject)), TaskId{task});
+  throw TaskError(
+      Error(code, fmt::format("{} {}", describe(graph, TaskId{task}), problem), std::move(subject)),
+      TaskId{task});
 }
 
 Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, const Program& program) {
@@ -20,7 +23,8 @@ Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, cons
   const bool to_host = task.place ? task.place->is_host() : !task.device_body || capacities.empty();
   if (to_host && !task.host_body) refuse(graph, index, Code::invalid_argument, "has no body that it can run");
   if (to_host) return program.host();
-  if (!task.device_body) refuse(graph, index, Code::invalid_argument, "is bound to a device, but has no device body");
+  if (!task.device_body)
+    refuse(graph, index, Code::invalid_argument, "is bound to a device, but has no device body");
   if (task.place && task.place->index() >= capacities.size()) {
     refuse(graph, index, Code::invalid_argument,
            fmt::format("is bound to device {}, but the last device is {}", task.place->index(),
@@ -51,7 +55,8 @@ class Tracer {
     listed_.clear();
     for (const Access& access : graph_.tasks[task].accesses) {
       const auto data = static_cast<Index>(access.data);
-      if (data >= data_.size()) refuse(graph_, task, Code::invalid_argument, "uses a datum that is not in the graph");
+      if (data >= data_.size())
+        refuse(graph_, task, Code::invalid_argument, "uses a datum that is not in the graph");
       State& state = data_[data];
       const bool repeated = std::exchange(state.last_task, task) == task;
       state.mode = repeated ? merged(state.mode, access.mode) : access.mode;
@@ -68,7 +73,8 @@ class Tracer {
   }
 
   void mark_results() {
-    for (Index data = 0; data < data_.size(); ++data) program_.values[data_[data].value].is_result = !graph_.data[data].temporary;
+    for (Index data = 0; data < data_.size(); ++data)
+      program_.values[data_[data].value].is_result = !graph_.data[data].temporary;
   }
 
  private:
@@ -84,7 +90,8 @@ class Tracer {
     const Index producer = program_.values[state.value].producer;
     const Datum& datum = graph_.data[data];
     if (reads(state.mode) && datum.temporary && producer == none) {
-      refuse(graph_, task, Code::no_value, fmt::format("reads the temporary '{}', which was never written", datum.name),
+      refuse(graph_, task, Code::no_value,
+             fmt::format("reads the temporary '{}', which was never written", datum.name),
              {.datum = datum.name});
     }
     if (producer != none) program_.predecessors.add(producer);
@@ -111,19 +118,23 @@ class Tracer {
 Program::Program(const Graph& graph, const Machine& target) : machine(target) {
   std::size_t items = graph.data.size() + graph.tasks.size();
   for (const Task& task : graph.tasks) items += task.accesses.size();
-  if (items >= none / 2) throw Error(Code::invalid_argument, "the graph has over 2^31 data, tasks and accesses");
-  if (!(machine.link_bytes_per_second > 0)) throw Error(Code::invalid_argument, "the link's rate must be positive");
+  if (items >= none / 2)
+    throw Error(Code::invalid_argument, "the graph has over 2^31 data, tasks and accesses");
+  if (!(machine.link_bytes_per_second > 0))
+    throw Error(Code::invalid_argument, "the link's rate must be positive");
   for (std::size_t& capacity : machine.capacity_bytes) capacity -= capacity % alignment_bytes;
   for (const Datum& datum : graph.data) {
     if (datum.size_bytes > largest_size_bytes) {
-      throw Error(Code::invalid_argument, fmt::format("'{}' is larger than any memory", datum.name), {.datum = datum.name});
+      throw Error(Code::invalid_argument, fmt::format("'{}' is larger than any memory", datum.name),
+                  {.datum = datum.name});
     }
     size_bytes.push_back(datum.size_bytes);
   }
 
   Tracer tracer(graph, *this);
   for (Index task = 0; task < graph.tasks.size(); ++task) {
-    if (graph.tasks[task].cost.count() < 0) refuse(graph, task, Code::invalid_argument, "has a negative cost");
+    if (graph.tasks[task].cost.count() < 0)
+      refuse(graph, task, Code::invalid_argument, "has a negative cost");
     required_place.push_back(choose_place(graph, task, tracer.add(task), *this));
     seconds.push_back(std::chrono::duration<double>(graph.tasks[task].cost).count());
   }
@@ -146,17 +157,21 @@ Status check_plan(const Graph& graph, const Plan& plan) {
   for (Index index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
     const auto task = static_cast<std::size_t>(step.task);
-    if (task >= seen.size() || seen[task]) return mismatch(fmt::format("step {} has an unknown or repeated task", index));
+    if (task >= seen.size() || seen[task])
+      return mismatch(fmt::format("step {} has an unknown or repeated task", index));
     seen[task] = true;
     const auto same = [&](const PlannedFlow& flow, const Access& access) {
       return flow.data == access.data && flow.mode == access.mode && in_graph(flow.data);
     };
     const auto is_earlier = [&](Index other) { return other < index; };
-    const auto is_sound = [&](const Prefetch& each) { return in_graph(each.data) && each.after.value_or(0) < seen.size(); };
+    const auto is_sound = [&](const Prefetch& each) {
+      return in_graph(each.data) && each.after.value_or(0) < seen.size();
+    };
     if (!std::ranges::equal(step.flows, graph.tasks[task].accesses, same)) {
       return mismatch(describe(graph, step.task) + " has other accesses");
     }
-    if (!std::ranges::all_of(step.predecessors, is_earlier) || !std::ranges::all_of(step.prefetches, is_sound)) {
+    if (!std::ranges::all_of(step.predecessors, is_earlier) ||
+        !std::ranges::all_of(step.prefetches, is_sound)) {
       return mismatch(fmt::format("step {} refers to a later step or an unknown datum", index));
     }
   }

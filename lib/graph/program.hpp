@@ -34,7 +34,9 @@ struct Program {
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
   [[nodiscard]] Index host() const noexcept { return static_cast<Index>(machine.capacity_bytes.size()); }
-  [[nodiscard]] std::size_t bytes_of_value(Index value) const noexcept { return size_bytes[values[value].data]; }
+  [[nodiscard]] std::size_t bytes_of_value(Index value) const noexcept {
+    return size_bytes[values[value].data];
+  }
 
   Machine machine;
   std::vector<std::size_t> size_bytes;  // By datum.

@@ -4,9 +4,9 @@
 
 namespace sluice::graph::detail {
 
-// Runs a plan through the real library on simulated devices that hold no bytes, and puts what that took in its
-// prediction. Returns false, and leaves the plan alone, if it cannot be done: there may be too little address
-// space, or the caller may be a callback.
+// Runs a plan through the real library on simulated devices that hold no bytes, and puts what that took in
+// its prediction. Returns false, and leaves the plan alone, if it cannot be done: there may be too little
+// address space, or the caller may be a callback.
 bool rehearse(const Graph& graph, const Machine& machine, Plan& plan);
 
 }  // namespace sluice::graph::detail

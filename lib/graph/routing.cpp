@@ -11,11 +11,13 @@ namespace {
 
 Place real_place(const Context& context, const Graph& graph, const Step& step) {
   const Task& task = graph[step.task];
-  if (!step.place.is_host() && task.device_body && step.place.index() < context.device_count()) return step.place;
+  if (!step.place.is_host() && task.device_body && step.place.index() < context.device_count())
+    return step.place;
   if (task.host_body) return {};
-  throw Error(Code::invalid_argument,
-              describe(graph, step.task) + " has no host body, and either no device body or not its planned device",
-              {.task = task.name});
+  throw Error(
+      Code::invalid_argument,
+      describe(graph, step.task) + " has no host body, and either no device body or not its planned device",
+      {.task = task.name});
 }
 
 // For each datum, the places that will read its current value.
@@ -26,7 +28,8 @@ class Readers {
   bool need_host(DataId data, Place producer) {
     successors_.clear();
     for (const Place reader : of(data)) {
-      successors_.push_back({.has_device_body = !reader.is_host(), .linked = reader.is_host() || linked(producer, reader)});
+      successors_.push_back(
+          {.has_device_body = !reader.is_host(), .linked = reader.is_host() || linked(producer, reader)});
     }
     return needs_push_out(successors_);
   }
@@ -71,7 +74,8 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan) {
     for (std::size_t each = step.flows.size(); each-- > 0;) {
       const PlannedFlow& flow = step.flows[each];
       const bool may_push = plan.policy != Policy::lru && writes(flow.mode) && !place.is_host();
-      backwards.push_back(may_push && (flow.push_out == PushOut::final_result || readers.need_host(flow.data, place)));
+      backwards.push_back(may_push &&
+                          (flow.push_out == PushOut::final_result || readers.need_host(flow.data, place)));
       if (writes(flow.mode)) written[static_cast<std::size_t>(flow.data)] = true;
     }
     readers.step_back(step, place);

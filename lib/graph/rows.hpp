@@ -30,7 +30,9 @@ class Rows {
     return std::span(items_).subspan(starts_[row], starts_[row + 1] - starts_[row]);
   }
   [[nodiscard]] std::span<const T> items() const noexcept { return items_; }
-  [[nodiscard]] Index index_of(const T& item) const noexcept { return static_cast<Index>(&item - items_.data()); }
+  [[nodiscard]] Index index_of(const T& item) const noexcept {
+    return static_cast<Index>(&item - items_.data());
+  }
 
   // For each of `columns` values, the rows that contain it, in order.
   [[nodiscard]] Rows transposed(std::size_t columns) const {

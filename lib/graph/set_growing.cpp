@@ -9,7 +9,8 @@
 namespace sluice::graph::detail {
 namespace {
 
-// An input that very many chains read says little about any of them, and visiting them all would be quadratic.
+// An input that very many chains read says little about any of them, and visiting them all would be
+// quadratic.
 constexpr std::size_t most_readers = 512;
 constexpr double least_task_seconds = 2e-6;
 
@@ -69,9 +70,13 @@ class Grower {
     double link = 0;
   };
 
-  [[nodiscard]] Index required_place(Index chain) const { return program_.required_place[chains_.tasks[chain][0]]; }
+  [[nodiscard]] Index required_place(Index chain) const {
+    return program_.required_place[chains_.tasks[chain][0]];
+  }
   [[nodiscard]] double work(Index task) const { return std::max(program_.seconds[task], least_task_seconds); }
-  MinHeap<Index>& ready_for(Index place) { return place == Program::any_device ? ready_.back() : ready_[place]; }
+  MinHeap<Index>& ready_for(Index place) {
+    return place == Program::any_device ? ready_.back() : ready_[place];
+  }
 
   Index first_ready(Index place) {
     MinHeap<Index>& ready = ready_for(place);
@@ -93,8 +98,8 @@ class Grower {
     return seed;
   }
 
-  // Lower is better. Bringing in new inputs pays off in the chains that can then join for nothing, and there are
-  // more of those on the side of the set that has had fewer users. That keeps the set square.
+  // Lower is better. Bringing in new inputs pays off in the chains that can then join for nothing, and there
+  // are more of those on the side of the set that has had fewer users. That keeps the set square.
   [[nodiscard]] double score(Index chain) const {
     const ChainState& state = chain_[chain];
     const auto missing = static_cast<double>(chains_.input_bytes[chain] - state.shared_bytes);
@@ -120,8 +125,11 @@ class Grower {
       }
       // New inputs are only worth it if there is room for the row of chains that will follow them.
       const bool opens_row = 2 * chain_[chain].shared_bytes < chains_.input_bytes[chain] * 3 / 2;
-      const double row = opens_row ? std::max(1.0, 0.7 * std::sqrt(static_cast<double>(members_.size()))) : 1.0;
-      if (static_cast<double>(set_bytes_) + row * static_cast<double>(chains_.resident_bytes[chain]) > most_bytes) return;
+      const double row =
+          opens_row ? std::max(1.0, 0.7 * std::sqrt(static_cast<double>(members_.size()))) : 1.0;
+      if (static_cast<double>(set_bytes_) + row * static_cast<double>(chains_.resident_bytes[chain]) >
+          most_bytes)
+        return;
       join(chain);
     }
   }
@@ -167,8 +175,10 @@ class Grower {
     }
     state.users = 1;
     const std::span<const Index> all = chains_.readers[value];
-    while (state.placed_readers < all.size() && chain_[all[state.placed_readers]].placed) ++state.placed_readers;
-    for (const Index reader : all.subspan(state.placed_readers, std::min(most_readers, all.size() - state.placed_readers))) {
+    while (state.placed_readers < all.size() && chain_[all[state.placed_readers]].placed)
+      ++state.placed_readers;
+    for (const Index reader :
+         all.subspan(state.placed_readers, std::min(most_readers, all.size() - state.placed_readers))) {
       ChainState& chain = chain_[reader];
       if (chain.placed) continue;
       if (std::exchange(chain.set, set_) != set_) {
@@ -210,8 +220,10 @@ class Grower {
     for (const Use& use : program_.uses[task]) {
       if (use.before != none && value_[use.before].fetched_in_set != set_) {
         const Index producer = program_.values[use.before].producer;
-        if (producer != none && schedule_.place[producer] != place_) clock.link = std::max(clock.link, end_seconds_[producer]);
-        clock.link += static_cast<double>(program_.size_bytes[use.data]) / program_.machine.link_bytes_per_second;
+        if (producer != none && schedule_.place[producer] != place_)
+          clock.link = std::max(clock.link, end_seconds_[producer]);
+        clock.link +=
+            static_cast<double>(program_.size_bytes[use.data]) / program_.machine.link_bytes_per_second;
         value_[use.before].fetched_in_set = set_;
       }
       value_[use.after].fetched_in_set = set_;

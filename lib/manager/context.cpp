@@ -44,7 +44,8 @@ Status Context::link(Place from, Place to) const {
 
 std::size_t Context::missing_bytes(Place place, Flows flows) const {
   if (!core_->manager(place)) throw detail::no_such_device(place);
-  const detail::DeviceId device = place.is_host() ? detail::no_device : static_cast<detail::DeviceId>(place.index());
+  const detail::DeviceId device =
+      place.is_host() ? detail::no_device : static_cast<detail::DeviceId>(place.index());
   boost::container::small_vector<const detail::Datum*, 8> missing;
   for (const Flow& flow : flows) {
     detail::Datum* datum = detail::find_datum(*core_, Internals::datum(flow)).value();
@@ -114,10 +115,11 @@ std::vector<std::string> Context::audit() const {
 
 Counters& Counters::operator+=(const Counters& other) noexcept {
   for (const auto counter :
-       {&Counters::tasks, &Counters::hits, &Counters::misses, &Counters::loaded_bytes, &Counters::stored_bytes,
-        &Counters::peer_bytes, &Counters::staged_bytes, &Counters::evictions, &Counters::write_backs,
-        &Counters::superseded_write_backs, &Counters::reclaimed_copies, &Counters::reclaimed_bytes,
-        &Counters::failed_copies, &Counters::parks, &Counters::wakeups, &Counters::futile_wakeups}) {
+       {&Counters::tasks, &Counters::hits, &Counters::misses, &Counters::loaded_bytes,
+        &Counters::stored_bytes, &Counters::peer_bytes, &Counters::staged_bytes, &Counters::evictions,
+        &Counters::write_backs, &Counters::superseded_write_backs, &Counters::reclaimed_copies,
+        &Counters::reclaimed_bytes, &Counters::failed_copies, &Counters::parks, &Counters::wakeups,
+        &Counters::futile_wakeups}) {
     this->*counter += other.*counter;
   }
   return *this;

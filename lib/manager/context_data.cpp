@@ -26,9 +26,11 @@ Pitched checked(Pitched layout, std::string_view name) {
   if (layout.rows == 0 || layout.row_bytes == 0) return {0, 1, 0};
   if (layout.rows == 1) layout.pitch_bytes = layout.row_bytes;
   if (layout.pitch_bytes < layout.row_bytes) {
-    throw bad_datum(name, fmt::format("has rows of {} bytes that are only {} apart", layout.row_bytes, layout.pitch_bytes));
+    throw bad_datum(name, fmt::format("has rows of {} bytes that are only {} apart", layout.row_bytes,
+                                      layout.pitch_bytes));
   }
-  if (layout.pitch_bytes > largest_span_bytes / layout.rows) throw bad_datum(name, "is larger than any memory");
+  if (layout.pitch_bytes > largest_span_bytes / layout.rows)
+    throw bad_datum(name, "is larger than any memory");
   const std::size_t size_bytes = layout.row_bytes * layout.rows;
   return layout.pitch_bytes == layout.row_bytes ? Pitched{size_bytes, 1, size_bytes} : layout;
 }
@@ -40,7 +42,8 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
   void* address = const_cast<void*>(memory);  // Home::read_only_host keeps the promise.
   std::unique_ptr<const Datum::Details> details;
   if (!name.empty() || layout.rows > 1 || home == Home::device) {
-    details = std::make_unique<const Datum::Details>(Datum::Details{std::string(name), layout, device, address});
+    details =
+        std::make_unique<const Datum::Details>(Datum::Details{std::string(name), layout, device, address});
   }
   Datum& datum = core.registry().create(core, home, home == Home::device ? nullptr : address,
                                         layout.row_bytes * layout.rows, std::move(details));
@@ -115,7 +118,8 @@ Status Context::pin(const void* host, std::size_t size_bytes) {
 
 Status Context::unpin(const void* host) {
   const std::optional<std::size_t> size_bytes = core_->host_memory().region_bytes(host);
-  if (!size_bytes) return Error(Code::invalid_argument, "no region that pin() accepted starts at this address");
+  if (!size_bytes)
+    return Error(Code::invalid_argument, "no region that pin() accepted starts at this address");
   const detail::Region region{reinterpret_cast<std::uintptr_t>(host), {*size_bytes, 1, *size_bytes}};
   if (const std::optional<std::string> occupant = core_->registry().occupant(region)) {
     return Error(Code::busy, fmt::format("the region cannot be unpinned before {} is retired", *occupant));

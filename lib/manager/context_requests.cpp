@@ -25,8 +25,7 @@ enum class Caller : bool { user, sluice };
 class Draft {
  public:
   Draft(Core& core, Place place, Kind kind, const RequestOptions& options, Caller caller)
-      : manager_(core.manager(place) ? *core.manager(place) : core.host()),
-        request_(manager_.requests().take(kind, options)) {
+      : manager_(manager_or_host(core, place)), request_(manager_.requests().take(kind, options)) {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
     request_.executor = caller == Caller::user && *executor ? executor : nullptr;
     if (manager_.place() != place) refuse(detail::no_such_device(place));
@@ -36,20 +35,22 @@ class Draft {
 
   Request* operator->() noexcept { return &request_; }
   [[nodiscard]] bool is_refused() const noexcept { return !request_.outcome.ok(); }
-  void refuse(const Status& reason) {
+  SLUICE_RARE void refuse(const Error& reason) {
     if (!is_refused()) request_.outcome = reason;
   }
-  void take(Flows flows) {
-    if (!is_refused()) request_.outcome = request_.take_flows(flows);
-  }
 
-  Ticket send() {
+  Ticket send(Flows flows = {}) {
     const Ticket ticket = Internals::ticket(manager_.core(), manager_.place(), request_);
-    is_refused() ? Scope::defer(request_.outcome_delivery) : manager_.send({Mail::Kind::start, &request_});
+    is_refused() ? Scope::defer(request_.outcome_delivery) : manager_.submit(request_, flows);
     return ticket;
   }
 
  private:
+  static Manager& manager_or_host(Core& core, Place place) noexcept {
+    Manager* manager = core.manager(place);
+    return manager ? *manager : core.host();
+  }
+
   Scope scope_;
   Manager& manager_;
   Request& request_;
@@ -58,7 +59,7 @@ class Draft {
 Ticket refuse(Core& core, const Status& reason, Done done, Caller caller) {
   Draft draft(core, {}, Kind::flush, {}, caller);
   draft->done = std::move(done);
-  draft.refuse(reason);
+  draft.refuse(reason.error());
   return draft.send();
 }
 
@@ -70,16 +71,16 @@ void withdraw(Core& core, const Ticket& ticket, Mail::Kind kind) {
   }
 }
 
-Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant, const RequestOptions& options,
-                     Caller caller) {
+SLUICE_HOT_ENTRY Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant,
+                                      const RequestOptions& options, Caller caller) {
   Draft draft(core, place, Kind::acquire, options, caller);
   if (!on_grant) {
-    draft.refuse(detail::task_error(Code::invalid_argument, options.name, "has no callback to give its grant to"));
+    draft.refuse(
+        detail::task_error(Code::invalid_argument, options.name, "has no callback to give its grant to"));
     core.note_unheard(draft->outcome);
   }
   draft->on_grant = std::move(on_grant);
-  draft.take(flows);
-  return draft.send();
+  return draft.send(flows);
 }
 
 // The data's own checks have been made.
@@ -88,12 +89,7 @@ Ticket start_flush(Core& core, const Data& data, Done done, Caller caller) {
   const Place home = datum.home() == detail::Home::device ? Place::device(datum.home_device()) : Place{};
   Draft draft(core, home, Kind::flush, {}, caller);
   draft->done = std::move(done);
-  draft.take({read(data)});
-  if (!draft.is_refused()) {
-    draft->flush_turn = datum.begin_flush();
-    draft->flows.front().flushing = true;
-  }
-  return draft.send();
+  return draft.send({read(data)});
 }
 
 Ticket checked_flush(Core& core, const Data& data, Done done, Caller caller) {
@@ -116,12 +112,12 @@ void report(Core& core, Done& done, const Status& outcome) {
 // Drops the value and waits for the home to be free. `earlier` is what became of the value.
 Ticket start_release(Core& core, const Data& data, Status earlier, Done done, Caller caller) {
   Draft draft(core, {}, Kind::retire, {}, caller);
-  draft->done = [&core, data, earlier = std::move(earlier), done = std::move(done)](const Status& outcome) mutable {
+  draft->done = [&core, data, earlier = std::move(earlier),
+                 done = std::move(done)](const Status& outcome) mutable {
     if (!outcome) Internals::datum(data)->cancel_retire();
     report(core, done, outcome.ok() ? earlier : outcome);
   };
-  draft.take({read(data)});
-  return draft.send();
+  return draft.send({read(data)});
 }
 
 Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller caller) {
@@ -143,7 +139,8 @@ Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller 
   return start_flush(core, data, std::move(then_release), caller);
 }
 
-Ticket start_pool_change(Core& core, Place device, Kind kind, std::size_t capacity_bytes, Done done, Caller caller) {
+Ticket start_pool_change(Core& core, Place device, Kind kind, std::size_t capacity_bytes, Done done,
+                         Caller caller) {
   Draft draft(core, device, kind, {}, caller);
   if (device.is_host()) draft.refuse(detail::no_such_device(device));
   draft->room_bytes = capacity_bytes;
@@ -157,8 +154,8 @@ Deadline deadline_after(Timeout timeout) {
   return detail::Clock::now() + *timeout;
 }
 
-// Calls `start` with a callback, and blocks until that is called. A request that can no longer be withdrawn when
-// its time is up is waited for all the same, because its end is only a matter of time.
+// Calls `start` with a callback, and blocks until that is called. A request that can no longer be withdrawn
+// when its time is up is waited for all the same, because its end is only a matter of time.
 template <class Outcome, class Start>
 Outcome await(Core& core, Timeout timeout, Start start) {
   if (Scope::is_open()) return detail::would_block_error();
@@ -185,19 +182,20 @@ Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant, const Reques
   return start_acquire(*core_, place, flows, on_grant, options, Caller::user);
 }
 
-Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestOptions& options, Timeout timeout) {
+Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestOptions& options,
+                                        Timeout timeout) {
   return await<Result<Grant>>(*core_, timeout, [&](OnGrant on_grant) {
     return start_acquire(*core_, place, flows, on_grant, options, Caller::sluice);
   });
 }
 
-Ticket Context::submit(Place place, Flows flows, Body body, Done done, const RequestOptions& options) {
+SLUICE_HOT_ENTRY Ticket Context::submit(Place place, Flows flows, Body body, Done done,
+                                        const RequestOptions& options) {
   Draft draft(*core_, place, Kind::submit, options, Caller::user);
   if (!body) draft.refuse(detail::task_error(Code::invalid_argument, options.name, "has no body"));
   draft->body = std::move(body);
   draft->done = std::move(done);
-  draft.take(flows);
-  return draft.send();
+  return draft.send(flows);
 }
 
 void Context::cancel(const Ticket& ticket) { withdraw(*core_, ticket, Mail::Kind::cancel); }
@@ -205,14 +203,17 @@ void Context::cancel(const Ticket& ticket) { withdraw(*core_, ticket, Mail::Kind
 Ticket Context::prefetch(Place place, Flows flows, Done done, const RequestOptions& options) {
   Draft draft(*core_, place, Kind::prefetch, options, Caller::user);
   draft->done = std::move(done);
-  draft.take(flows);
-  return draft.send();
+  return draft.send(flows);
 }
 
-Ticket Context::flush(const Data& data, Done done) { return checked_flush(*core_, data, std::move(done), Caller::user); }
+Ticket Context::flush(const Data& data, Done done) {
+  return checked_flush(*core_, data, std::move(done), Caller::user);
+}
 
 Status Context::flush_blocking(const Data& data, Timeout timeout) {
-  return await<Status>(*core_, timeout, [&](Done done) { return checked_flush(*core_, data, std::move(done), Caller::sluice); });
+  return await<Status>(*core_, timeout, [&](Done done) {
+    return checked_flush(*core_, data, std::move(done), Caller::sluice);
+  });
 }
 
 Ticket Context::retire(const Data& data, Retire how, Done done) {
@@ -220,8 +221,9 @@ Ticket Context::retire(const Data& data, Retire how, Done done) {
 }
 
 Status Context::retire_blocking(const Data& data, Retire how, Timeout timeout) {
-  return await<Status>(*core_, timeout,
-                       [&](Done done) { return start_retire(*core_, data, how, std::move(done), Caller::sluice); });
+  return await<Status>(*core_, timeout, [&](Done done) {
+    return start_retire(*core_, data, how, std::move(done), Caller::sluice);
+  });
 }
 
 Ticket Context::set_capacity(Place device, std::size_t capacity_bytes, Done done) {
@@ -248,7 +250,8 @@ Status Context::release_all_memory_blocking(Timeout timeout) {
   const Deadline deadline = deadline_after(timeout);
   Status first_failure;
   core_->for_each_device([&](detail::Device& device) {
-    Status outcome = release_memory_blocking(device.place(), deadline ? Timeout(*deadline - detail::Clock::now()) : Timeout());
+    Status outcome = release_memory_blocking(
+        device.place(), deadline ? Timeout(*deadline - detail::Clock::now()) : Timeout());
     if (first_failure.ok()) first_failure = std::move(outcome);
   });
   return first_failure;
@@ -256,10 +259,12 @@ Status Context::release_all_memory_blocking(Timeout timeout) {
 
 Status Context::wait_idle(Timeout timeout) {
   if (Scope::is_open()) return detail::would_block_error();
-  if (core_->block_until([&] { return core_->is_idle(); }, deadline_after(timeout))) return core_->take_unheard();
+  if (core_->block_until([&] { return core_->is_idle(); }, deadline_after(timeout)))
+    return core_->take_unheard();
   const std::optional<Error> stall = stall_report();
   if (!stall) return Error(Code::timed_out, "timed out with requests still running, or grants still held");
-  return Error(Code::timed_out, fmt::format("timed out: {}", stall->what()), {stall->task(), {}, stall->shortage()});
+  return Error(Code::timed_out, fmt::format("timed out: {}", stall->what()),
+               {stall->task(), {}, stall->shortage()});
 }
 
 }  // namespace sluice

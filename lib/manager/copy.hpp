@@ -1,5 +1,5 @@
-// A device copy, and the operations in flight that touch it. All of it is guarded by the device's token, except
-// for the Replica part.
+// A device copy, and the operations in flight that touch it. All of it is guarded by the device's token,
+// except for the Replica part.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,9 @@ struct Copy : ListHook<Shelved>, Extent, Replica {
   using Replica::Replica;
 
   [[nodiscard]] bool in_pool() const noexcept { return size_bytes > 0; }
-  [[nodiscard]] bool is_stuck() const noexcept { return standing == Standing::owner && failures >= copy_attempts; }
+  [[nodiscard]] bool is_stuck() const noexcept {
+    return standing == Standing::owner && failures >= copy_attempts;
+  }
   [[nodiscard]] bool is_reclaimable() const noexcept { return shelf == Shelf::clean; }
   // The operation that is filling or writing it.
   [[nodiscard]] Operation* writer() const noexcept {

@@ -28,7 +28,8 @@ class Chore final : public Job {
 // The links are tested before the pool takes the memory that the test needs.
 Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   const std::lock_guard lock(adding_mutex_);
-  if (device_count() >= no_device) throw Error(Code::invalid_argument, "a context has at most 65,535 devices");
+  if (device_count() >= no_device)
+    throw Error(Code::invalid_argument, "a context has at most 65,535 devices");
   const auto id = static_cast<DeviceId>(device_count());
   std::vector<std::pair<Result<unsigned>, Result<unsigned>>> links;
   for_each_device([&](Device& other) {
@@ -49,23 +50,23 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
 }
 
 // Another thread may already have destroyed the datum, unless the notices themselves keep it alive.
-void Core::act_on(Datum& datum, Notices& notices) {
-  if (notices.dead_mirror) free_mirror(notices.dead_mirror, notices.dead_mirror_bytes);
-  if (notices.value_lost && !is_closing()) {
+SLUICE_RARE void Core::act_on(Datum& datum, Notices& notices) {
+  if (notices->dead_mirror) free_mirror(notices->dead_mirror, notices->dead_mirror_bytes);
+  if (notices->value_lost && !is_closing()) {
     const std::lock_guard lock(notes_mutex_);
     lost_data_.emplace_back(datum.name());
   }
-  for (Waiter* next = notices.woken; next;) {
+  for (Waiter* next = notices->woken; next;) {
     auto& request = static_cast<Request&>(*std::exchange(next, next->next_waiter));
     request.manager.post({Mail::Kind::resume, &request});
   }
-  for (const DeviceId reviewer : notices.reviewers) device(reviewer).post({Mail::Kind::review, &datum});
-  if (notices.value_lost) {
+  for (const DeviceId reviewer : notices->reviewers) device(reviewer).post({Mail::Kind::review, &datum});
+  if (notices->value_lost) {
     Notices more;
     datum.end_review(more);
     publish(datum, more);
   }
-  if (notices.unreferenced) {
+  if (notices->unreferenced) {
     defer_chore([this, &datum] {
       registry_.destroy(datum);
       release();
@@ -78,7 +79,8 @@ Status Core::provide_mirror(Datum& datum) {
   Result<void*> mirror = host_memory_.allocate_mirror(datum.size_bytes());
   if (!mirror) {
     const Error& cause = mirror.error();
-    return Error(cause.code(), fmt::format("there is no host memory for a mirror of {}: {}", describe(datum), cause.what()),
+    return Error(cause.code(),
+                 fmt::format("there is no host memory for a mirror of {}: {}", describe(datum), cause.what()),
                  {.datum = std::string(datum.name()), .shortage = cause.shortage()});
   }
   if (!datum.adopt_mirror(*mirror)) free_mirror(*mirror, datum.size_bytes());
@@ -105,7 +107,7 @@ void Core::announce_work() {
   });
 }
 
-void Core::note_unheard(const Status& failure) {
+SLUICE_RARE void Core::note_unheard(const Status& failure) {
   const std::lock_guard lock(notes_mutex_);
   if (unheard_.ok()) unheard_ = failure;
 }

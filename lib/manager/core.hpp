@@ -16,8 +16,8 @@
 
 namespace sluice::detail {
 
-// What a Context owns. Shutting down frees the devices, but the core itself lasts until its last datum and grant
-// have gone, which is what makes those handles safe to keep.
+// What a Context owns. Shutting down frees the devices, but the core itself lasts until its last datum and
+// grant have gone, which is what makes those handles safe to keep.
 class Core {
  public:
   class Reference {
@@ -36,7 +36,7 @@ class Core {
 
   void retain() noexcept { ++references_; }
   void release() noexcept {
-    if (--references_ == 0) delete this;
+    if (--references_ == 0) destroy();
   }
 
   [[nodiscard]] const ContextOptions& options() const noexcept { return options_; }
@@ -84,6 +84,7 @@ class Core {
 
  private:
   ~Core() = default;
+  SLUICE_RARE void destroy() noexcept { delete this; }
 
   void act_on(Datum& datum, Notices& notices);
   void free_mirror(void* mirror, std::size_t size_bytes);

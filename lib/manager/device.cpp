@@ -64,10 +64,11 @@ void Device::review(Datum& datum) {
 void Device::conclude(Operation& operation, const Status& outcome) {
   if (outcome.code() == Code::device_lost) note_loss(outcome.error());
   operation.ended = true;
+  waiters.note_change();
   switch (operation.kind) {
     case Operation::Kind::task:
       operation.uses.clear();
-      end_task(*operation.request, outcome);
+      conclude_task(*operation.request, outcome);
       break;
     case Operation::Kind::loan:
       operation.uses.front().unlink();
@@ -100,6 +101,7 @@ void Device::settle() {
     moved |= write_back.issue();
     moved |= !health_ && !abandoned_;
   }
+  unsettled_ = false;
   const bool busy = in_flight.has_events() || staged_operations_.load() > 0 || waiters.needs_sweep();
   if (busy == needs_polling_.load()) return;
   needs_polling_ = busy;
@@ -108,6 +110,7 @@ void Device::settle() {
 
 // The loss is acted on in settle(), when no list is being walked.
 void Device::note_loss(const Error& cause) {
+  unsettle();
   if (health_.ok()) health_ = Error(Code::device_lost, fmt::format("{} was lost: {}", name_, cause.what()));
 }
 
@@ -124,7 +127,7 @@ void Device::abandon_everything() {
     residency.shelve(*copy);
   }
   for_each_live([&](Request& request) {
-    if (request.stage < Request::Stage::granted) abort(request, on_behalf_of(request.name, health_.error()));
+    if (request.stage < Request::Stage::granted) abort_for_loss(request);
   });
   in_flight.fail_all(health_);
 }

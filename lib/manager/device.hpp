@@ -53,7 +53,7 @@ class Device final : public Manager {
 
   [[nodiscard]] void* address_of(const Copy& copy) const noexcept {
     if (copy.in_pool()) return pool.base() + copy.offset;
-    return copy.datum->home_device() == id() ? copy.datum->home_memory() : nullptr;
+    return copy.datum->is_at_home_on(id()) ? copy.datum->home_memory() : nullptr;
   }
   void adopt_home(Datum& datum);
   void stage(Stager::Job job);
@@ -88,20 +88,25 @@ class Device final : public Manager {
   void call_for_relief() override;
   [[nodiscard]] Error timeout_error(const Request& request) override;
 
+  void find_room(Request& request);
+  void abort_for_loss(Request& request);
+  Copy& create_outside_pool(FlowState& flow);
   enum class Supply : std::uint8_t { complete, again, waiting, aborted };
   Supply fetch_values(Request& request, Operation*& awaited);
   Operation* gather_prerequisites(Request& request);
   void choose_stream(Request& request);
   void grant_copies(Request& request);
   void let_go_of_prerequisites(Request& request);
-  void end_task(Request& request, const Status& outcome);
+  void watch_task(Request& request);
+  void conclude_task(Request& request, const Status& outcome);
+  void end_task(Request& request);
 
   void review(Datum& datum);
   void abandon_everything();
   void announce_work();
   void run_thread();
   [[nodiscard]] Shortage shortage(const Request& request);
-  void audit_copy(Copy& copy, Shelf shelf, bool hinted, std::vector<std::string>& faults);
+  void audit_copy(Copy& copy, Shelf shelf, std::vector<std::string>& faults);
 
   const std::string name_;
   const std::size_t compute_streams_;

@@ -42,6 +42,7 @@ bool Device::poll() {
   }
   moved |= token_.has_mail();
   if (token_.looks_held() || !try_enter()) return moved;
+  unsettle();
   moved |= in_flight.poll();
   if (!moved && waiters.needs_sweep()) {
     waiters.sweep();

@@ -48,22 +48,22 @@ std::optional<Error> Device::stall_report() {
 
 Error Device::timeout_error(const Request& request) {
   if (request.stage != Request::Stage::parked) return Manager::timeout_error(request);
-  return shortage_error(Code::timed_out, request.name, "timed out waiting for room on " + name_, shortage(request));
+  return shortage_error(Code::timed_out, request.name, "timed out waiting for room on " + name_,
+                        shortage(request));
 }
 
-Error Device::too_large_error(const Request& request) const {
+SLUICE_RARE Error Device::too_large_error(const Request& request) const {
   const std::size_t free_bytes = pool.base() ? arena.free_bytes() : pool.capacity_bytes();
   return shortage_error(Code::too_large, request.name, "cannot fit on " + name_,
                         {request.room_bytes, pool.capacity_bytes(), free_bytes});
 }
 
-void Device::audit_copy(Copy& copy, Shelf shelf, bool hinted, std::vector<std::string>& faults) {
+void Device::audit_copy(Copy& copy, Shelf shelf, std::vector<std::string>& faults) {
   const auto expect = [&](bool holds, const char* fault) {
     if (!holds) faults.push_back(fmt::format("the copy of {} on {} {}", describe(*copy.datum), name_, fault));
   };
   const bool idle = copy.pins == 0 && !copy.writing_back;
   expect(copy.shelf == shelf && Residency::shelf_for(copy) == shelf, "is on the wrong list");
-  expect(shelf >= Shelf::in_use || hinted == (copy.hint != nullptr), "is listed against its hint");
   expect(copy.held_pins <= copy.pins, "has more held pins than pins");
   expect(!idle || copy.uses.empty(), "is in flight but not pinned");
   expect(!idle || copy.is_home || copy.standing != Standing::stale, "is stale but was not dropped");
@@ -83,21 +83,24 @@ void Device::audit(std::vector<std::string>& faults) {
   for (std::size_t index = 0; index < Residency::shelves; ++index) {
     const auto shelf = static_cast<Shelf>(index);
     std::size_t bytes = 0;
-    for (const bool hinted : {false, true}) {
-      for (Copy& copy : residency.list(shelf, hinted)) {
-        audit_copy(copy, shelf, hinted, faults);
-        bytes += copy.size_bytes;
-        held_bytes += copy.held_pins > 0 ? copy.size_bytes : 0;
-        listed += copy.in_pool() ? 1 : 0;
-      }
+    for (Copy* copy : residency.all(shelf)) {
+      audit_copy(*copy, shelf, faults);
+      bytes += copy->size_bytes;
+      held_bytes += copy->held_pins > 0 ? copy->size_bytes : 0;
+      listed += copy->in_pool() ? 1 : 0;
     }
+    const auto has_hint = [](const Copy& copy) { return copy.hint != nullptr; };
+    expect(std::ranges::all_of(residency.list(shelf, true), has_hint) &&
+               std::ranges::none_of(residency.list(shelf, false), has_hint),
+           "a copy is listed against its hint");
     expect(bytes == residency.bytes(shelf), "a list's bytes are miscounted");
     occupied_bytes += bytes;
   }
   expect(listed == arena.occupants(), "a copy is on no list");
   expect(held_bytes == residency.held_bytes(), "the held bytes are miscounted");
   expect(occupied_bytes + arena.free_bytes() == arena.capacity_bytes(), "the accounts do not add up");
-  expect(!live_.empty() || !in_flight.empty() || residency.bytes(Shelf::in_use) + residency.bytes(Shelf::writing_back) == 0,
+  expect(!live_.empty() || !in_flight.empty() ||
+             residency.bytes(Shelf::in_use) + residency.bytes(Shelf::writing_back) == 0,
          "memory is in use by nothing");
 }
 

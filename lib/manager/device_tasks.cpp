@@ -33,47 +33,80 @@ void require(std::vector<Operation*>& prerequisites, Operation& operation) {
 
 }  // namespace
 
-void Device::begin(Request& request) {
+SLUICE_HOT_ENTRY void Device::begin(Request& request) {
   if (!health_) [[unlikely]] {
-    return abort(request, on_behalf_of(request.name, health_.error()));
+    return abort_for_loss(request);
   }
   if (changes_pool(request)) return pool.enqueue(request);
-  request.room_bytes = 0;
+  std::size_t room_bytes = 0;
+  std::size_t new_bytes = 0;
+  bool all_resident = request.looked_up;
   for (FlowState& flow : request.flows) {
-    const bool at_home = flow.datum->home() == Home::device && flow.datum->home_device() == id();
-    flow.room_bytes = at_home ? 0 : footprint(flow.datum->size_bytes());
-    if (__builtin_add_overflow(request.room_bytes, flow.room_bytes, &request.room_bytes)) request.room_bytes = SIZE_MAX;
+    flow.room_bytes = flow.datum->is_at_home_on(id()) ? 0 : footprint(flow.datum->size_bytes());
+    room_bytes = std::min(room_bytes + flow.room_bytes, SIZE_MAX / 2);
+    all_resident &= flow.copy != nullptr;
+    if (all_resident && flow.copy->pins == 0) new_bytes += flow.room_bytes;
   }
-  if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing()) return abort(request, too_large_error(request));
+  request.room_bytes = room_bytes;
+  if (all_resident && waiters.queue().empty() && pool.is_ready() && !lookahead_is_spent(new_bytes))
+      [[likely]] {
+    return admit(request);
+  }
+  find_room(request);
+}
+
+SLUICE_RARE void Device::find_room(Request& request) {
+  if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing())
+    return abort(request, too_large_error(request));
   if (request.room_bytes > 0) return waiters.arrive(request);
   bool all_resident = false;
   reservation.look_up(request, all_resident);
   admit(request);
 }
 
+SLUICE_RARE void Device::abort_for_loss(Request& request) {
+  abort(request, on_behalf_of(request.name, health_.error()));
+}
+
 bool Device::lookahead_is_spent(std::size_t new_bytes) const noexcept {
   if (running_tasks_ < least_running_tasks) return false;
   if (running_tasks_ >= most_running_tasks) return true;
   const std::size_t ahead_bytes = residency.bytes(Shelf::in_use) - residency.held_bytes() + new_bytes;
-  return new_bytes > 0 && static_cast<double>(ahead_bytes) > lookahead_ * static_cast<double>(arena.capacity_bytes());
+  return new_bytes > 0 &&
+         static_cast<double>(ahead_bytes) > lookahead_ * static_cast<double>(arena.capacity_bytes());
 }
 
+// A task whose values are all here, with nothing in flight on them, has nothing to wait for.
 void Device::admit(Request& request) {
-  reservation.commit(request);
+  const std::uint64_t clock = advance_clock(request);
+  bool is_ready = request.is_task();
+  std::uint64_t hits = 0;
+  for (FlowState& flow : request.flows) {
+    Copy& copy = flow.copy ? *flow.copy : create_outside_pool(flow);
+    residency.pin(copy, request.kind == Kind::acquire);
+    if (flow.room_bytes > 0) residency.touch(copy, flow, clock);
+    hits += flow.supplied && reads(flow.mode) ? 1 : 0;
+    is_ready &=
+        (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && copy.uses.empty() && !copy.writing_back;
+  }
   request.stage = Stage::supplying;
   if (request.kind == Kind::submit) ++running_tasks_;
-  if (request.is_task()) {
-    for (const FlowState& flow : request.flows) counters.hits += flow.supplied && reads(flow.mode) ? 1 : 0;
-  }
-  supply(request);
+  if (request.is_task()) counters.hits += hits;
+  request.prerequisites.clear();
+  is_ready ? grant_copies(request) : supply(request);
 }
 
-void Device::supply(Request& request) {
+SLUICE_RARE Copy& Device::create_outside_pool(FlowState& flow) {
+  return *(flow.copy = &residency.create(*flow.datum, 0));
+}
+
+SLUICE_RARE void Device::supply(Request& request) {
+  unsettle();
   Operation* awaited = nullptr;
   Supply state = Supply::again;
   while (state == Supply::again) {
     if (!health_) [[unlikely]] {
-      return abort(request, on_behalf_of(request.name, health_.error()));
+      return abort_for_loss(request);
     }
     state = fetch_values(request, awaited);
   }
@@ -87,11 +120,11 @@ void Device::supply(Request& request) {
   if (awaited) return awaited->waiting.push_back(request);
   if (request.is_task()) return grant_copies(request);
   unwind(request);
-  finish(request, {});
+  finish(request);
 }
 
-// Starts every fetch that can start. A fetch that a stream cannot wait for may yet fail, so its flow is looked at
-// again when it has ended.
+// Starts every fetch that can start. A fetch that a stream cannot wait for may yet fail, so its flow is
+// looked at again when it has ended.
 Device::Supply Device::fetch_values(Request& request, Operation*& awaited) {
   bool started = false;
   awaited = nullptr;
@@ -114,10 +147,12 @@ Device::Supply Device::fetch_values(Request& request, Operation*& awaited) {
       copy.failures = 0;
       fetcher.issue();
       abort(request, flow_error(Code::transfer_failed, request.name, *flow.datum,
-                                fmt::format("could not be copied to {}: {}", name_, fetcher.last_failure().message())));
+                                fmt::format("could not be copied to {}: {}", name_,
+                                            fetcher.last_failure().message())));
       return Supply::aborted;
     }
-    const Fetcher::Answer answer = fetcher.fetch(copy, request.kind == Kind::prefetch, request.awaited_datum ? nullptr : &request);
+    const Fetcher::Answer answer =
+        fetcher.fetch(copy, request.kind == Kind::prefetch, request.awaited_datum ? nullptr : &request);
     if (answer.verdict == Verdict::go) {
       flow.supplied = !answer.started;
       started |= answer.started;
@@ -135,8 +170,8 @@ Device::Supply Device::fetch_values(Request& request, Operation*& awaited) {
   return awaited ? Supply::waiting : Supply::complete;
 }
 
-// A reader comes after the last writer, and a writer after everything that touches its copy. Returns an operation
-// that the host must see end first, if there is one.
+// A reader comes after the last writer, and a writer after everything that touches its copy. Returns an
+// operation that the host must see end first, if there is one.
 Operation* Device::gather_prerequisites(Request& request) {
   const bool on_host = request.wants_landed || !request.is_task();
   request.prerequisites.clear();
@@ -152,7 +187,7 @@ Operation* Device::gather_prerequisites(Request& request) {
 }
 
 // A task follows the last writer of its output on the same stream, where it needs no event.
-void Device::choose_stream(Request& request) {
+SLUICE_RARE void Device::choose_stream(Request& request) {
   const auto follows = [](const FlowState& flow) {
     const Operation* writer = flow.copy->writer();
     return writes(flow.mode) && writer && writer->own_lane != Operation::no_lane;
@@ -163,7 +198,8 @@ void Device::choose_stream(Request& request) {
     request.stream_index = next_stream_;
     if (++next_stream_ == compute_streams_) next_stream_ = 0;
   }
-  std::erase_if(request.prerequisites, [&](const Operation* each) { return each->own_lane == request.stream_index; });
+  std::erase_if(request.prerequisites,
+                [&](const Operation* each) { return each->own_lane == request.stream_index; });
 }
 
 void Device::grant_copies(Request& request) {
@@ -184,7 +220,8 @@ void Device::grant_copies(Request& request) {
 }
 
 void Device::unwind(Request& request) {
-  if (request.stage == Stage::parked) return changes_pool(request) ? pool.remove(request) : waiters.remove(request);
+  if (request.stage == Stage::parked)
+    return changes_pool(request) ? pool.remove(request) : waiters.remove(request);
   if (request.stage != Stage::supplying) return;
   request.LooseHook<AwaitingOperation>::unlink();
   if (request.kind == Kind::submit) --running_tasks_;
@@ -195,22 +232,29 @@ void Device::unwind(Request& request) {
   waiters.note_change();
 }
 
-void Device::released(Request& request) {
+SLUICE_HOT_ENTRY void Device::released(Request& request) {
   request.stage = Stage::running;
   if (request.kind == Kind::acquire) {
     ++running_tasks_;
     for (const FlowState& flow : request.flows) residency.unhold(*flow.copy);
   }
+  request.ended_with_grant() && request.outcome.ok() && health_ ? end_task(request) : watch_task(request);
+}
+
+SLUICE_RARE void Device::watch_task(Request& request) {
+  unsettle();
   if (!request.prerequisites.empty()) let_go_of_prerequisites(request);
   if (request.outcome.code() == Code::device_lost) note_loss(request.outcome.error());
   if (request.released_event == Event::none || !health_) {
     if (request.released_event != Event::none) backend_->recycle(request.released_event);
-    return end_task(request, health_);
+    return conclude_task(request, health_);
   }
   Operation& operation = in_flight.open(Operation::Kind::task);
   operation.request = &request;
-  if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream) operation.own_lane = request.stream_index;
-  for (const FlowState& flow : request.flows) operation.uses.emplace_back(*flow.copy, operation, flow.written, writes(flow.mode));
+  if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream)
+    operation.own_lane = request.stream_index;
+  for (const FlowState& flow : request.flows)
+    operation.uses.emplace_back(*flow.copy, operation, flow.written, writes(flow.mode));
   operation.link_uses();
   in_flight.watch(operation, request.released_stream, request.released_event);
   waiters.note_change();
@@ -228,21 +272,23 @@ void Device::let_go_of_prerequisites(Request& request) {
   for (Operation* prerequisite : request.prerequisites) in_flight.unreference(*prerequisite);
 }
 
-void Device::end_task(Request& request, const Status& outcome) {
-  --running_tasks_;
-  bool pushes = false;
+void Device::conclude_task(Request& request, const Status& outcome) {
+  if (!outcome) request.outcome = on_behalf_of(request.name, outcome.error());
   for (const FlowState& flow : request.flows) {
-    if (writes(flow.mode) && outcome.ok()) {
-      Notices notices;
-      flow.datum->end_write(*flow.copy, flow.written, notices);
-      core().publish(*flow.datum, notices);
-    }
-    residency.unpin(*flow.copy);
-    pushes |= flow.flushing;
+    if (!writes(flow.mode) || !outcome) continue;
+    Notices notices;
+    flow.datum->end_write(*flow.copy, flow.written, notices);
+    core().publish(*flow.datum, notices);
   }
+  end_task(request);
+}
+
+void Device::end_task(Request& request) {
+  --running_tasks_;
+  for (const FlowState& flow : request.flows) residency.unpin(*flow.copy);
   waiters.note_change();
-  if (!outcome) return finish(request, on_behalf_of(request.name, outcome.error()));
-  pushes ? push_out(request) : finish(request, request.outcome);
+  if (!pool.is_ready()) unsettle();
+  request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
 }
 
 }  // namespace sluice::detail

@@ -28,7 +28,8 @@ std::string listing(const std::vector<T>& items, Describe describe_one) {
 
 std::string describe_holder(const Holder& holder) {
   const auto quoted = [](const std::string& name) { return name.empty() ? "unnamed" : "'" + name + "'"; };
-  return fmt::format("{} ({} bytes: {})", describe_task(holder.task), holder.bytes, listing(holder.data, quoted));
+  return fmt::format("{} ({} bytes: {})", describe_task(holder.task), holder.bytes,
+                     listing(holder.data, quoted));
 }
 
 }  // namespace
@@ -44,12 +45,15 @@ Error flow_error(Code code, std::string_view task, const Datum& datum, std::stri
 }
 
 Error shortage_error(Code code, std::string_view task, std::string_view predicate, Shortage shortage) {
-  std::string message = fmt::format("{} {}: it needs {} bytes, and the capacity is {} bytes", describe_task(task),
-                                    predicate, shortage.needed_bytes, shortage.capacity_bytes);
+  std::string message =
+      fmt::format("{} {}: it needs {} bytes, and the capacity is {} bytes", describe_task(task), predicate,
+                  shortage.needed_bytes, shortage.capacity_bytes);
   if (code != Code::too_large) {
-    message += fmt::format(", with {} free and a largest hole of {}", shortage.free_bytes, shortage.largest_hole_bytes);
+    message += fmt::format(", with {} free and a largest hole of {}", shortage.free_bytes,
+                           shortage.largest_hole_bytes);
   }
-  if (!shortage.holders.empty()) message += "; grants are held by " + listing(shortage.holders, describe_holder);
+  if (!shortage.holders.empty())
+    message += "; grants are held by " + listing(shortage.holders, describe_holder);
   return {code, message, {.task = std::string(task), .shortage = std::move(shortage)}};
 }
 
@@ -58,7 +62,9 @@ Error on_behalf_of(std::string_view task, const Error& cause) {
 }
 
 Error refusal(std::string_view task, const Datum& datum, Verdict verdict) {
-  const auto error = [&](Code code, std::string_view predicate) { return flow_error(code, task, datum, predicate); };
+  const auto error = [&](Code code, std::string_view predicate) {
+    return flow_error(code, task, datum, predicate);
+  };
   switch (verdict) {
     case Verdict::retired:
       return error(Code::invalid_argument, "has been retired");
@@ -73,7 +79,8 @@ Error refusal(std::string_view task, const Datum& datum, Verdict verdict) {
     case Verdict::lost:
       return error(Code::data_lost, "has no value, because its only copy was on a device that was lost");
     default:
-      return error(Code::conflict, "is in use by a request that has not been released, and one of the two writes it");
+      return error(Code::conflict,
+                   "is in use by a request that has not been released, and one of the two writes it");
   }
 }
 

@@ -11,7 +11,8 @@ void Fetcher::set_link(DeviceId source, const Result<unsigned>& cost) {
 }
 
 Status Fetcher::link(DeviceId source) const {
-  return source < links_.size() ? links_[source].status : Error(Code::unavailable, "the link has not been tested yet");
+  return source < links_.size() ? links_[source].status
+                                : Error(Code::unavailable, "the link has not been tested yet");
 }
 
 // Among links of one cost, the source with the shortest queue.
@@ -27,7 +28,8 @@ LinkCosts Fetcher::current_costs() {
 
 // The last attempt goes through the host, in case it is the link that has failed.
 Fetcher::Answer Fetcher::fetch(Copy& copy, bool is_hint, Waiter* waiter) {
-  const LinkCosts costs = links_.empty() || copy.failures + 1 >= copy_attempts ? LinkCosts{} : current_costs();
+  const LinkCosts costs =
+      links_.empty() || copy.failures + 1 >= copy_attempts ? LinkCosts{} : current_costs();
   Notices notices;
   const Source source = copy.datum->begin_fetch(copy, costs, is_hint, waiter, notices);
   device_.core().publish(*copy.datum, notices);
@@ -68,9 +70,11 @@ void Fetcher::borrow(Operation& fetch) {
   if (!fetch.loan) return device_.conclude(fetch, Error(Code::skipped, "the source has gone"));
   const Copy& copy = *fetch.uses.front().copy;
   const std::size_t size_bytes = copy.datum->size_bytes();
-  const Transfer transfer{device_.address_of(copy), fetch.lent_address, size_bytes, 1, size_bytes, size_bytes};
-  Result<Event> event =
-      size_bytes == 0 ? Event::none : device_.backend()->copy(Route::peer, {&transfer, 1}, fetch.lender->backend());
+  const Transfer transfer{
+      device_.address_of(copy), fetch.lent_address, size_bytes, 1, size_bytes, size_bytes};
+  Result<Event> event = size_bytes == 0
+                            ? Event::none
+                            : device_.backend()->copy(Route::peer, {&transfer, 1}, fetch.lender->backend());
   if (event) device_.counters.peer_bytes += size_bytes;
   device_.in_flight.watch(fetch, Route::peer, std::move(event));
 }

@@ -1,8 +1,8 @@
 // Brings values to pinned copies, from the mirror or from a peer.
 //
 // Only a copy's own device pins it, so a peer fetch borrows its source by mail: lend, lent, loan_returned. No
-// stream waits for a peer copy. The host sees it end first, so one device's failure cannot leak into another's
-// results, and events never cross between back ends.
+// stream waits for a peer copy. The host sees it end first, so one device's failure cannot leak into
+// another's results, and events never cross between back ends.
 #pragma once
 
 #include <atomic>

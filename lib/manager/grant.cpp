@@ -17,15 +17,21 @@ bool is_inert(const Request* request) noexcept { return !request || request->orp
 
 void order_behind_prerequisites(Request& request, Stream stream) {
   if (request.ordered && request.ordered_stream == stream) return;
-  for (const detail::Operation* each : request.prerequisites) request.manager.backend()->wait(stream, each->event);
+  for (const detail::Operation* each : request.prerequisites)
+    request.manager.backend()->wait(stream, each->event);
   request.ordered = true;
   request.ordered_stream = stream;
 }
 
 // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
-void record_end(Request& request, Backend& backend) {
+SLUICE_RARE void record_end(Request& request, std::string_view failure) {
+  if (request.ending == Ending::failed)
+    request.outcome = detail::task_error(Code::task_failed, request.name, failure);
+  if (!request.manager.backend()) return;
+  Backend& backend = *request.manager.backend();
   if (request.ending == Ending::on_stream) order_behind_prerequisites(request, request.released_stream);
-  Result<Event> event = request.ending == Ending::failed ? backend.record_all() : backend.record(request.released_stream);
+  Result<Event> event =
+      request.ending == Ending::failed ? backend.record_all() : backend.record(request.released_stream);
   if (event) {
     request.released_event = *event;
   } else {
@@ -33,12 +39,22 @@ void record_end(Request& request, Backend& backend) {
   }
 }
 
-void end(Request* request, Ending ending, Stream stream, Done& done, std::string_view failure = {}) {
-  // The context's destructor may have ended it first.
-  if (!request || request->ended.exchange(true)) [[unlikely]] {
-    if (request) request->let_go();
-    if (done) done(Error(Code::cancelled, "the grant had already ended"));
-    return;
+SLUICE_RARE void end_again(Request* request, Done& done) {
+  if (request) request->let_go();
+  if (done) done(Error(Code::cancelled, "the grant had already ended"));
+}
+
+SLUICE_HOT_ENTRY void end(Request* request, Ending ending, Stream stream, Done& done,
+                          std::string_view failure = {}) {
+  // The context's destructor may have ended it first, though not while its callback runs. That callback also
+  // keeps the request alive, so the grant's own share can go at once, while no other thread can touch the
+  // count.
+  const bool sheltered = request && request->is_inside_delivery();
+  if (sheltered) {
+    request->ended.store(true, std::memory_order_relaxed);  // Published by `delivered`.
+    request->parties.store(2, std::memory_order_relaxed);
+  } else if (!request || request->ended.exchange(true)) {
+    return end_again(request, done);
   }
   {
     const detail::Scope scope;
@@ -46,11 +62,10 @@ void end(Request* request, Ending ending, Stream stream, Done& done, std::string
     request->ending = ending;
     request->released_stream = stream;
     request->released_event = Event::none;
-    if (ending == Ending::failed) request->outcome = detail::task_error(Code::task_failed, request->name, failure);
-    if (Backend* backend = request->manager.backend(); backend && ending != Ending::now) record_end(*request, *backend);
+    if (ending != Ending::now) record_end(*request, failure);
     request->manager.end_grant(*request);
   }
-  request->let_go();
+  if (!sheltered) request->let_go();
 }
 
 }  // namespace
@@ -71,7 +86,9 @@ void Grant::order(Stream stream) {
   if (!is_inert(request_)) order_behind_prerequisites(*request_, stream);
 }
 
-void Grant::release(Stream stream, Done done) { end(std::exchange(request_, nullptr), Ending::on_stream, stream, done); }
+void Grant::release(Stream stream, Done done) {
+  end(std::exchange(request_, nullptr), Ending::on_stream, stream, done);
+}
 
 void Grant::release_now(Done done) { end(std::exchange(request_, nullptr), Ending::now, {}, done); }
 
@@ -82,7 +99,8 @@ void Grant::fail(std::string_view reason, Done done) {
 }
 
 void Grant::drop() noexcept {
-  const bool releases = request_->manager.place().is_host() && std::uncaught_exceptions() <= request_->exceptions_at_grant;
+  const bool releases =
+      request_->manager.place().is_host() && std::uncaught_exceptions() <= request_->exceptions_at_grant;
   Done none;
   end(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, none,
       "failed: its grant was dropped without being released");

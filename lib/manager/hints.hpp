@@ -19,8 +19,9 @@ struct Hint : SetHook<ByNextUse>, LooseHook<Unsorted> {
   std::uint64_t sorted_last_use = 0;
 };
 
-// The copies that carry a next use, farthest first, and among equals least recently used first. Changes are only
-// noted, and are sorted in when a victim is wanted, so that a device with room to spare pays nothing for the order.
+// The copies that carry a next use, farthest first, and among equals least recently used first. Changes are
+// only noted, and are sorted in when a victim is wanted, so that a device with room to spare pays nothing for
+// the order.
 class Hints {
   struct Farther {
     bool operator()(const Hint& a, const Hint& b) const noexcept {
@@ -39,9 +40,7 @@ class Hints {
   }
 
   void clear(Copy& copy) {
-    if (!copy.hint) return;
-    unindex(*copy.hint);
-    storage_.destroy(*std::exchange(copy.hint, nullptr));
+    if (copy.hint) destroy(*std::exchange(copy.hint, nullptr));
   }
 
   Index& sorted() {
@@ -55,6 +54,10 @@ class Hints {
   }
 
  private:
+  SLUICE_RARE void destroy(Hint& hint) {
+    unindex(hint);
+    storage_.destroy(hint);
+  }
   void unindex(Hint& hint) {
     if (hint.SetHook<ByNextUse>::is_linked()) index_.erase(Index::s_iterator_to(hint));
   }

@@ -11,7 +11,10 @@ constexpr std::size_t full_batch_bytes = 1 * MiB;
 
 }  // namespace
 
-void HostCopies::add(Copy& copy, Version version, void* mirror) { entries_.push_back({&copy, version, mirror}); }
+void HostCopies::add(Copy& copy, Version version, void* mirror) {
+  entries_.push_back({&copy, version, mirror});
+  device_.unsettle();
+}
 
 // Concluding an operation can add entries and call issue() again. The outer call takes those too.
 void HostCopies::issue_entries() {
@@ -53,16 +56,19 @@ Transfer HostCopies::transfer_for(const Entry& entry) const noexcept {
 bool HostCopies::goes_directly(const Entry& entry, const Transfer& transfer) const {
   const std::size_t pitch_bytes = std::max(transfer.to_pitch_bytes, transfer.from_pitch_bytes);
   const Region region{.layout = {transfer.row_bytes, transfer.rows, pitch_bytes}};
-  return entry.copy->failures + 1 < copy_attempts && device_.backend()->reaches(entry.mirror, region.span_bytes());
+  return entry.copy->failures + 1 < copy_attempts &&
+         device_.backend()->reaches(entry.mirror, region.span_bytes());
 }
 
 Operation& HostCopies::open() {
-  return device_.in_flight.open(route_ == Route::upload ? Operation::Kind::upload : Operation::Kind::write_back);
+  return device_.in_flight.open(route_ == Route::upload ? Operation::Kind::upload
+                                                        : Operation::Kind::write_back);
 }
 
 void HostCopies::close_batch() {
   Operation& operation = *std::exchange(batch_, nullptr);
-  Result<Event> event = transfers_.empty() ? Event::none : device_.backend()->copy(route_, transfers_, nullptr);
+  Result<Event> event =
+      transfers_.empty() ? Event::none : device_.backend()->copy(route_, transfers_, nullptr);
   if (event) count(batch_bytes_);
   transfers_.clear();
   batch_bytes_ = 0;

@@ -7,15 +7,16 @@
 
 namespace sluice::detail {
 
-// Gathers copies in one direction between a device and the host. Small ones share an operation, and so an event.
-// One whose host memory the device cannot reach becomes an operation of its own, on the stager.
+// Gathers copies in one direction between a device and the host. Small ones share an operation, and so an
+// event. One whose host memory the device cannot reach becomes an operation of its own, on the stager.
 class HostCopies {
  public:
   HostCopies(Device& device, Route route) noexcept : device_(device), route_(route) {}
 
   // Concludes nothing, so the caller may be walking the lists.
   void add(Copy& copy, Version version, void* mirror);
-  // Queues what was added. Operations that fail or end at once are concluded here. Returns whether there was any.
+  // Queues what was added. Operations that fail or end at once are concluded here. Returns whether there was
+  // any.
   bool issue() {
     if (entries_.empty()) return false;
     issue_entries();

@@ -15,7 +15,7 @@ void HostManager::begin(Request& request) {
 void HostManager::supply(Request& request) {
   if (request.kind == Request::Kind::retire) {
     Datum& datum = *request.flows.front().datum;
-    if (proceed(request, datum, datum.await_free_home(&request))) finish(request, {});
+    if (proceed(request, datum, datum.await_free_home(&request))) finish(request);
     return;
   }
   for (FlowState& flow : request.flows) {
@@ -24,7 +24,7 @@ void HostManager::supply(Request& request) {
     if (!proceed(request, *flow.datum, verdict) && verdict != Verdict::wait) return;
   }
   if (request.awaited_datum) return;
-  request.is_task() ? grant_mirrors(request) : finish(request, {});
+  request.is_task() ? grant_mirrors(request) : finish(request);
 }
 
 Verdict HostManager::prepare(FlowState& flow, Waiter* waiter) {
@@ -63,7 +63,7 @@ void HostManager::grant_mirrors(Request& request) {
 
 void HostManager::released(Request& request) {
   request.stage = Request::Stage::running;
-  request.outcome.ok() ? push_out(request) : finish(request, request.outcome);
+  request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
 }
 
 }  // namespace sluice::detail

@@ -67,7 +67,8 @@ bool InFlight::poll() {
       if (passed.ok() && !*passed) break;
       any = true;
       // Other work may already have run behind a failed upload or kernel, and there is no taking that back.
-      const bool retryable = oldest.kind == Operation::Kind::write_back || oldest.kind == Operation::Kind::peer_fetch;
+      const bool retryable =
+          oldest.kind == Operation::Kind::write_back || oldest.kind == Operation::Kind::peer_fetch;
       if (!passed.ok() && (!retryable || passed.status().code() == Code::device_lost)) {
         device_.note_loss(passed.error());
         return true;

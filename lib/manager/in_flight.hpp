@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-// A device's operations. Those with an event wait in a lane for each stream, so that a poll asks only about the
-// oldest of each.
+// A device's operations. Those with an event wait in a lane for each stream, so that a poll asks only about
+// the oldest of each.
 class InFlight {
  public:
   explicit InFlight(Device& device) noexcept : device_(device) {}

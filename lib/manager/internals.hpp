@@ -18,13 +18,13 @@ struct Internals {
     return data;
   }
 
-  static void unpack(const Flow& flow, FlowState& state) noexcept {
-    state.datum = flow.datum_;
-    state.next_use = flow.discard_after_ ? never : flow.next_use_;
-    state.mode = flow.mode_;
-    state.hinted = flow.hinted_ || flow.discard_after_;
-    state.push_out = flow.push_out_;
-    state.discard_after = flow.discard_after_;
+  static FlowState unpack(const Flow& flow) noexcept {
+    return {.datum = flow.datum_,
+            .next_use = flow.next_use_,
+            .mode = flow.mode_,
+            .hinted = flow.hinted_,
+            .push_out = flow.push_out_,
+            .discard_after = flow.discard_after_};
   }
 
   static Grant grant(Request& request) noexcept {
@@ -32,7 +32,8 @@ struct Internals {
     grant.request_ = &request;
     return grant;
   }
-  static Launch launch(const Grant& grant, Stream stream, std::size_t index, Callback<void()>& next) noexcept {
+  static Launch launch(const Grant& grant, Stream stream, std::size_t index,
+                       Callback<void()>& next) noexcept {
     return {grant, stream, index, next};
   }
 

@@ -9,7 +9,7 @@
 
 namespace sluice::detail {
 
-inline Error no_such_device(Place place) {
+SLUICE_RARE inline Error no_such_device(Place place) {
   if (place.is_host()) return {Code::invalid_argument, "this needs a device, and not the host"};
   return {Code::invalid_argument, "this context has no device " + std::to_string(place.index())};
 }

@@ -20,7 +20,7 @@ void Manager::start(Request& request) {
   take_turn(request);
 }
 
-void Manager::take_turn(Request& request) {
+SLUICE_RARE void Manager::take_turn(Request& request) {
   for (const FlowState& flow : request.flows) {
     Datum& datum = *flow.datum;
     Notices notices;
@@ -39,7 +39,8 @@ bool Manager::proceed(Request& request, Datum& datum, Verdict verdict) {
   if (verdict == Verdict::wait) {
     request.awaited_datum = &datum;
   } else if (verdict == Verdict::conflict) {
-    abort(request, flow_error(Code::skipped, request.name, datum, "was not prefetched, because a writer has it"));
+    abort(request,
+          flow_error(Code::skipped, request.name, datum, "was not prefetched, because a writer has it"));
   } else {
     abort(request, refusal(request.name, datum, verdict));
   }
@@ -49,7 +50,8 @@ bool Manager::proceed(Request& request, Datum& datum, Verdict verdict) {
 void Manager::resume(Request& request) {
   request.awaited_datum = nullptr;
   const Status mirror_failure = std::exchange(request.mirror_failure, {});
-  if (request.outcome.ok() && !mirror_failure) request.outcome = on_behalf_of(request.name, mirror_failure.error());
+  if (request.outcome.ok() && !mirror_failure)
+    request.outcome = on_behalf_of(request.name, mirror_failure.error());
   if (!request.outcome) return abort(request, request.outcome);
   switch (request.stage) {
     case Stage::turn:
@@ -64,8 +66,9 @@ void Manager::resume(Request& request) {
 // A retire that has dropped the value cannot go back, and neither can a resize that has freed the pool.
 void Manager::withdraw(Request& request, Mail mail) {
   if (request.live_serial != mail.serial || request.stage >= Stage::granted) return;
-  abort(request, mail.kind == Mail::Kind::expire ? timeout_error(request)
-                                                 : task_error(Code::cancelled, request.name, "was cancelled"));
+  abort(request, mail.kind == Mail::Kind::expire
+                     ? timeout_error(request)
+                     : task_error(Code::cancelled, request.name, "was cancelled"));
 }
 
 Error Manager::timeout_error(const Request& request) {
@@ -74,6 +77,7 @@ Error Manager::timeout_error(const Request& request) {
 }
 
 void Manager::abort(Request& request, Status failure) {
+  unsettle();
   if (request.outcome.ok()) request.outcome = std::move(failure);
   if (request.awaited_datum) {
     if (!request.awaited_datum->withdraw(request)) return;  // Its wake-up is in the post, and will end it.
@@ -82,9 +86,9 @@ void Manager::abort(Request& request, Status failure) {
   if (request.stage < Stage::granted) {
     unwind(request);
     const Code code = request.outcome.code();
-    request.close_accesses(false, code == Code::poisoned || code == Code::data_lost);
+    request.close_ungranted_accesses(code == Code::poisoned || code == Code::data_lost);
   }
-  finish(request, request.outcome);
+  finish(request);
 }
 
 void Manager::grant(Request& request) {
@@ -93,7 +97,7 @@ void Manager::grant(Request& request) {
   Scope::defer(request.grant_delivery);
 }
 
-void Manager::push_out(Request& request) {
+SLUICE_RARE void Manager::push_out(Request& request) {
   request.stage = Stage::pushing;
   Datum* awaited = nullptr;
   for (FlowState& flow : request.flows) {
@@ -111,21 +115,16 @@ void Manager::push_out(Request& request) {
     }
     core_.publish(*flow.datum, notices);
   }
-  if (!awaited) finish(request, request.outcome);
+  if (!awaited) finish(request);
 }
 
-void Manager::finish(Request& request, Status outcome) {
+void Manager::finish(Request& request) {
   live_.erase(Requests::s_iterator_to(request));
   request.live_serial = 0;
-  for (const FlowState& flow : request.flows) {
-    if (!flow.flushing && request.is_task()) continue;
-    Notices notices;
-    if (flow.flushing) flow.datum->end_flush(request.is_task() ? FlushTurn{} : request.flush_turn, notices);
-    if (!request.is_task()) flow.datum->drop_user(notices);
-    core_.publish(*flow.datum, notices);
+  if (request.has_commands || !request.is_task()) [[unlikely]] {
+    request.let_go_of_data();
   }
-  if (outcome.ok() && !request.done) return request.let_go();
-  request.outcome = std::move(outcome);
+  if (request.outcome.ok() && !request.done) return request.let_go();
   Scope::defer(request.outcome_delivery);
 }
 
@@ -136,8 +135,10 @@ void Manager::shut_down() {
     for_each_live([&](Request& request) {
       if (request.stage == Stage::granted) {
         // Acquire pairs with the store in Request::deliver_grant().
-        if (request.delivered.load(std::memory_order_acquire) && !request.ended.exchange(true)) held.push_back(&request);
-      } else if (request.stage < Stage::granted && request.kind != Kind::flush && request.kind != Kind::retire) {
+        if (request.delivered.load(std::memory_order_acquire) && !request.ended.exchange(true))
+          held.push_back(&request);
+      } else if (request.stage < Stage::granted && request.kind != Kind::flush &&
+                 request.kind != Kind::retire) {
         abort(request, shutdown_error(request.name));
       }
     });

@@ -61,8 +61,10 @@ class Manager {
   [[nodiscard]] Backend* backend() const noexcept { return backend_.get(); }
   [[nodiscard]] RequestPool& requests() noexcept { return requests_; }
 
-  // These need an open Scope. send(), read_mail() and end_grant() are called with no token held.
+  // These need an open Scope. All but post() are called with no token held.
   void send(Mail mail);
+  // Takes in a new request's flows, and starts it or refuses it.
+  void submit(Request& request, Flows flows);
   void post(Mail mail);
   void read_mail();
   void end_grant(Request& request);
@@ -71,8 +73,10 @@ class Manager {
   void shut_down();
 
   // The rest need the token.
-  void abort(Request& request, Status failure);
-  void finish(Request& request, Status outcome);
+  SLUICE_RARE void abort(Request& request, Status failure);
+  void finish(Request& request);
+  // There is something for settle() to do before the token is given up.
+  void unsettle() noexcept { unsettled_ = true; }
 
  protected:
   using Requests = List<Request, Live>;
@@ -87,7 +91,7 @@ class Manager {
   virtual void released(Request& request) = 0;
   virtual void handle_device_mail(Mail /*mail*/) {}
   // Catches up with everything that changed while the token was held.
-  virtual void settle() {}
+  virtual void settle() { unsettled_ = false; }
   // Arranges for somebody to read the rest of the mail.
   virtual void call_for_relief();
   [[nodiscard]] virtual Error timeout_error(const Request& request);
@@ -111,12 +115,15 @@ class Manager {
   void push_out(Request& request);
 
   Token token_;
+  bool unsettled_ = false;
   Requests live_;
   std::unique_ptr<Backend> backend_;
 
  private:
   bool drain();
   bool enter_soon();
+  bool enter_after_pauses();
+  void leave_after_mail();
   void handle(Mail mail);
   void start(Request& request);
   void take_turn(Request& request);

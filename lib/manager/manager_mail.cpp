@@ -13,28 +13,27 @@ constexpr int letters_per_visit = 256;
 
 Manager::Visit::Visit(Manager& manager) : manager_(manager) {
   for (Backoff backoff; !manager_.try_enter();) backoff.pause();
+  manager_.unsettle();
 }
 
 // Succeeds only with the inbox drained, so that a caller's work is never handled before its own earlier mail.
 bool Manager::try_enter() {
   if (!token_.try_take()) return false;
-  if (!token_.take_mail() || drain()) [[likely]] {
-    return true;
-  }
+  if (!token_.take_mail() || drain()) return true;
   settle();
   token_.leave_with_mail();
   call_for_relief();
   return false;
 }
 
-// Posting moves the request and its data to the holder's cache, which costs more than the work itself. Staying
-// away for a while lets the holder run a batch at full speed.
-bool Manager::enter_soon() {
+// Posting moves the request and its data to the holder's cache, which costs more than the work itself.
+// Staying away for a while lets the holder run a batch at full speed.
+inline bool Manager::enter_soon() { return token_.try_take_without_mail() || enter_after_pauses(); }
+
+SLUICE_RARE bool Manager::enter_after_pauses() {
   constexpr unsigned first_pause = 32;
   constexpr unsigned last_pause = 512;
-  if (try_enter()) [[likely]] {
-    return true;
-  }
+  if (try_enter()) return true;
   for (unsigned pause = first_pause; pause <= last_pause; pause *= 2) {
     relax_cpu(pause);
     if (!token_.looks_held() && try_enter()) return true;
@@ -43,9 +42,15 @@ bool Manager::enter_soon() {
 }
 
 void Manager::leave() {
+  if (unsettled_) settle();
+  if (!token_.try_leave()) [[unlikely]] {
+    leave_after_mail();
+  }
+}
+
+SLUICE_RARE void Manager::leave_after_mail() {
   constexpr int most_rounds = 16;
-  settle();
-  for (int round = 0; !token_.try_leave(); ++round) {
+  for (int round = 0; round == 0 || !token_.try_leave(); ++round) {
     token_.take_mail();
     const bool drained = drain();
     settle();
@@ -75,7 +80,19 @@ void Manager::send(Mail mail) {
   leave();
 }
 
-void Manager::post(Mail mail) {
+// With the token in hand, opening the accesses also finds their copies.
+void Manager::submit(Request& request, Flows flows) {
+  const bool entered = enter_soon();
+  request.looked_up = entered && request.is_task();
+  if (!request.take_flows(flows)) [[unlikely]] {
+    Scope::defer(request.outcome_delivery);
+  } else {
+    entered ? start(request) : post({Mail::Kind::start, &request});
+  }
+  if (entered) leave();
+}
+
+SLUICE_RARE void Manager::post(Mail mail) {
   inbox_.push(mail);
   if (!token_.flag_mail()) Scope::visit_later(*this);
 }
@@ -84,21 +101,21 @@ void Manager::read_mail() {
   if (token_.has_mail() && try_enter()) leave();
 }
 
-// The accesses must close before this returns, and not before the manager is sure to see the release ahead of any
-// successor. So when the release is posted, the caller and the manager both try to close them afterwards.
+// The accesses must close before this returns, and not before the manager is sure to see the release ahead of
+// any successor. So when the release is posted, the caller and the manager both try to close them afterwards.
 void Manager::end_grant(Request& request) {
-  const bool poison = request.ending == Request::Ending::failed;
   if (enter_soon()) [[likely]] {
-    request.close_accesses(true, poison);
+    request.close_granted_accesses();
     released(request);
     return leave();
   }
   post({Mail::Kind::release, &request});
   const std::lock_guard lock(request.closing_lock);
-  request.close_accesses(true, poison);
+  request.close_granted_accesses();
 }
 
 void Manager::handle(Mail mail) {
+  unsettle();
   if (mail.kind >= Mail::Kind::review) return handle_device_mail(mail);
   Request& request = *static_cast<Request*>(mail.subject);
   switch (mail.kind) {
@@ -108,7 +125,7 @@ void Manager::handle(Mail mail) {
       return resume(request);
     case Mail::Kind::release: {
       std::unique_lock lock(request.closing_lock);
-      request.close_accesses(true, request.ending == Request::Ending::failed);
+      request.close_granted_accesses();
       lock.unlock();
       return released(request);
     }

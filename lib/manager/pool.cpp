@@ -17,11 +17,13 @@ constexpr std::size_t aligned_down(std::size_t size_bytes) noexcept {
 
 // The free figure is only an estimate, so a capacity that was taken from it may shrink until it fits.
 void Pool::open(std::optional<std::size_t> capacity_bytes) {
-  const std::size_t wanted = aligned_down(capacity_bytes ? *capacity_bytes : device_.backend()->available_bytes() / 10 * 9);
+  const std::size_t wanted =
+      aligned_down(capacity_bytes ? *capacity_bytes : device_.backend()->available_bytes() / 10 * 9);
   Swap swap{.old_bytes = wanted, .wanted_bytes = wanted, .fall_back = !capacity_bytes};
   perform(swap);
   if (!swap.base) swap.outcome.check();
-  if (!swap.base && !capacity_bytes) throw Error(Code::out_of_device_memory, device_.name() + " has no free memory");
+  if (!swap.base && !capacity_bytes)
+    throw Error(Code::out_of_device_memory, device_.name() + " has no free memory");
   base_ = swap.base;
   capacity_bytes_ = swap.got_bytes;
   device_.arena.reset(capacity_bytes_);
@@ -31,18 +33,20 @@ void Pool::close() {
   if (base_) device_.backend()->deallocate(std::exchange(base_, nullptr), capacity_bytes_);
 }
 
-void Pool::enqueue(Request& change) {
-  change.stage = Request::Stage::parked;
+SLUICE_RARE void Pool::enqueue(Request& change) {
+  device_.unsettle();
   change.room_bytes = aligned_down(change.room_bytes);
   change.parking.retried_write_backs = false;
   const bool in_use = device_.residency.bytes(Shelf::in_use) > 0 || !device_.waiters.queue().empty();
   if (change.kind == Request::Kind::release_memory && (in_use || is_changing())) {
-    return device_.finish(change, Error(Code::busy, fmt::format("the memory of {} is in use", device_.name())));
+    return device_.abort(change,
+                         Error(Code::busy, fmt::format("the memory of {} is in use", device_.name())));
   }
   if (change.kind == Request::Kind::resize && is_ready() && change.room_bytes == capacity_bytes_) {
-    return device_.finish(change, {});
+    return device_.finish(change);
   }
   device_.waiters.revoke_all();
+  change.stage = Request::Stage::parked;
   changes_.push_back(&change);
 }
 
@@ -106,8 +110,8 @@ void Pool::perform(Swap& swap) const {
     if (swap.outcome.ok()) {
       const std::size_t free_bytes = backend.available_bytes();
       swap.outcome = Error(memory.error().code(),
-                           fmt::format("{} could not allocate a pool of {} bytes, with {} free: {}", device_.name(),
-                                       size_bytes, free_bytes, memory.error().what()),
+                           fmt::format("{} could not allocate a pool of {} bytes, with {} free: {}",
+                                       device_.name(), size_bytes, free_bytes, memory.error().what()),
                            {.shortage = {.needed_bytes = size_bytes, .free_bytes = free_bytes}});
     }
     if (!swap.fall_back || memory.error().code() == Code::device_lost) return;
@@ -128,11 +132,13 @@ void Pool::end_swap() {
   if (!outcome) {
     Shortage shortage = outcome.error().shortage();
     shortage.capacity_bytes = capacity_bytes_;
-    outcome = Error(outcome.code(), fmt::format("{}; its capacity is now {} bytes", outcome.message(), capacity_bytes_),
+    outcome = Error(outcome.code(),
+                    fmt::format("{}; its capacity is now {} bytes", outcome.message(), capacity_bytes_),
                     {.shortage = shortage});
   }
   remove(change);
-  device_.finish(change, outcome);
+  change.outcome = std::move(outcome);
+  device_.finish(change);
 }
 
 // Fails the waiters that no longer fit, or all of them if there is a `failure`.

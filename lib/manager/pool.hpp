@@ -7,7 +7,7 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
+#include <vector>
 
 #include "manager/request.hpp"
 
@@ -54,7 +54,7 @@ class Pool {
   Device& device_;
   std::byte* base_ = nullptr;
   std::size_t capacity_bytes_ = 0;
-  std::deque<Request*> changes_;
+  std::vector<Request*> changes_;
   bool swapping_ = false;
   Swap swap_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "manager/copy.hpp"
 #include "manager/core.hpp"
 #include "manager/errors.hpp"
 #include "manager/internals.hpp"
@@ -38,35 +39,50 @@ FlowState* Request::flow_at(std::size_t index) noexcept {
   return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
 }
 
-Status Request::take_flows(Flows given) {
+bool Request::take_flows(Flows given) {
+  flows.resize(given.size());
+  has_commands = false;
+  FlowState* state = flows.data();
   for (const Flow& flow : given) {
     const Datum* datum = Internals::datum(flow);
     if (!datum || &datum->core() != &manager.core()) [[unlikely]] {
-      const std::size_t index = flows.size();
-      flows.clear();
-      return foreign_datum_error(name, index, datum);
+      return refuse_flows(foreign_datum_error(name, static_cast<std::size_t>(state - flows.data()), datum));
     }
-    Internals::unpack(flow, flows.emplace_back());
+    *state = Internals::unpack(flow);
+    has_commands |= state->push_out | state->discard_after;
+    ++state;
   }
   if (may_repeat(flows)) merge_repeats();
-  for (const FlowState& flow : flows) {
-    const bool commands = flow.push_out || flow.discard_after;
-    if (!commands && is_task()) continue;
-    const char* objection = nullptr;
-    if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
-    if (flow.discard_after && flow.datum->home() == Home::read_only_host) objection = "is read-only, and cannot be discarded";
-    if (!is_task() && (commands || writes(flow.mode))) objection = "can only be prefetched as a plain read";
-    if (!objection) continue;
-    const Error error = flow_error(Code::invalid_argument, name, *flow.datum, objection);
-    flows.clear();
-    return error;
-  }
+  if ((has_commands || !is_task()) && !check_commands()) return false;
   if (is_task()) return open_accesses();
   for (const FlowState& flow : flows) flow.datum->add_user();
-  return {};
+  if (kind == Kind::flush) {
+    flush_turn = flows.front().datum->begin_flush();
+    flows.front().flushing = true;
+  }
+  return true;
 }
 
-void Request::merge_repeats() {
+SLUICE_RARE bool Request::check_commands() {
+  for (const FlowState& flow : flows) {
+    const char* objection = nullptr;
+    if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
+    if (flow.discard_after && flow.datum->home() == Home::read_only_host)
+      objection = "is read-only, and cannot be discarded";
+    if (!is_task() && (flow.push_out || flow.discard_after || writes(flow.mode)))
+      objection = "can only be prefetched as a plain read";
+    if (objection) return refuse_flows(flow_error(Code::invalid_argument, name, *flow.datum, objection));
+  }
+  return true;
+}
+
+SLUICE_RARE bool Request::refuse_flows(const Error& reason) {
+  outcome = reason;
+  flows.clear();
+  return false;
+}
+
+SLUICE_RARE void Request::merge_repeats() {
   std::unordered_map<const Datum*, std::uint32_t> seen;
   std::uint32_t kept = 0;
   for (const FlowState& flow : flows) {
@@ -86,41 +102,75 @@ void Request::merge_repeats() {
   flows.resize(kept);
 }
 
-// A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
-// cannot read older values. Any other refusal changes nothing.
-Status Request::open_accesses() {
-  const FlowState* refused = nullptr;
-  Verdict reason = Verdict::go;
-  const auto is_inherited = [](Verdict verdict) { return verdict == Verdict::poisoned || verdict == Verdict::lost; };
+bool Request::open_accesses() {
+  const auto device = static_cast<DeviceId>(manager.place().index());  // The host's is no_device.
   for (FlowState& flow : flows) {
-    const Verdict verdict = flow.datum->open(flow.mode, flow.behind_flush);
-    flow.open = verdict == Verdict::go;
-    if (flow.open || (refused && is_inherited(verdict))) [[likely]] {
-      continue;
+    Opening found;
+    if (const Verdict verdict = flow.datum->open(flow.mode, device, found); verdict != Verdict::go)
+        [[unlikely]] {
+      return refuse_accesses(flow, verdict);
     }
-    refused = &flow;
-    reason = verdict;
-    if (!is_inherited(verdict)) break;
+    flow.open = true;
+    flow.behind_flush = found.behind_flush;
+    flow.copy = static_cast<Copy*>(found.replica);
+    flow.supplied = found.current;
   }
-  if (!refused) return {};
-  const Error error = refusal(name, *refused->datum, reason);
-  close_accesses(false, is_inherited(reason));
-  return error;
+  return true;
 }
 
-void Request::close_accesses(bool ran, bool poison) {
-  const bool succeeded = ran && !poison;
+// A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
+// cannot read older values. Any other refusal changes nothing.
+SLUICE_RARE bool Request::refuse_accesses(FlowState& first, Verdict reason) {
+  const auto is_inherited = [](Verdict verdict) {
+    return verdict == Verdict::poisoned || verdict == Verdict::lost;
+  };
+  const FlowState* refused = &first;
+  for (FlowState* flow = &first + 1; flow != flows.data() + flows.size() && is_inherited(reason); ++flow) {
+    Opening found;
+    const Verdict verdict = flow->datum->open(flow->mode, no_device, found);
+    flow->open = verdict == Verdict::go;
+    if (flow->open || is_inherited(verdict)) continue;
+    refused = flow;
+    reason = verdict;
+  }
+  const Error error = refusal(name, *refused->datum, reason);
+  close_ungranted_accesses(is_inherited(reason));
+  return refuse_flows(error);
+}
+
+void Request::close_granted_accesses() {
+  const bool failed = ending == Ending::failed;
+  const bool landed = ended_with_grant() && outcome.ok();
+  for (FlowState& flow : flows) {
+    if (!std::exchange(flow.open, false)) continue;
+    Closing closing{
+        .landed = landed ? flow.copy : nullptr, .wrote_mirror = flow.locked_mirror, .poison = failed};
+    if (has_commands && !failed) [[unlikely]] {
+      closing.push_out = flow.flushing = flow.push_out;
+      closing.discard = flow.discard_after;
+    }
+    Notices notices;
+    flow.datum->close(flow.mode, closing, notices);
+    manager.core().publish(*flow.datum, notices);
+  }
+}
+
+SLUICE_RARE void Request::close_ungranted_accesses(bool poison) {
   for (FlowState& flow : flows) {
     if (!std::exchange(flow.open, false)) continue;
     Notices notices;
-    if (flow.locked_mirror && !ran) flow.datum->unlock_mirror(notices);
-    flow.flushing = succeeded && flow.push_out;
-    flow.datum->close(flow.mode,
-                      {.wrote_mirror = ran && flow.locked_mirror,
-                       .poison = poison,
-                       .push_out = flow.flushing,
-                       .discard = succeeded && flow.discard_after},
-                      notices);
+    if (flow.locked_mirror) flow.datum->unlock_mirror(notices);
+    flow.datum->close(flow.mode, {.poison = poison}, notices);
+    manager.core().publish(*flow.datum, notices);
+  }
+}
+
+SLUICE_RARE void Request::let_go_of_data() {
+  for (const FlowState& flow : flows) {
+    if (!flow.flushing && is_task()) continue;
+    Notices notices;
+    if (flow.flushing) flow.datum->end_flush(is_task() ? FlushTurn{} : flush_turn, notices);
+    if (!is_task()) flow.datum->drop_user(notices);
     manager.core().publish(*flow.datum, notices);
   }
 }
@@ -132,7 +182,7 @@ void Request::dispatch(void (Request::*call)() noexcept) noexcept {
 }
 
 // An executor that cannot take a job would otherwise cost the caller a callback.
-void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
+SLUICE_RARE void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
   const auto job = [this, call] {
     {
       const Scope scope;
@@ -140,7 +190,8 @@ void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
     }
     let_go();
   };
-  const Core::Reference core(manager.core());  // The job may end, and the context and executor with it, before this returns.
+  const Core::Reference core(
+      manager.core());  // The job may end, and the context and executor with it, before this returns.
   try {
     const Executor own_copy = *executor;
     own_copy(job);
@@ -149,7 +200,7 @@ void Request::hand_to_executor(void (Request::*call)() noexcept) noexcept {
   }
 }
 
-void Request::deliver_grant() noexcept {
+SLUICE_HOT_ENTRY void Request::deliver_grant() noexcept {
   if (manager.place().is_host()) exceptions_at_grant = std::uncaught_exceptions();
   try {
     if (kind == Kind::submit) {
@@ -164,7 +215,7 @@ void Request::deliver_grant() noexcept {
   delivered.store(true, std::memory_order_release);  // Pairs with the load in Manager::shut_down().
 }
 
-void Request::run_body(Grant grant) {
+SLUICE_HOT_ENTRY void Request::run_body(Grant grant) {
   Callback<void()> next;
   Backend* backend = manager.backend();
   const Stream stream = backend ? backend->compute_stream(stream_index) : Stream{};
@@ -198,7 +249,10 @@ void Request::deliver_outcome() noexcept {
 
 void Request::let_go() noexcept {
   // Nobody can join once the count is 1. Acquire and release order every party's writes before the reuse.
-  if (parties.load(std::memory_order_acquire) == 1 || parties.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+  const unsigned count = parties.load(std::memory_order_acquire);
+  if (count == 2 && is_inside_delivery())
+    return parties.store(1, std::memory_order_relaxed);  // Both are this thread.
+  if (count == 1 || parties.fetch_sub(1, std::memory_order_acq_rel) == 1) {
     manager.requests().put(*this);
   }
 }

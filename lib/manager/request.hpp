@@ -7,8 +7,8 @@
 //   running    the device has its work
 //   pushing    its push-outs are on their way to the host
 //
-// Stages may be skipped. Before `granted`, it can be aborted. It then ends with exactly one call of `done`, or of
-// `on_grant` if it is an acquire that was never granted.
+// Stages may be skipped. Before `granted`, it can be aborted. It then ends with exactly one call of `done`,
+// or of `on_grant` if it is an acquire that was never granted.
 #pragma once
 
 #include <atomic>
@@ -86,25 +86,41 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   [[nodiscard]] FlowState* flow_at(std::size_t index) noexcept;
 
   // Takes in the caller's flows, on the calling thread, and opens a task's accesses.
-  Status take_flows(Flows given);
-  // Closes the accesses that are open. `ran` says that they were granted.
-  void close_accesses(bool ran, bool poison);
+  // If it returns false, `outcome` says why.
+  bool take_flows(Flows given);
+  // These close whichever accesses are still open.
+  void close_granted_accesses();
+  void close_ungranted_accesses(bool poison);
+  // Ends its flushes, and an errand's hold on its data.
+  void let_go_of_data();
+  // Whether its work had ended by the time that its grant did.
+  [[nodiscard]] bool ended_with_grant() const noexcept {
+    return released_event == Event::none && prerequisites.empty();
+  }
 
   void deliver_grant() noexcept;
   void deliver_outcome() noexcept;
+  // Whether this thread is in the callback that was given the grant.
+  [[nodiscard]] bool is_inside_delivery() const noexcept {
+    return Scope::is_running(grant_delivery) && !executor && !delivered.load(std::memory_order_relaxed);
+  }
   // The last party to let go returns the request to its pool.
   void let_go() noexcept;
 
   Manager& manager;
   const std::uint32_t slot;
+  Request* next_spare = nullptr;
   std::uint64_t serial = 0;
-  std::uint64_t live_serial = 0;  // The serial while the manager has it, and otherwise 0. Guarded by the token.
+  std::uint64_t live_serial =
+      0;  // The serial while the manager has it, and otherwise 0. Guarded by the token.
 
   Kind kind = Kind::acquire;
   Stage stage = Stage::turn;
   const Executor* executor = nullptr;
   bool wants_landed = false;
   bool has_position = false;
+  bool has_commands = false;
+  bool looked_up = false;  // The flows' copies were found during this visit to the manager.
   int priority = 0;
   Position position = 0;
   std::string name;
@@ -147,7 +163,10 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void hand_to_executor(void (Request::*call)() noexcept) noexcept;
   void run_body(Grant grant);
   void merge_repeats();
-  Status open_accesses();
+  bool check_commands();
+  bool open_accesses();
+  bool refuse_accesses(FlowState& first, Verdict reason);
+  bool refuse_flows(const Error& reason);
 };
 
 }  // namespace sluice::detail

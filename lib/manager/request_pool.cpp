@@ -8,12 +8,7 @@ namespace sluice::detail {
 
 Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   std::unique_lock lock(lock_);
-  if (spare_.empty()) [[unlikely]] {
-    if (spare_.capacity() <= all_.size()) spare_.reserve(2 * all_.size() + 1);  // So that put() cannot fail.
-    spare_.push_back(&all_.emplace_back(manager_, static_cast<std::uint32_t>(all_.size())));
-  }
-  Request& request = *spare_.back();
-  spare_.pop_back();
+  Request& request = spare_ ? *std::exchange(spare_, spare_->next_spare) : grow();
   request.serial = ++census_.issued;
   ++census_.outstanding;
   lock.unlock();
@@ -29,7 +24,6 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   } else {
     request.name = options.name;
   }
-  request.flows.clear();
   request.flow_of_index.clear();
   request.ordered = false;
   request.failure_is_known = false;
@@ -40,12 +34,16 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   return request;
 }
 
+SLUICE_RARE Request& RequestPool::grow() {
+  return all_.emplace_back(manager_, static_cast<std::uint32_t>(all_.size()));
+}
+
 // The context's destructor may go ahead as soon as it sees nothing outstanding, so the unlock comes last.
 void RequestPool::put(Request& request) noexcept {
   if (!request.outcome.ok()) request.outcome = {};
   if (request.orphaned.load()) return manager_.core().release();
   const std::lock_guard lock(lock_);
-  spare_.push_back(&request);
+  request.next_spare = std::exchange(spare_, &request);
   if (--census_.outstanding == 0) manager_.core().signal().notify();
 }
 

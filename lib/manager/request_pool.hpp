@@ -2,15 +2,14 @@
 
 #include <cstdint>
 #include <deque>
-#include <vector>
 
 #include "manager/request.hpp"
 #include "support/spin_lock.hpp"
 
 namespace sluice::detail {
 
-// One place's requests. They are reused with their vectors' capacity, and last as long as the core does, so that
-// a stale ticket is harmless. Thread-safe.
+// One place's requests. They are reused with their vectors' capacity, and last as long as the core does, so
+// that a stale ticket is harmless. Thread-safe.
 class RequestPool {
  public:
   struct Census {
@@ -29,10 +28,12 @@ class RequestPool {
   Census census() noexcept;
 
  private:
+  Request& grow();
+
   Manager& manager_;
   SpinLock lock_;
   Census census_;
-  std::vector<Request*> spare_;
+  Request* spare_ = nullptr;
   std::deque<Request> all_;
 };
 

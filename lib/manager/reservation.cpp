@@ -13,7 +13,8 @@ bool is_kept(const FlowState& flow) noexcept {
 }
 
 bool in_windows(const Request& request, const Copy& copy) noexcept {
-  return std::ranges::any_of(request.parking.windows, [&](const Window& window) { return window.contains(copy); });
+  return std::ranges::any_of(request.parking.windows,
+                             [&](const Window& window) { return window.contains(copy); });
 }
 
 }  // namespace
@@ -22,10 +23,11 @@ std::size_t Reservation::look_up(Request& request, bool& all_resident) {
   std::size_t new_bytes = 0;
   all_resident = true;
   for (FlowState& flow : request.flows) {
-    flow.copy = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
+    if (!request.looked_up) flow.copy = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
     if (!flow.copy || flow.copy->pins == 0) new_bytes += flow.room_bytes;
     if (!flow.copy && flow.room_bytes > 0) all_resident = false;
   }
+  request.looked_up = false;
   return new_bytes;
 }
 
@@ -41,8 +43,8 @@ Reach Reservation::reach_of(const Request& request, bool through_stuck) const {
   return reach;
 }
 
-// Windows are chosen greedily, so one can spoil the next. The last layout cannot fail that way: with nothing held
-// or claimed, the whole arena is one window.
+// Windows are chosen greedily, so one can spoil the next. The last layout cannot fail that way: with nothing
+// held or claimed, the whole arena is one window.
 bool Reservation::claim(Request& request, bool may_move, bool through_stuck) {
   Reach reach = reach_of(request, through_stuck);
   const bool is_hint = request.kind == Request::Kind::prefetch;
@@ -96,14 +98,16 @@ std::optional<Price> Reservation::lay_out(Request& request, Layout layout, Reach
 }
 
 // What is left over in a window that is already claimed costs nothing.
-std::optional<Price> Reservation::place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window) {
+std::optional<Price> Reservation::place(Request& request, std::size_t size_bytes, Reach reach,
+                                        std::uint32_t& window) {
   auto& windows = request.parking.windows;
   for (window = 0; window < windows.size(); ++window) {
     if (windows[window].size_bytes() - windows[window].used_bytes < size_bytes) continue;
     windows[window].used_bytes += size_bytes;
     return 0;
   }
-  const auto found = cheapest_window(device_.arena, device_.residency, size_bytes, reach, device_.moment(request));
+  const auto found =
+      cheapest_window(device_.arena, device_.residency, size_bytes, reach, device_.moment(request));
   if (!found) return std::nullopt;
   device_.arena.claim(found->window, size_bytes);
   windows.push_back({found->window, size_bytes});
@@ -172,29 +176,20 @@ void Reservation::evict(Request& request, Copy& victim) {
 }
 
 void Reservation::commit(Request& request) {
-  Residency& residency = device_.residency;
-  if (request.parking.has_claim) {
-    for (const FlowState& flow : request.flows) {
-      if (is_kept(flow)) --flow.copy->kept;
-    }
-    auto& windows = request.parking.windows;
-    for (std::uint32_t index = 0; index < windows.size(); ++index) {
-      const auto fill = [&](auto put) {
-        for (FlowState& flow : request.flows) {
-          if (flow.window == index) put(*(flow.copy = &residency.create(*flow.datum, flow.room_bytes)));
-        }
-      };
-      device_.arena.refill(windows[index], [&](Extent& old) { evict(request, static_cast<Copy&>(old)); }, fill);
-    }
-    windows.clear();
-    request.parking.has_claim = false;
+  for (const FlowState& flow : request.flows) {
+    if (is_kept(flow)) --flow.copy->kept;
   }
-  const std::uint64_t clock = device_.advance_clock(request);
-  for (FlowState& flow : request.flows) {
-    if (!flow.copy) flow.copy = &residency.create(*flow.datum, 0);
-    residency.pin(*flow.copy, request.kind == Request::Kind::acquire);
-    if (flow.room_bytes > 0) residency.touch(*flow.copy, flow, clock);
+  auto& windows = request.parking.windows;
+  for (std::uint32_t index = 0; index < windows.size(); ++index) {
+    const auto fill = [&](auto put) {
+      for (FlowState& flow : request.flows) {
+        if (flow.window == index) put(*(flow.copy = &device_.residency.create(*flow.datum, flow.room_bytes)));
+      }
+    };
+    device_.arena.refill(windows[index], [&](Extent& old) { evict(request, static_cast<Copy&>(old)); }, fill);
   }
+  windows.clear();
+  request.parking.has_claim = false;
 }
 
 }  // namespace sluice::detail

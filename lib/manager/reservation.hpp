@@ -8,8 +8,9 @@
 
 namespace sluice::detail {
 
-// Finds room for all of a request's flows, or for none. A *claim* marks the windows that the missing flows will
-// use, and keeps the resident ones from being evicted. It evicts nothing and pins nothing until it is committed.
+// Finds room for all of a request's flows, or for none. A *claim* marks the windows that the missing flows
+// will use, and keeps the resident ones from being evicted. It evicts nothing and pins nothing until it is
+// committed.
 class Reservation {
  public:
   // What stands between a claim and its commit.
@@ -17,7 +18,8 @@ class Reservation {
 
   explicit Reservation(Device& device) noexcept : device_(device) {}
 
-  // Finds the request's resident copies. Returns the bytes that pinning all its flows would add to those in use.
+  // Finds the request's resident copies. Returns the bytes that pinning all its flows would add to those in
+  // use.
   std::size_t look_up(Request& request, bool& all_resident);
 
   // Follows look_up(). `may_move` allows it to evict the request's own copies if they split the arena.
@@ -28,7 +30,7 @@ class Reservation {
   // Whether the claim still matches what is resident.
   bool is_up_to_date(Request& request);
 
-  // Evicts the claimed windows, if there is a claim, and pins a copy for every flow.
+  // Evicts the claimed windows, and gives the missing flows copies in them, which the caller must pin.
   void commit(Request& request);
 
  private:

@@ -9,7 +9,8 @@ namespace sluice::detail {
 Copy& Residency::create(Datum& datum, std::size_t room_bytes) {
   Copy& copy = storage_.make(datum, device_.id());
   copy.size_bytes = room_bytes;
-  list(copy.shelf, false).push_back(copy);
+  copy.shelf = room_bytes > 0 ? Shelf::in_use : Shelf::outside_pool;
+  if (room_bytes == 0) list(copy.shelf, false).push_back(copy);
   bytes_[index(copy.shelf)] += room_bytes;
   datum.attach(copy);
   return copy;
@@ -33,7 +34,7 @@ void Residency::drop(Copy& copy) {
   forget(copy);
 }
 
-bool Residency::shelve(Copy& copy) {
+SLUICE_RARE bool Residency::shelve(Copy& copy) {
   const bool stale = copy.standing == Standing::stale;
   if (stale && copy.pins == 0 && !copy.writing_back && !copy.is_home) {
     const bool frees_room = copy.in_pool();
@@ -42,15 +43,17 @@ bool Residency::shelve(Copy& copy) {
     return frees_room;
   }
   if (shelf_for(copy) == copy.shelf) return false;
-  move(copy);
+  unlist(copy);
+  enlist(copy, shelf_for(copy));
   device_.waiters.note_change();
-  if (copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never) device_.write_back.clean_dead(copy);
+  if (copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never)
+    device_.write_back.clean_dead(copy);
   return copy.is_reclaimable();
 }
 
 // Copies mostly arrive near an end: the old after a write-back, and the young after kernels that ended out of
 // order. The search is cut short, because a copy that is slightly out of place only costs traffic.
-void Residency::insert_by_age(Copies& copies, Copy& copy) {
+SLUICE_RARE void Residency::insert_by_age(Copies& copies, Copy& copy) {
   constexpr int most_steps = 64;
   const std::uint64_t middle = copies.front().last_use / 2 + copies.back().last_use / 2;
   auto position = copy.last_use <= middle ? copies.begin() : copies.end();
@@ -66,6 +69,11 @@ void Residency::insert_by_age(Copies& copies, Copy& copy) {
 
 std::vector<Copy*> Residency::all(Shelf shelf) {
   std::vector<Copy*> copies;
+  for (auto extent = device_.arena.extents().begin();
+       shelf == Shelf::in_use && extent != device_.arena.extents().end(); ++extent) {
+    if (!extent->is_hole && static_cast<Copy&>(*extent).shelf == shelf)
+      copies.push_back(&static_cast<Copy&>(*extent));
+  }
   for (Copies& each : lists_[index(shelf)]) {
     for (Copy& copy : each) copies.push_back(&copy);
   }

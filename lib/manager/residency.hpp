@@ -9,8 +9,8 @@
 
 namespace sluice::detail {
 
-// A device's copies. Each is on exactly one list, chosen by shelve() from its state, and its bytes are in that
-// list's account. The clean and owned lists run from least to most recently used.
+// A device's copies. Each is on one shelf, which its state decides, and its bytes are in that shelf's
+// account. Every shelf but `in_use` is a list, and runs from least to most recently used.
 class Residency {
  public:
   using Copies = List<Copy, Shelved>;
@@ -25,15 +25,23 @@ class Residency {
 
   void pin(Copy& copy, bool held = false) {
     if (held && copy.held_pins++ == 0) held_bytes_ += copy.size_bytes;
-    if (copy.pins++ == 0) move(copy);
+    if (copy.pins++ > 0 || !copy.in_pool()) return;
+    unlist(copy);
+    copy.shelf = Shelf::in_use;
+    bytes_[index(Shelf::in_use)] += copy.size_bytes;
   }
   // The pin stays, but no longer waits for the caller.
   void unhold(Copy& copy) {
     if (--copy.held_pins == 0) held_bytes_ -= copy.size_bytes;
   }
-  // May drop the copy.
+  // May drop the copy. The caller tells the waiters.
   void unpin(Copy& copy) {
-    if (--copy.pins == 0) shelve(copy);
+    if (--copy.pins > 0) return;
+    if (copy.standing == Standing::stale || copy.writing_back || copy.hint || !copy.in_pool()) [[unlikely]] {
+      return void(shelve(copy));
+    }
+    bytes_[index(Shelf::in_use)] -= copy.size_bytes;
+    enlist(copy, copy.standing == Standing::owner ? Shelf::owned : Shelf::clean);
   }
   // Puts a copy where its state says, or drops it if it is stale and nothing touches it. Returns whether its
   // bytes can now be reused.
@@ -45,7 +53,9 @@ class Residency {
   }
 
   // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.
-  [[nodiscard]] Copies& list(Shelf shelf, bool hinted) noexcept { return lists_[index(shelf)][hinted ? 1 : 0]; }
+  [[nodiscard]] Copies& list(Shelf shelf, bool hinted) noexcept {
+    return lists_[index(shelf)][hinted ? 1 : 0];
+  }
   [[nodiscard]] Hints& hints() noexcept { return hints_; }
   [[nodiscard]] std::size_t bytes(Shelf shelf) const noexcept { return bytes_[index(shelf)]; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
@@ -65,19 +75,17 @@ class Residency {
  private:
   static constexpr std::size_t index(Shelf shelf) noexcept { return static_cast<std::size_t>(shelf); }
 
-  void move(Copy& copy) {
-    unlist(copy);
-    copy.shelf = shelf_for(copy);
-    bytes_[index(copy.shelf)] += copy.size_bytes;
-    Copies& copies = list(copy.shelf, copy.hint != nullptr);
-    const bool newest = copies.empty() || copies.back().last_use <= copy.last_use;
-    if (newest || copy.shelf > Shelf::writing_back || copy.hint) [[likely]] {
+  void enlist(Copy& copy, Shelf shelf) {
+    copy.shelf = shelf;
+    bytes_[index(shelf)] += copy.size_bytes;
+    Copies& copies = list(shelf, copy.hint != nullptr);
+    if (copy.hint || copies.empty() || copies.back().last_use <= copy.last_use) [[likely]] {
       return copies.push_back(copy);
     }
     insert_by_age(copies, copy);
   }
   void unlist(Copy& copy) noexcept {
-    Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
+    if (copy.shelf != Shelf::in_use) Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
     bytes_[index(copy.shelf)] -= copy.size_bytes;
   }
   static void insert_by_age(Copies& copies, Copy& copy);

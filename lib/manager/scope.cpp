@@ -8,10 +8,11 @@ namespace sluice::detail {
 
 void Scope::visit_later(Manager& manager) {
   auto& addressees = current->addressees_;
-  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end()) addressees.push_back(&manager);
+  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end())
+    addressees.push_back(&manager);
 }
 
-void Scope::visit_addressees() noexcept {
+SLUICE_RARE void Scope::visit_addressees() noexcept {
   while (!addressees_.empty()) {
     Manager* manager = addressees_.front();
     addressees_.erase(addressees_.begin());
@@ -23,6 +24,7 @@ void Scope::run_jobs() noexcept {
   while (Job* job = first_job_) {
     first_job_ = job->next_;
     if (!first_job_) last_link_ = &first_job_;
+    running_ = job;
     job->run();
   }
 }

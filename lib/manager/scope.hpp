@@ -2,6 +2,8 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "support/paths.hpp"
+
 namespace sluice::detail {
 
 class Manager;
@@ -22,8 +24,8 @@ class Job {
 
 // One thread's stay inside sluice. Every entry point opens one before it takes a token.
 //
-// Closing a scope visits the managers that were sent mail, one token at a time. Closing the outermost scope then
-// runs the jobs, one after another, which is why callbacks hold no token and never nest.
+// Closing a scope visits the managers that were sent mail, one token at a time. Closing the outermost scope
+// then runs the jobs, one after another, which is why callbacks hold no token and never nest.
 class Scope {
  public:
   Scope() noexcept : outermost_(current == nullptr) {
@@ -47,6 +49,8 @@ class Scope {
     current->last_link_ = &job.next_;
   }
   static void visit_later(Manager& manager);
+  // Whether this thread is inside `job`.
+  static bool is_running(const Job& job) noexcept { return current && current->running_ == &job; }
 
   // Sets the thread's scope aside, so that a context can be destroyed in another context's callback.
   class Suspension {
@@ -68,6 +72,7 @@ class Scope {
   [[gnu::tls_model("initial-exec")]] static inline thread_local Scope* current = nullptr;
 
   const bool outermost_;
+  const Job* running_ = nullptr;
   Job* first_job_ = nullptr;
   Job** last_link_ = &first_job_;
   boost::container::small_vector<Manager*, 4> addressees_;

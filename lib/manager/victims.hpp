@@ -1,5 +1,5 @@
-// The eviction policy. Every copy has a *distance*: how far off its next use is, if it carries one, and otherwise
-// how long ago its last use was. The farthest copy goes first, whether it is clean or dirty.
+// The eviction policy. Every copy has a *distance*: how far off its next use is, if it carries one, and
+// otherwise how long ago its last use was. The farthest copy goes first, whether it is clean or dirty.
 #pragma once
 
 #include <array>
@@ -21,23 +21,26 @@ inline std::uint64_t distance(const Copy& copy, Moment now) noexcept {
   if (!copy.hint) return now.clock - copy.last_use + 1;
   const Position next_use = copy.hint->next_use;
   if (next_use == never) return never;
-  return std::min(never - 2, next_use >= now.position ? next_use - now.position : now.position - next_use) + 1;
+  return std::min(never - 2, next_use >= now.position ? next_use - now.position : now.position - next_use) +
+         1;
 }
 
-// What evicting a copy costs: its size over its distance, in fixed point so that sums along a window are exact.
-// Copies that are never used again cost almost nothing, and the older the less, since their work ends sooner.
+// What evicting a copy costs: its size over its distance, in fixed point so that sums along a window are
+// exact. Copies that are never used again cost almost nothing, and the older the less, since their work ends
+// sooner.
 __extension__ using Price = unsigned __int128;
 inline Price price(const Copy& copy, Moment now) noexcept {
   constexpr std::uint64_t dead_rate = std::uint64_t{1} << 16U;
   constexpr std::uint64_t live_rate = std::uint64_t{1} << 56U;
   constexpr std::size_t cost_of_a_call_bytes = 4 * KiB;
   const std::uint64_t away = distance(copy, now);
-  const std::uint64_t rate = away == never ? dead_rate / (now.clock - copy.last_use + 1) + 1 : live_rate / away + dead_rate;
+  const std::uint64_t rate =
+      away == never ? dead_rate / (now.clock - copy.last_use + 1) + 1 : live_rate / away + dead_rate;
   return Price{rate} * (copy.size_bytes + cost_of_a_call_bytes);
 }
 
-// Walks the copies from the farthest to the nearest, merging the lists and the hints. Copies in use come up only
-// if they carry a next use. The lists must not change during the walk.
+// Walks the copies from the farthest to the nearest, merging the lists and the hints. Copies in use come up
+// only if they carry a next use. The lists must not change during the walk.
 class Victims {
  public:
   Victims(Residency& residency, Moment now) : now_(now) {
@@ -55,7 +58,8 @@ class Victims {
   Copy* next() noexcept {
     Cursor* oldest = nullptr;
     for (Cursor& cursor : cursors_) {
-      if (cursor.at != cursor.end && (!oldest || cursor.at->last_use < oldest->at->last_use)) oldest = &cursor;
+      if (cursor.at != cursor.end && (!oldest || cursor.at->last_use < oldest->at->last_use))
+        oldest = &cursor;
     }
     if (farthest_ != most_overdue_) {
       const std::uint64_t ahead = distance(farthest_->copy, now_);

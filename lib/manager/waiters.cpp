@@ -27,7 +27,8 @@ const Copy* contested_copy(const Request& request) noexcept {
 
 }  // namespace
 
-void Waiters::arrive(Request& request) {
+SLUICE_RARE void Waiters::arrive(Request& request) {
+  device_.unsettle();
   request.stage = Request::Stage::parked;
   Parking& parking = request.parking;
   parking.examined_epoch = 0;
@@ -36,15 +37,25 @@ void Waiters::arrive(Request& request) {
   if (queue_.empty()) [[likely]] {
     if (device_.pool.is_ready() && examine(request, nullptr) == State::gone) return;
     queue_.insert(request);
+    stir();  // Whatever changed during that look went unnoted, since nobody was waiting.
   } else {
-    if (request.priority > queue_.rbegin()->priority) revoke_all();  // It has the first call on their windows.
+    request.looked_up = false;
+    if (request.priority > queue_.rbegin()->priority)
+      revoke_all();  // It has the first call on their windows.
     queue_.insert(request);
     stirred_ = true;
     const std::uint64_t serial = request.serial;
     serve();
     if (request.live_serial != serial || !in_queue(request)) return;
   }
+  request.looked_up = false;
   park(request);
+}
+
+void Waiters::stir() noexcept {
+  ++epoch_;
+  stirred_ = true;
+  device_.unsettle();
 }
 
 void Waiters::park(Request& request) {
@@ -147,8 +158,9 @@ Waiters::State Waiters::follow_claim(Request& request, Request* ahead, bool fres
     }
     return state;
   }
-  // The first waiter looks again whenever memory has changed, so that it never waits for one release when another
-  // has made room. Later ones do not wait for running work, so that what ends first goes to who came first.
+  // The first waiter looks again whenever memory has changed, so that it never waits for one release when
+  // another has made room. Later ones do not wait for running work, so that what ends first goes to who came
+  // first.
   const bool outdated = !fresh && !ahead && request.parking.examined_epoch != epoch_;
   if (obstacle == Obstacle::stuck_copy || outdated) {
     revoke(request);
@@ -173,6 +185,7 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
     if (ahead) ++ahead->parking.overtaken;
     if (request.parking.counted) ++device_.counters.wakeups;
   }
+  if (request.parking.has_claim) device_.reservation.commit(request);
   device_.admit(request);
   return State::gone;
 }
@@ -185,7 +198,8 @@ void Waiters::revoke(Request& request) {
 
 void Waiters::revoke_claim_on(const Copy& copy) {
   const auto covers = [&](const Request* claimant) {
-    return std::ranges::any_of(claimant->parking.windows, [&](const Window& window) { return window.contains(copy); });
+    return std::ranges::any_of(claimant->parking.windows,
+                               [&](const Window& window) { return window.contains(copy); });
   };
   revoke(**std::ranges::find_if(claimants_, covers));
   note_change();

@@ -1,9 +1,10 @@
-// The requests that wait for room, by priority and then by arrival. tests/models/parking.pml checks the protocol.
+// The requests that wait for room, by priority and then by arrival. tests/models/parking.pml checks the
+// protocol.
 //
 // A waiter is *delayed* if it only waits for the device: it has a claim, or the lookahead is used up. It is
-// *blocked* if grants that the caller holds leave no window for it; it then claims nothing, and anybody may pass.
-// The first delayed waiter may be overtaken a bounded number of times. After that nobody passes it, so the work in
-// its way drains.
+// *blocked* if grants that the caller holds leave no window for it; it then claims nothing, and anybody may
+// pass. The first delayed waiter may be overtaken a bounded number of times. After that nobody passes it, so
+// the work in its way drains.
 #pragma once
 
 #include <cstddef>
@@ -30,8 +31,7 @@ class Waiters {
 
   // Something happened that can change who fits where.
   void note_change() noexcept {
-    ++epoch_;
-    stirred_ = true;
+    if (!queue_.empty()) stir();
   }
   // Wakes the waiters whose windows are clear. Returns false if nothing had changed.
   bool serve() { return std::exchange(stirred_, false) && !queue_.empty() && walk(false); }
@@ -49,6 +49,7 @@ class Waiters {
  private:
   enum class State : std::uint8_t { gone, blocked, delayed, delays_the_rest };
 
+  void stir() noexcept;
   bool walk(bool whole_queue);
   State examine(Request& request, Request* ahead);
   State stake_claim(Request& request, Request* ahead, bool all_resident);

@@ -59,8 +59,8 @@ class Search {
 
 }  // namespace
 
-std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes, Reach reach,
-                                            Moment now) {
+std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
+                                            Reach reach, Moment now) {
   if (Extent* hole = arena.best_fit(size_bytes)) return PricedWindow{{hole, hole}, 0};
 
   Victims victims(residency, now);

@@ -7,11 +7,12 @@
 
 namespace sluice::detail {
 
-// Which copies a search may evict. It never takes one that is claimed, kept for a claim, or held by the caller.
+// Which copies a search may evict. It never takes one that is claimed, kept for a claim, or held by the
+// caller.
 struct Reach {
-  bool in_use = false;          // Copies with no next use, whose work is still running.
-  bool stuck = false;           // Copies whose write-back was given up.
-  std::uint64_t beyond = 0;     // Spares copies with a next use no farther off than this.
+  bool in_use = false;       // Copies with no next use, whose work is still running.
+  bool stuck = false;        // Copies whose write-back was given up.
+  std::uint64_t beyond = 0;  // Spares copies with a next use no farther off than this.
 
   [[nodiscard]] bool covers(const Extent& extent, Moment now) const noexcept {
     if (extent.claimed) return false;
@@ -28,7 +29,7 @@ struct PricedWindow {
 };
 
 // The cheapest contiguous window of at least `size_bytes`.
-std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes, Reach reach,
-                                            Moment now);
+std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
+                                            Reach reach, Moment now);
 
 }  // namespace sluice::detail

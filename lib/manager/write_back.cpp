@@ -16,7 +16,8 @@ void WriteBack::add(Copy& copy) {
   Datum& datum = *copy.datum;
   WriteBackStart start = datum.begin_write_back(copy);
   if (start.kind == WriteBackStart::Kind::needs_mirror) {
-    if (const Status mirror = device_.core().provide_mirror(datum); !mirror) return give_up(copy, mirror.error());
+    if (const Status mirror = device_.core().provide_mirror(datum); !mirror)
+      return give_up(copy, mirror.error());
     start = datum.begin_write_back(copy);
   }
   if (start.kind != WriteBackStart::Kind::started) return;
@@ -55,9 +56,11 @@ void WriteBack::conclude(Operation& batch, const Status& outcome) {
 
 void WriteBack::give_up(Copy& copy, const Error& cause) {
   copy.failures = copy_attempts;
-  const Error failure = flow_error(cause.code(), {}, *copy.datum,
-                                   fmt::format("could not be written back, and stays on {}: {}", device_.name(), cause.what()));
-  last_failure_ = Error(failure.code(), failure.what(), {.datum = failure.datum(), .shortage = cause.shortage()});
+  const Error failure =
+      flow_error(cause.code(), {}, *copy.datum,
+                 fmt::format("could not be written back, and stays on {}: {}", device_.name(), cause.what()));
+  last_failure_ =
+      Error(failure.code(), failure.what(), {.datum = failure.datum(), .shortage = cause.shortage()});
   Notices notices;
   copy.datum->give_up_write_back(last_failure_, notices);
   device_.core().publish(*copy.datum, notices);
@@ -77,8 +80,8 @@ void WriteBack::retry_stuck_copies() {
 void WriteBack::clean_victims() {
   constexpr std::size_t admissions_ahead = 2;
   constexpr std::size_t smallest_share = 8;
-  const std::size_t goal_bytes =
-      std::min(admissions_ahead * std::exchange(evicted_bytes_, 0), device_.arena.capacity_bytes() / smallest_share);
+  const std::size_t goal_bytes = std::min(admissions_ahead * std::exchange(evicted_bytes_, 0),
+                                          device_.arena.capacity_bytes() / smallest_share);
   if (device_.residency.list(Shelf::owned, false).empty()) return;
 
   boost::container::static_vector<Copy*, 32> next;
@@ -93,8 +96,8 @@ void WriteBack::clean_victims() {
   }
 }
 
-// A copy that this device will never use again is stored exactly once, sooner or later, unless there is so much
-// room that it is discarded or overwritten first.
+// A copy that this device will never use again is stored exactly once, sooner or later, unless there is so
+// much room that it is discarded or overwritten first.
 void WriteBack::clean_dead(Copy& copy) {
   constexpr std::size_t pressure_share = 4;
   if (copy.failures == 0 && device_.arena.free_bytes() < device_.arena.capacity_bytes() / pressure_share) {

@@ -35,7 +35,8 @@ struct Window {
   Extent* last = nullptr;
 };
 
-// The layout of one device's pool: extents that tile it exactly. It deals in offsets and never touches memory.
+// The layout of one device's pool: extents that tile it exactly. It deals in offsets and never touches
+// memory.
 class Arena {
  public:
   using Extents = List<Extent, ByAddress>;
@@ -76,8 +77,8 @@ class Arena {
     }
   }
 
-  // Empties a claimed window, passing each old occupant to `evict`. Then `fill` gets a function that places new
-  // occupants one after another, and what they leave is a hole.
+  // Empties a claimed window, passing each old occupant to `evict`. Then `fill` gets a function that places
+  // new occupants one after another, and what they leave is a hole.
   template <class Evict, class Fill>
   void refill(Window window, Evict evict, Fill fill) {
     std::size_t offset = window.first->offset;
@@ -105,7 +106,9 @@ class Arena {
     bool operator()(const Hole& a, const Hole& b) const noexcept {
       return std::tie(a.size_bytes, a.offset) < std::tie(b.size_bytes, b.offset);
     }
-    bool operator()(const Hole& hole, std::size_t size_bytes) const noexcept { return hole.size_bytes < size_bytes; }
+    bool operator()(const Hole& hole, std::size_t size_bytes) const noexcept {
+      return hole.size_bytes < size_bytes;
+    }
   };
 
   Hole& insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes);

@@ -46,7 +46,8 @@ void HostMemory::try_pin_mirror(Backend& backend, const void* mirror, std::size_
 Status HostMemory::pin_region(const void* host, std::size_t size_bytes) {
   const std::lock_guard lock(mutex_);
   const auto after = pins_.lower_bound(bytes_at(host) + size_bytes);
-  if (after != pins_.begin() && std::prev(after)->first + std::prev(after)->second.size_bytes > bytes_at(host)) {
+  if (after != pins_.begin() &&
+      std::prev(after)->first + std::prev(after)->second.size_bytes > bytes_at(host)) {
     return Error(Code::invalid_argument, "the region overlaps one that is already pinned");
   }
   const auto pin = pins_.emplace(bytes_at(host), Pin{size_bytes, true}).first;

@@ -8,7 +8,8 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t pieces_per_ring = 4;  // Enough for the host to fill one while the device drains another.
+constexpr std::size_t pieces_per_ring =
+    4;  // Enough for the host to fill one while the device drains another.
 constexpr std::size_t pieces_per_pump = 4;
 
 // Calls `visit(row, column, done_bytes, run_bytes)` for the runs that make up a range of the packed bytes.
@@ -65,7 +66,8 @@ bool Stager::bypasses_ring(const Job& job) {
     if (backend_.reaches(host, bytes_of(job.transfer))) return true;
   }
   if (!buffer_ && ring_bytes_ > 0) {
-    if (Result<void*> buffer = backend_.allocate_staging(2 * ring_bytes_)) buffer_ = static_cast<std::byte*>(*buffer);
+    if (Result<void*> buffer = backend_.allocate_staging(2 * ring_bytes_))
+      buffer_ = static_cast<std::byte*>(*buffer);
   }
   return buffer_ == nullptr;
 }
@@ -86,7 +88,8 @@ bool Stager::start_piece(Lane& lane) {
     if (lane.head - lane.tail + footprint(size) > ring_bytes_) return false;
     lane.head += footprint(size);
     std::byte* staged = buffer_ + static_cast<std::size_t>(job.route) * ring_bytes_ + slot;
-    const Piece piece{&job, std::exchange(job.started_bytes, job.started_bytes + size), size, staged, Event::none};
+    const Piece piece{&job, std::exchange(job.started_bytes, job.started_bytes + size), size, staged,
+                      Event::none};
     if (job.route == Route::upload) {
       for_each_run(whole, piece.offset, size, [&](auto row, auto column, auto done, auto run) {
         std::memcpy(staged + done, row_read(whole, row) + column, run);
@@ -122,9 +125,10 @@ bool Stager::end_piece(Lane& lane) {
     if (!passed.ok()) job.outcome = passed.status();
   }
   if (job.route == Route::download && job.outcome.ok()) {
-    for_each_run(job.transfer, piece.offset, piece.size_bytes, [&](auto row, auto column, auto done, auto run) {
-      std::memcpy(row_written(job.transfer, row) + column, piece.staged + done, run);
-    });
+    for_each_run(job.transfer, piece.offset, piece.size_bytes,
+                 [&](auto row, auto column, auto done, auto run) {
+                   std::memcpy(row_written(job.transfer, row) + column, piece.staged + done, run);
+                 });
   }
   lane.tail += footprint(piece.size_bytes);
   --job.running_pieces;

@@ -5,7 +5,9 @@ namespace sluice {
 Error::Error(Code code, const std::string& message) : Error(code, message, Subject{}) {}
 
 Error::Error(Code code, const std::string& message, Subject subject)
-    : std::runtime_error(message), code_(code), subject_(std::make_shared<const Subject>(std::move(subject))) {}
+    : std::runtime_error(message),
+      code_(code),
+      subject_(std::make_shared<const Subject>(std::move(subject))) {}
 
 std::string_view to_string(Code code) noexcept {
   // clang-format off

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/paths.hpp"
+
 namespace sluice::detail {
 
 // Storage for many small objects of one type, with no header on each and no allocation in a steady state.
@@ -42,7 +44,7 @@ class Recycler {
   };
   using Slab = std::array<Slot, 64>;
 
-  void grow() {
+  SLUICE_RARE void grow() {
     Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
     std::for_each(slab.rbegin(), slab.rend(), [&](Slot& slot) { slot.next = std::exchange(free_, &slot); });
   }

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <optional>
 
+#include "support/paths.hpp"
+
 namespace sluice::detail {
 
 using Clock = std::chrono::steady_clock;
@@ -17,10 +19,7 @@ using Deadline = std::optional<Clock::time_point>;
 class Signal {
  public:
   void notify() {
-    if (sleepers_.load() == 0) return;
-    const std::lock_guard lock(mutex_);
-    ++epoch_;
-    changed_.notify_all();
+    if (sleepers_.load() > 0) wake_all();
   }
 
   // Returns at once if `ready()`, and otherwise after the next notify() or at the deadline.
@@ -42,6 +41,12 @@ class Signal {
   }
 
  private:
+  SLUICE_RARE void wake_all() {
+    const std::lock_guard lock(mutex_);
+    ++epoch_;
+    changed_.notify_all();
+  }
+
   std::atomic<unsigned> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <thread>
 
+#include "support/paths.hpp"
+
 namespace sluice::detail {
 
 inline void relax_cpu(unsigned times = 1) noexcept {
@@ -41,7 +43,7 @@ class SpinLock {
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
-  [[gnu::noinline]] void contend() noexcept {
+  SLUICE_RARE void contend() noexcept {
     Backoff backoff;
     while (locked_.load(std::memory_order_relaxed) || locked_.exchange(true, std::memory_order_acquire)) {
       backoff.pause();

@@ -7,7 +7,9 @@ namespace {
 
 class DataLife : public Rig {
  protected:
-  char* memory(std::size_t size_bytes, char value = 0) { return buffers.emplace_back(size_bytes, value).data(); }
+  char* memory(std::size_t size_bytes, char value = 0) {
+    return buffers.emplace_back(size_bytes, value).data();
+  }
 };
 
 // F19
@@ -33,7 +35,8 @@ TEST_F(DataLife, TilesOverlapExactlyWhenTheyShareAByte) {
       const Pitched layout{1 + below(5), 1 + below(6), pitch};
       const std::size_t offset = below(100);
       std::vector<std::size_t> bytes;
-      for (std::size_t i = 0; i < layout.rows * layout.row_bytes; ++i) bytes.push_back(offset + i / layout.row_bytes * pitch + i % layout.row_bytes);
+      for (std::size_t i = 0; i < layout.rows * layout.row_bytes; ++i)
+        bytes.push_back(offset + i / layout.row_bytes * pitch + i % layout.row_bytes);
       const bool free = std::ranges::none_of(bytes, [&](std::size_t byte) { return taken[byte]; });
       ASSERT_EQ(thrown_by([&] { tiles.push_back(context->wrap(base + offset, layout)); }).ok(), free);
       for (const std::size_t byte : bytes) taken[byte] = taken[byte] || free;
@@ -43,8 +46,10 @@ TEST_F(DataLife, TilesOverlapExactlyWhenTheyShareAByte) {
 
 TEST_F(DataLife, ImpossibleLayoutsAreRefused) {
   char* base = memory(16);
-  EXPECT_THAT(thrown_by([&] { context->wrap(base, Pitched{8, 2, 4}, "t"); }).message(), HasSubstr("only 4 apart"));
-  EXPECT_THAT(thrown_by([&] { context->wrap(base, Pitched{8, SIZE_MAX / 2, 8}); }).message(), HasSubstr("larger"));
+  EXPECT_THAT(thrown_by([&] { context->wrap(base, Pitched{8, 2, 4}, "t"); }).message(),
+              HasSubstr("only 4 apart"));
+  EXPECT_THAT(thrown_by([&] { context->wrap(base, Pitched{8, SIZE_MAX / 2, 8}); }).message(),
+              HasSubstr("larger"));
   EXPECT_THAT(thrown_by([&] { context->temporary(SIZE_MAX); }).message(), HasSubstr("larger"));
   EXPECT_THAT(thrown_by([&] { context->wrap(static_cast<void*>(nullptr), 1); }).message(), HasSubstr("null"));
 }
@@ -180,8 +185,10 @@ TEST_F(DataLife, MemoryThatCannotBePinnedIsStagedAndCounted) {
   EXPECT_THAT(pins, ElementsAre(Code::ok, Code::ok, Code::out_of_host_memory, Code::out_of_host_memory));
   {
     const Data read_only = context->wrap(static_cast<const char*>(homes[3]), block);
-    const std::array data = {context->wrap(homes[0], block), context->wrap(homes[1], block), context->wrap(homes[2], block)};
-    const Outcome& task = run(gpu, {read(read_only), read(data[0]), read(data[1]), update(data[2]).push_out()}, 9, block);
+    const std::array data = {context->wrap(homes[0], block), context->wrap(homes[1], block),
+                             context->wrap(homes[2], block)};
+    const Outcome& task =
+        run(gpu, {read(read_only), read(data[0]), read(data[1]), update(data[2]).push_out()}, 9, block);
     EXPECT_THAT(task.saw, ElementsAre(4, 1, 2, 3));
     EXPECT_EQ(homes[2][block - 1], 9);
     EXPECT_EQ(counters(gpu).staged_bytes, 3 * block);
@@ -206,7 +213,8 @@ TEST_F(DataLife, PinningStaysWithinItsBudget) {
 TEST_F(DataLife, ASpentMirrorBudgetIsAClearErrorAndKeepsTheDirtyCopy) {
   restart({.mirror_budget_bytes = block});
   const Place gpu = add_device(1);
-  const std::array t = {context->temporary(block, "t0"), context->temporary(block, "t1"), context->temporary(block, "t2")};
+  const std::array t = {context->temporary(block, "t0"), context->temporary(block, "t1"),
+                        context->temporary(block, "t2")};
   set(gpu, t[0], 1);
   set(gpu, t[1], 2);
   const Outcome& starved = run(gpu, {write(t[2])});

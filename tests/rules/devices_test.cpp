@@ -14,7 +14,8 @@ class Devices : public Rig {
     for (devices = 0; devices < count; ++devices) backends.push_back(sim.add_device());
     set_links();
     std::vector<Place> places;
-    for (auto& backend : backends) places.push_back(context->add_device(std::move(backend), {.capacity_bytes = blocks * block}));
+    for (auto& backend : backends)
+      places.push_back(context->add_device(std::move(backend), {.capacity_bytes = blocks * block}));
     return places;
   }
   std::vector<Place> add_devices(std::size_t count, std::size_t blocks) {
@@ -205,7 +206,9 @@ TEST_F(Devices, ASourceThatDiesDuringAPeerCopyGivesAnErrorAndNotGarbage) {
 }
 
 TEST(Placement, OutgoingPushesOutForAnySuccessorThatNeedsTheHost) {
-  const auto push = [](const std::vector<Successor>& successors, Network network = {}) { return needs_push_out(successors, network); };
+  const auto push = [](const std::vector<Successor>& successors, Network network = {}) {
+    return needs_push_out(successors, network);
+  };
   EXPECT_FALSE(push({}));
   EXPECT_FALSE(push({{}, {}}));
   EXPECT_TRUE(push({{}, {.has_device_body = false}, {}}));
@@ -226,7 +229,8 @@ TEST(Placement, IncomingGoesToADeviceOnlyIfNobodyNeedsTheHost) {
   EXPECT_TRUE(where({{.place = gpu}}, {}, false).is_host());
   EXPECT_TRUE(where({{.place = gpu}}, {.packed = true}).is_host());
   EXPECT_TRUE(where({{.place = gpu}, {.has_device_body = false}}).is_host());
-  EXPECT_TRUE(where({{.has_device_body = false}, {.place = gpu}}).is_host()) << "no later consumer overrides the pin";
+  EXPECT_TRUE(where({{.has_device_body = false}, {.place = gpu}}).is_host())
+      << "no later consumer overrides the pin";
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ class Eviction : public Rig {
 
   std::vector<Data> load_with_next_uses(Place device, const std::vector<Position>& next_uses) {
     std::vector<Data> data;
-    for (const Position next : next_uses) run(device, {read(data.emplace_back(wrap("hinted"))).next_use(next)});
+    for (const Position next : next_uses)
+      run(device, {read(data.emplace_back(wrap("hinted"))).next_use(next)});
     return data;
   }
 
@@ -94,7 +95,8 @@ TEST_F(Eviction, FindsAWindowAmongThousandsOfCopies) {
   }
   context->acquire_blocking(gpu, {read(data[1])})->release_now();
   ASSERT_TRUE(context->acquire_blocking(gpu, {read(wrap("three", 0, 3))}, {.arrival = Arrival::landed}));
-  EXPECT_THAT(resident(gpu, {data.begin(), data.begin() + 6}), ElementsAre(true, true, false, false, false, true));
+  EXPECT_THAT(resident(gpu, {data.begin(), data.begin() + 6}),
+              ElementsAre(true, true, false, false, false, true));
 }
 
 TEST_F(Eviction, MovesATasksOwnCopiesWhenTheySplitTheArena) {

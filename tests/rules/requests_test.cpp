@@ -105,7 +105,8 @@ TEST_F(Requests, ADroppedDeviceGrantFailsAndKeepsItsMemoryUntilTheDeviceDrains) 
   const Data a = wrap("a");
   Outcome& holder = hold(gpu, {write(a)});
   sim.hold(0, Work::kernel);
-  Simulator::launch(context->backend(gpu).compute_stream(2), {}, [to = holder.grant.data(0)] { std::memset(to, 9, block); });
+  Simulator::launch(context->backend(gpu).compute_stream(2), {},
+                    [to = holder.grant.data(0)] { std::memset(to, 9, block); });
   holder.grant = {};
   const Outcome& next = run(gpu, {read(wrap("b", 2))});
   EXPECT_FALSE(next.launched);
@@ -117,7 +118,9 @@ TEST_F(Requests, ADroppedDeviceGrantFailsAndKeepsItsMemoryUntilTheDeviceDrains) 
 
 TEST_F(Requests, ADroppedHostGrantIsReleasedUnlessAnExceptionIsUnwinding) {
   const Data a = wrap("a");
-  { *context->acquire_blocking(host, {update(a)})->data<char>(0) = 4; }
+  {
+    *context->acquire_blocking(host, {update(a)})->data<char>(0) = 4;
+  }
   EXPECT_EQ(value_at(host, a), 4);
   const auto interrupted = [&] {
     const Result<Grant> view = context->acquire_blocking(host, {update(a)});
@@ -185,7 +188,9 @@ TEST_F(Requests, SuccessorsCanBeRequestedAsSoonAsTheBodyHasReturned) {
   const Data a = wrap("a");
   sim.hold(0, Work::upload);
   const Outcome* successor = nullptr;
-  context->submit(gpu, {update(a)}, [&](const Launch& on) { on.after_release([&] { successor = &submit(gpu, {update(a)}); }); });
+  context->submit(gpu, {update(a)}, [&](const Launch& on) {
+    on.after_release([&] { successor = &submit(gpu, {update(a)}); });
+  });
   ASSERT_NE(successor, nullptr);
   EXPECT_TRUE(successor->launched);
 }
@@ -229,12 +234,14 @@ TEST_F(Requests, BadArgumentsGetOneCallbackThatNamesTheCause) {
   const Data a = wrap("a");
   EXPECT_THAT(run(Place::device(3), {read(a)}).message(), HasSubstr("no device 3"));
   EXPECT_THAT(run(gpu, {read(a), read(Data{})}).message(), HasSubstr("empty handle as flow 1"));
-  EXPECT_THAT(run(gpu, {read(other.temporary(1, "x"))}).message(), HasSubstr("'x' belongs to another context"));
+  EXPECT_THAT(run(gpu, {read(other.temporary(1, "x"))}).message(),
+              HasSubstr("'x' belongs to another context"));
   EXPECT_THAT(run(gpu, {update(a).push_out().discard_after()}).message(), HasSubstr("both"));
   EXPECT_THAT(prefetch(gpu, write(a)).message(), HasSubstr("plain read"));
   EXPECT_THAT(flush(Data{}).message(), HasSubstr("empty"));
   EXPECT_THAT(resize(host, 1).message(), HasSubstr("needs a device"));
-  EXPECT_THAT(request([&](Done done) { return context->submit(gpu, {}, {}, std::move(done)); }).message(), HasSubstr("no body"));
+  EXPECT_THAT(request([&](Done done) { return context->submit(gpu, {}, {}, std::move(done)); }).message(),
+              HasSubstr("no body"));
   EXPECT_EQ(thrown_by([&] { context->add_device(nullptr); }).code(), Code::invalid_argument);
   EXPECT_EQ(a.version(), 0);
 }

@@ -14,14 +14,17 @@ class Waiters : public Rig {
     return holders;
   }
 
-  static long granted(const std::vector<Outcome*>& requests) { return std::ranges::count_if(requests, &Outcome::ok); }
+  static long granted(const std::vector<Outcome*>& requests) {
+    return std::ranges::count_if(requests, &Outcome::ok);
+  }
 };
 
 // F01
 TEST_F(Waiters, ATaskThatCannotFitIsRefusedAtOnceWithItsFigures) {
   const Place gpu = add_device(4);
   const Outcome& one_big = submit(gpu, {read(wrap("x", 0, 5))}, 0, 0, {.name = "big"});
-  const Outcome& many = submit(gpu, {read(wrap("a")), read(wrap("b")), read(wrap("c")), read(wrap("d")), read(wrap("e"))});
+  const Outcome& many =
+      submit(gpu, {read(wrap("a")), read(wrap("b")), read(wrap("c")), read(wrap("d")), read(wrap("e"))});
   for (const Outcome* refused : {&one_big, &many}) {
     ASSERT_EQ(refused->code(), Code::too_large);
     EXPECT_EQ(refused->error().shortage().needed_bytes, 5 * block);

@@ -15,7 +15,8 @@ namespace {
 std::array<char, 96> replay_hint = {};
 
 extern "C" void name_the_seed(int signal) {
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, replay_hint.data(), std::strlen(replay_hint.data()));
+  [[maybe_unused]] const auto written =
+      write(STDERR_FILENO, replay_hint.data(), std::strlen(replay_hint.data()));
   _exit(128 + signal);
 }
 
@@ -46,9 +47,11 @@ int main(int argc, char** argv) try {
       return 1;
     }
   }
-  fmt::print("{} seeds passed: {} tasks, {} evictions, {} write-backs ({} superseded), {} failed copies, {} wake-ups ({} futile)\n",
-             count, totals.tasks, totals.evictions, totals.write_backs, totals.superseded_write_backs, totals.failed_copies,
-             totals.wakeups, totals.futile_wakeups);
+  fmt::print(
+      "{} seeds passed: {} tasks, {} evictions, {} write-backs ({} superseded), {} failed copies, {} "
+      "wake-ups ({} futile)\n",
+      count, totals.tasks, totals.evictions, totals.write_backs, totals.superseded_write_backs,
+      totals.failed_copies, totals.wakeups, totals.futile_wakeups);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

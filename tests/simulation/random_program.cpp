@@ -47,11 +47,13 @@ class Program {
       audit();
     }
     if (!one_in(16)) check_results();  // Otherwise the destructor meets whatever is in progress.
-    for (std::uint32_t device = 0; device < devices_; ++device) totals += context_->counters(Place::device(device));
+    for (std::uint32_t device = 0; device < devices_; ++device)
+      totals += context_->counters(Place::device(device));
     excuses_.insert({Code::cancelled, Code::poisoned, Code::too_large});
     context_.reset();
     require(open_errands_ == 0, "a callback never came");
-    for (std::size_t device = 0; device < devices_; ++device) require(sim_.allocated_bytes(device) == 0, "memory leaked");
+    for (std::size_t device = 0; device < devices_; ++device)
+      require(sim_.allocated_bytes(device) == 0, "memory leaked");
     return fault_;
   }
 
@@ -77,11 +79,14 @@ class Program {
     devices_ = one_in(8) ? 1 + below(8) : 1 + below(3);
     faulty_ = one_in(3);
     for (std::size_t device = 0; device < devices_; ++device) {
-      auto backend = sim_.add_device({.compute_streams = 1 + below(3), .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt});
+      auto backend = sim_.add_device(
+          {.compute_streams = 1 + below(3), .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt});
       for (std::size_t other = 0; other < device; ++other) {
         if (one_in(2)) sim_.set_link(device, other, static_cast<Simulator::Link>(below(4)));
       }
-      const DeviceOptions chosen{.capacity_bytes = pick_capacity(), .lookahead = static_cast<double>(below(5)) / 4, .staging_bytes = block << below(5)};
+      const DeviceOptions chosen{.capacity_bytes = pick_capacity(),
+                                 .lookahead = static_cast<double>(below(5)) / 4,
+                                 .staging_bytes = block << below(5)};
       context_->add_device(std::move(backend), chosen);
     }
     data_.resize(3 + below(12));
@@ -133,7 +138,8 @@ class Program {
     std::vector<Flow> flows;
     for (std::size_t tries = 1 + below(4); tries > 0; --tries) {
       Expected& datum = any_datum();
-      const Mode mode = datum.missing != Code::ok && !one_in(6) ? Mode::write : static_cast<Mode>(1 + below(3));
+      const Mode mode =
+          datum.missing != Code::ok && !one_in(6) ? Mode::write : static_cast<Mode>(1 + below(3));
       const bool listed = std::ranges::count(task.touches, &datum, &Touch::datum) > 0;
       if (listed || datum.writer || (writes(mode) && datum.readers > 0) || datum.discard_pending) continue;
       const bool push_out = one_in(8);
@@ -160,7 +166,8 @@ class Program {
       close(task, task.fails);
       if (task.fails) throw std::runtime_error("on purpose");
     };
-    return context_->submit(task.place, flows, body, [this, &task](const Status& outcome) { end(task, outcome); }, options);
+    return context_->submit(
+        task.place, flows, body, [this, &task](const Status& outcome) { end(task, outcome); }, options);
   }
 
   Ticket acquire(Task& task, Flows flows, const RequestOptions& options) {
@@ -200,7 +207,8 @@ class Program {
       Touch& touch = task.touches[flow];
       Expected& datum = *touch.datum;
       require(!reads(touch.mode) || datum.missing == Code::ok, "a value that was gone was granted");
-      const Bytes bytes{addresses.template data<std::byte>(flow), {datum.layout.row_bytes, datum.layout.rows, addresses.pitch_bytes(flow)}};
+      const Bytes bytes{addresses.template data<std::byte>(flow),
+                        {datum.layout.row_bytes, datum.layout.rows, addresses.pitch_bytes(flow)}};
       const std::uint64_t before = datum.value;
       if (writes(touch.mode)) datum.value = ++last_value_;
       touch.after = datum.value;
@@ -229,17 +237,22 @@ class Program {
     if (code == Code::too_large) return task.room_bytes > least_capacity_bytes_;
     if (code == Code::task_failed) return task.fails;
     // A push-out can find its value poisoned by a successor that never ran.
-    if (task.granted) return code == Code::poisoned && faulty_ && std::ranges::any_of(task.touches, &Touch::push_out);
-    return std::ranges::any_of(task.touches, [&](const Touch& touch) { return reads(touch.mode) && touch.datum->missing == code; });
+    if (task.granted)
+      return code == Code::poisoned && faulty_ && std::ranges::any_of(task.touches, &Touch::push_out);
+    return std::ranges::any_of(
+        task.touches, [&](const Touch& touch) { return reads(touch.mode) && touch.datum->missing == code; });
   }
 
   void end(Task& task, const Status& outcome) {
     require(!std::exchange(task.ended, true), "a request got two callbacks");
-    require(outcome.ok() ? !task.fails : is_explained(task, outcome.code()), "unexplained: " + outcome.message());
+    require(outcome.ok() ? !task.fails : is_explained(task, outcome.code()),
+            "unexplained: " + outcome.message());
     if (!task.granted) close(task, outcome.code() == Code::poisoned || outcome.code() == Code::data_lost);
     for (const Touch& touch : task.touches) {
       Expected& datum = *touch.datum;
-      if (!outcome || !touch.push_out || !datum.home_is_on_host || datum.value != touch.after || datum.missing != Code::ok) continue;
+      if (!outcome || !touch.push_out || !datum.home_is_on_host || datum.value != touch.after ||
+          datum.missing != Code::ok)
+        continue;
       require(datum.home_bytes().holds(touch.after), "a push-out was not home before done");
     }
   }
@@ -262,8 +275,10 @@ class Program {
     ++open_errands_;
     const auto done = [this](const Status& outcome) {
       --open_errands_;
-      const std::set usual = {Code::ok, Code::skipped, Code::no_value, Code::poisoned, Code::busy, Code::too_large, Code::cancelled};
-      require(usual.contains(outcome.code()) || excuses_.contains(outcome.code()), "unexplained: " + outcome.message());
+      const std::set usual = {Code::ok,   Code::skipped,   Code::no_value, Code::poisoned,
+                              Code::busy, Code::too_large, Code::cancelled};
+      require(usual.contains(outcome.code()) || excuses_.contains(outcome.code()),
+              "unexplained: " + outcome.message());
     };
     Ticket ticket;
     if (kind == 1) {
@@ -273,7 +288,8 @@ class Program {
     } else if (kind < 5) {
       ticket = context_->flush(datum.data, done);
     } else {
-      ticket = context_->prefetch(one_in(6) ? Place{} : any_device(), {read(datum.data).next_use(below(60))}, done);
+      ticket = context_->prefetch(one_in(6) ? Place{} : any_device(), {read(datum.data).next_use(below(60))},
+                                  done);
     }
     if (one_in(8)) context_->cancel(ticket);
   }
@@ -283,6 +299,7 @@ class Program {
     const std::size_t device = below(devices_);
     if (one_in(6)) {
       lost_any_ = true;
+      ++copy_faults_;  // Peer copies from it fail too.
       excuses_.insert({Code::device_lost, Code::data_lost});
       return sim_.lose(device);
     }
@@ -337,6 +354,8 @@ class Program {
 
 }  // namespace
 
-std::optional<std::string> run_random_program(std::uint64_t seed, Counters& totals) { return Program(seed).run(totals); }
+std::optional<std::string> run_random_program(std::uint64_t seed, Counters& totals) {
+  return Program(seed).run(totals);
+}
 
 }  // namespace sluice::test

@@ -8,9 +8,9 @@
 
 namespace sluice::test {
 
-// Runs the production code through the random program that `seed` stands for, on 1 to 8 simulated devices. Values
-// are compared with a serial run, every error must have a cause, and the books are audited after every step.
-// Returns the first thing that was wrong, and adds the devices' counters to `totals`.
+// Runs the production code through the random program that `seed` stands for, on 1 to 8 simulated devices.
+// Values are compared with a serial run, every error must have a cause, and the books are audited after every
+// step. Returns the first thing that was wrong, and adds the devices' counters to `totals`.
 std::optional<std::string> run_random_program(std::uint64_t seed, Counters& totals);
 
 }  // namespace sluice::test

@@ -49,7 +49,9 @@ Status thrown_by(Action action) {
 struct Outcome {
   [[nodiscard]] bool ended() const { return status.has_value(); }
   [[nodiscard]] bool ok() const { return status && status->ok(); }
-  [[nodiscard]] std::optional<Code> code() const { return status ? std::optional(status->code()) : std::nullopt; }
+  [[nodiscard]] std::optional<Code> code() const {
+    return status ? std::optional(status->code()) : std::nullopt;
+  }
   [[nodiscard]] const Error& error() const { return status->error(); }
   [[nodiscard]] std::string message() const { return status ? status->message() : "not ended"; }
   Done done() {
@@ -78,14 +80,16 @@ class Rig : public testing::Test {
 
   void TearDown() override {
     for (std::size_t index = 0; index < devices; ++index) {
-      for (const Work work : {Work::upload, Work::download, Work::peer, Work::kernel}) sim.resume(index, work);
+      for (const Work work : {Work::upload, Work::download, Work::peer, Work::kernel})
+        sim.resume(index, work);
     }
     if (context) settle();
     context.reset();
     for (std::size_t index = 0; index < devices; ++index) EXPECT_EQ(sim.allocated_bytes(index), 0);
   }
 
-  Place add_device(std::size_t blocks, const SimulatedDeviceOptions& hardware = {}, DeviceOptions options = {.lookahead = 1}) {
+  Place add_device(std::size_t blocks, const SimulatedDeviceOptions& hardware = {},
+                   DeviceOptions options = {.lookahead = 1}) {
     ++devices;
     options.capacity_bytes = blocks * block;
     return context->add_device(sim.add_device(hardware), options);
@@ -117,8 +121,10 @@ class Rig : public testing::Test {
     }
   }
 
-  // Submits a task whose kernel notes what it sees, and then fills `output_bytes` of its last flow with `value`.
-  Outcome& submit(Place place, Flows flows, int value = 0, std::size_t output_bytes = 0, const RequestOptions& options = {}) {
+  // Submits a task whose kernel notes what it sees, and then fills `output_bytes` of its last flow with
+  // `value`.
+  Outcome& submit(Place place, Flows flows, int value = 0, std::size_t output_bytes = 0,
+                  const RequestOptions& options = {}) {
     Outcome& outcome = outcomes.emplace_back();
     const auto body = [&outcome, count = flows.size(), value, output_bytes](const Launch& on) {
       outcome.launched = true;
@@ -134,13 +140,16 @@ class Rig : public testing::Test {
     return outcome;
   }
 
-  Outcome& run(Place place, Flows flows, int value = 0, std::size_t output_bytes = 0, const RequestOptions& options = {}) {
+  Outcome& run(Place place, Flows flows, int value = 0, std::size_t output_bytes = 0,
+               const RequestOptions& options = {}) {
     Outcome& outcome = submit(place, flows, value, output_bytes, options);
     settle();
     return outcome;
   }
 
-  void set(Place place, const Data& data, int value) { ASSERT_TRUE(run(place, {write(data)}, value, data.size_bytes()).ok()); }
+  void set(Place place, const Data& data, int value) {
+    ASSERT_TRUE(run(place, {write(data)}, value, data.size_bytes()).ok());
+  }
 
   int value_at(Place place, const Data& data) {
     const Outcome& outcome = run(place, {read(data)});
