@@ -51,10 +51,12 @@ sluice_library(sluice-graph graph
   graph/compile.cpp
   graph/dot.cpp
   graph/executor.cpp
+  graph/line_dealing.cpp
   graph/program.cpp
   graph/rehearsal.cpp
   graph/routing.cpp
-  graph/set_growing.cpp)
+  graph/set_growing.cpp
+  graph/timeline.cpp)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 if(SLUICE_HAS_CUDA)

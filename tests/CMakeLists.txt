@@ -24,3 +24,49 @@ sluice_suite(sluice-test-rules
 sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp LIBRARIES sluice::sluice fmt::fmt)
 target_include_directories(sluice-simulate PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME Simulation.RandomProgramsGiveTheValuesOfASerialRun COMMAND sluice-simulate 1 3000)
+
+sluice_suite(sluice-test-contract
+  SOURCES contract/backend_test.cpp contract/context_test.cpp contract/pressure_test.cpp
+  LIBRARIES sluice-dense)
+if(SLUICE_HAS_CUDA)
+  target_sources(sluice-test-contract PRIVATE contract/cuda_guest_test.cpp)
+endif()
+
+find_package(rapidcheck REQUIRED CONFIG)
+sluice_suite(sluice-test-graph
+  SOURCES graph/compiler_test.cpp graph/executor_test.cpp programs/replay_test.cpp
+  LIBRARIES sluice-replay-parts rapidcheck)
+
+sluice_program(sluice-test-static SOURCES programs/static_context.cpp LIBRARIES sluice-tools)
+add_test(NAME Teardown.AStaticContextEndsCleanly COMMAND sluice-test-static)
+
+# sluice_expect(<name> <status> <regex> <program> <argument>...), with the small trace as standard input.
+function(sluice_expect name status says program)
+  add_test(NAME ${name}
+    COMMAND "${CMAKE_COMMAND}" -DSTATUS=${status} "-DSAYS=${says}" "-DINPUT=${PROJECT_SOURCE_DIR}/examples/small.trace"
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/expect.cmake" -- $<TARGET_FILE:${program}> ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+sluice_expect(Programs.Hello 0 "updated 3 times" sluice-hello)
+sluice_expect(Programs.Cholesky 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-cholesky -n 500 -t 48)
+sluice_expect(Programs.Gemm 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-gemm -n 300 -t 64 --backend host --devices 2)
+sluice_expect(Programs.ExampleRefusesTooLittleRoom 2 "cannot fit" sluice-gemm -n 300 --capacity 1KiB)
+sluice_expect(Programs.ReplayJson 0
+  "^{\"tasks\":3,\"loaded_bytes\":2097152,\"stored_bytes\":2097152,\"peer_bytes\":0,\"evictions\":0,\"parks\":0,\"wakeups\":0,\"futile_wakeups\":0,\"wall_seconds\":[^,]+,\"simulated_seconds\":[^,]+}"
+  sluice-replay - --backend sim --json)
+sluice_expect(Programs.ReplayTable 0 "values +all right" sluice-replay - --verify --capacity "3 MiB")
+sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576" sluice-replay - --capacity 1MiB)
+sluice_expect(Programs.ReplayRefusesAMissingFile 2 "cannot be opened" sluice-replay no.trace)
+sluice_expect(Programs.ReplayRefusesABadFlag 2 "'fifo' is not one of" sluice-replay - --policy fifo)
+sluice_expect(Programs.StressOnThreeHostDevices 0 "0 wrong values.*passed" sluice-stress --devices 3 --threads 8 --tasks 20000 --largest 4KiB)
+sluice_expect(Programs.StressOnSimulatedDevices 0 "0 wrong values.*passed" sluice-stress --backend sim --devices 2 --tasks 20000 --largest 4KiB)
+
+find_program(SLUICE_SPIN spin)
+if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)
+  foreach(model token token:NO_RECHECK parking parking:NO_CLAIM parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
+          write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD)
+    string(REPLACE ":" ";" arguments ${model})
+    add_test(NAME Models.${model} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/models/check" ${arguments})
+  endforeach()
+endif()

@@ -99,6 +99,11 @@ Verdict Datum::await_turn(FlushTurn turn, Waiter& waiter) noexcept {
   return turn.behind_writer && turn.epoch == flush_epoch_ ? enlist(&waiter) : Verdict::go;
 }
 
+Verdict Datum::await_no_access(Waiter& waiter) noexcept {
+  const Lock lock(lock_);
+  return accessed() ? enlist(&waiter) : Verdict::go;
+}
+
 Verdict Datum::await_flushes(Waiter* waiter) noexcept {
   const Lock lock(lock_);
   return flushes_due_ > 0 ? enlist(waiter) : Verdict::go;

@@ -203,6 +203,7 @@ class Datum : public SetHook<ByHomeAddress> {
   FlushTurn begin_flush() noexcept;
   void end_flush(FlushTurn turn, Notices& notices);
   Verdict await_turn(FlushTurn turn, Waiter& waiter) noexcept;
+  Verdict await_no_access(Waiter& waiter) noexcept;
   Verdict await_flushes(Waiter* waiter) noexcept;
   Verdict await_no_writer(Waiter& waiter) noexcept;
   // False if the waiter has already been woken.

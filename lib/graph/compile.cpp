@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graph/annotate.hpp"
+#include "graph/line_dealing.hpp"
 #include "graph/rehearsal.hpp"
 #include "graph/set_growing.hpp"
 
@@ -93,14 +94,17 @@ class Search {
     return static_cast<double>(bytes) / program_.machine.link_bytes_per_second / program_.host();
   }
 
-  // The larger the reserve, the more of the shorter of loads and compute hides behind the longer.
-  [[nodiscard]] double estimate(const Prediction& prediction, double reserve) const {
+  // With no reserve the loads wait for the tasks. A small one hides most of them, and a larger one little
+  // more.
+  [[nodiscard]] double estimate(const Schedule& schedule, const Prediction& prediction,
+                                double reserve) const {
     if (!is_timed()) return traffic_measure(prediction.moved_bytes(), reserve);
-    const auto [shorter, longer] = std::minmax({link_seconds(prediction.loaded_bytes), ideal_seconds()});
-    return longer + shorter / (1 + 24 * reserve);
+    const double loading = link_seconds(prediction.loaded_bytes);
+    const double exposed = std::min(loading, ideal_seconds()) * (0.1 + 0.9 / (1 + 400 * reserve));
+    return std::max({loading, ideal_seconds(), schedule.rough_seconds}) + exposed;
   }
 
-  // The first is program order. With several devices, it keeps the placement of the first grown schedule.
+  // The first is program order. With several devices, it takes its placement from the dealing of lines.
   void make_schedules() {
     Schedule plain{std::vector<Index>(program_.tasks()), program_.required_place};
     std::iota(plain.order.begin(), plain.order.end(), 0);
@@ -109,15 +113,24 @@ class Search {
     if (program_.host() == 0 || (policy_ != Policy::reorder && program_.host() == 1)) return;
 
     const Chains chains(program_);
+    const std::size_t ways = program_.host() > 1 ? 2 : 1;
     const std::size_t tries =
-        std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1), 2, fills.size());
+        std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1) / ways, 2 / ways, fills.size());
     for (const double fill : std::span(fills).first(tries)) {
-      Schedule grown = grow_sets(program_, chains, fill);
-      if (fill == fills.front()) schedules_.front().place = grown.place;
-      if (policy_ != Policy::reorder) return;
-      if (std::ranges::find(schedules_, grown) != schedules_.end()) continue;
-      schedules_.push_back(std::move(grown));
+      if (program_.host() > 1) {
+        Schedule dealt = deal_lines(program_, chains, fill);
+        schedules_.front().place = dealt.place;
+        schedules_.front().rough_seconds = dealt.rough_seconds;
+        if (policy_ != Policy::reorder) return;
+        add_schedule(std::move(dealt));
+      }
+      add_schedule(grow_sets(program_, chains, fill));
     }
+  }
+
+  void add_schedule(Schedule schedule) {
+    if (std::ranges::find(schedules_, schedule) == schedules_.end())
+      schedules_.push_back(std::move(schedule));
   }
 
   // Those that move no more than program order does, best first.
@@ -129,7 +142,8 @@ class Search {
       for (const double reserve : std::span(reserves).first(tries)) {
         const Prediction prediction = forecast(program_, schedules_[schedule], policy_, reserve).prediction;
         if (!candidates.empty() && prediction.moved_bytes() > candidates.front().moved_bytes) continue;
-        candidates.push_back({schedule, reserve, prediction.moved_bytes(), estimate(prediction, reserve)});
+        candidates.push_back({schedule, reserve, prediction.moved_bytes(),
+                              estimate(schedules_[schedule], prediction, reserve)});
         least_bytes_ = std::min(least_bytes_, prediction.moved_bytes());
       }
     }

@@ -37,6 +37,9 @@ struct Program {
   [[nodiscard]] std::size_t bytes_of_value(Index value) const noexcept {
     return size_bytes[values[value].data];
   }
+  [[nodiscard]] double copy_seconds(Index data) const noexcept {
+    return static_cast<double>(size_bytes[data]) / machine.link_bytes_per_second;
+  }
 
   Machine machine;
   std::vector<std::size_t> size_bytes;  // By datum.
@@ -52,6 +55,7 @@ struct Program {
 struct Schedule {
   std::vector<Index> order;
   std::vector<Index> place;  // By task.
+  double rough_seconds = 0;  // With loads as early as can be, and no limit on memory.
   bool operator==(const Schedule&) const = default;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <numeric>
+#include <queue>
 #include <span>
 #include <vector>
 
@@ -11,6 +13,9 @@ namespace sluice::graph::detail {
 
 using Index = std::uint32_t;
 inline constexpr Index none = UINT32_MAX;
+
+template <class T>
+using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
 // Rows of different lengths in one allocation, built one row after another.
 template <class T>

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <queue>
-#include <tuple>
+
+#include "graph/timeline.hpp"
 
 namespace sluice::graph::detail {
 namespace {
@@ -12,10 +11,6 @@ namespace {
 // An input that very many chains read says little about any of them, and visiting them all would be
 // quadratic.
 constexpr std::size_t most_readers = 512;
-constexpr double least_task_seconds = 2e-6;
-
-template <class T>
-using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
 class Grower {
  public:
@@ -26,13 +21,10 @@ class Grower {
         chain_(chains.size()),
         value_(program.values.size()),
         ready_(program.host() + 2),
-        clock_(program.host() + 1),
-        unfinished_(program.tasks()),
-        end_seconds_(program.tasks()) {
-    schedule_.place.resize(program.tasks());
+        seats_(chains.size()),
+        loads_(program.host() + 1) {
     for (Index task = 0; task < program.tasks(); ++task) {
-      unfinished_[task] = static_cast<Index>(program.predecessors[task].size());
-      if (program.required_place[task] != program.host()) work_left_ += work(task);
+      if (program.required_place[task] != program.host()) device_work_ += work_seconds(program, task);
     }
     for (Index chain = 0; chain < chains.size(); ++chain) {
       chain_[chain].unplaced = static_cast<Index>(chains.predecessors[chain].size());
@@ -41,12 +33,12 @@ class Grower {
   }
 
   Schedule run() && {
-    while (schedule_.order.size() < program_.tasks()) {
+    for (Index placed = 0; placed < chains_.size(); placed += members_) {
       ++set_;
       grow(choose_place_and_seed());
-      run_step_by_step();
+      ++loads_[place_].sets;
     }
-    return std::move(schedule_);
+    return order_tasks(program_, chains_, seats_);
   }
 
  private:
@@ -63,17 +55,15 @@ class Grower {
     Index placed_readers = 0;  // This many at the front are known to be placed.
     Index set = 0;
     Index users = 0;
-    Index fetched_in_set = 0;
   };
-  struct Clock {
-    double compute = 0;
-    double link = 0;
+  struct Load {
+    double seconds = 0;
+    Index sets = 0;
   };
 
   [[nodiscard]] Index required_place(Index chain) const {
     return program_.required_place[chains_.tasks[chain][0]];
   }
-  [[nodiscard]] double work(Index task) const { return std::max(program_.seconds[task], least_task_seconds); }
   MinHeap<Index>& ready_for(Index place) {
     return place == Program::any_device ? ready_.back() : ready_[place];
   }
@@ -91,7 +81,7 @@ class Grower {
     if (seed != none) return seed;
     for (Index device = 0; device < program_.host(); ++device) {
       const Index first = std::min(first_ready(device), first_ready(Program::any_device));
-      if (first == none || (seed != none && clock_[device].compute >= clock_[place_].compute)) continue;
+      if (first == none || (seed != none && loads_[device].seconds >= loads_[place_].seconds)) continue;
       place_ = device;
       seed = first;
     }
@@ -107,15 +97,15 @@ class Grower {
   }
 
   void grow(Index seed) {
-    members_.clear();
+    members_ = 0;
     candidates_ = {};
     set_bytes_ = 0;
-    set_work_ = 0;
-    const double most_work = work_allowance();
+    const double most_work =
+        program_.host() > 1 ? device_work_ / program_.host() : HUGE_VAL;  // A fair share.
     join(seed);
     if (place_ == program_.host()) return;
     const double most_bytes = fill_ * static_cast<double>(program_.machine.capacity_bytes[place_]);
-    while (!candidates_.empty() && set_work_ < most_work) {
+    while (!candidates_.empty() && loads_[place_].seconds < most_work) {
       const auto [old_score, chain] = candidates_.top();
       candidates_.pop();
       if (chain_[chain].placed) continue;
@@ -125,8 +115,7 @@ class Grower {
       }
       // New inputs are only worth it if there is room for the row of chains that will follow them.
       const bool opens_row = 2 * chain_[chain].shared_bytes < chains_.input_bytes[chain] * 3 / 2;
-      const double row =
-          opens_row ? std::max(1.0, 0.7 * std::sqrt(static_cast<double>(members_.size()))) : 1.0;
+      const double row = opens_row ? std::max(1.0, 0.7 * std::sqrt(static_cast<double>(members_))) : 1.0;
       if (static_cast<double>(set_bytes_) + row * static_cast<double>(chains_.resident_bytes[chain]) >
           most_bytes)
         return;
@@ -134,22 +123,14 @@ class Grower {
     }
   }
 
-  // With several devices, a set stops at the time when all of them would finish together.
-  [[nodiscard]] double work_allowance() const {
-    const Index devices = program_.host();
-    if (devices < 2 || place_ == program_.host()) return HUGE_VAL;
-    double total = work_left_;
-    for (Index device = 0; device < devices; ++device) total += clock_[device].compute;
-    return std::min(total / devices - clock_[place_].compute, work_left_ / devices * 1.5);
-  }
-
   void join(Index chain) {
     chain_[chain].placed = true;
-    members_.push_back(chain);
+    ++members_;
+    seats_[chain] = {place_, loads_[place_].sets};
     set_bytes_ += chains_.resident_bytes[chain];
     for (const Index value : chains_.inputs[chain]) share(value);
     for (const Index task : chains_.tasks[chain]) {
-      set_work_ += work(task);
+      loads_[place_].seconds += work_seconds(program_, task);
       for (const Use& use : program_.uses[task]) {
         if (use.writes()) share(use.after);
       }
@@ -161,7 +142,8 @@ class Grower {
     }
     for (const Index other : touched_) {
       chain_[other].touched = false;
-      const bool fits_here = required_place(other) == Program::any_device || required_place(other) == place_;
+      const Index required = required_place(other);
+      const bool fits_here = required == Program::any_device || required == place_;
       if (chain_[other].unplaced == 0 && fits_here) candidates_.emplace(score(other), other);
     }
     touched_.clear();
@@ -194,64 +176,23 @@ class Grower {
     if (!std::exchange(chain_[chain].touched, true)) touched_.push_back(chain);
   }
 
-  void run_step_by_step() {
-    MinHeap<std::pair<Index, Index>> runnable;
-    for (const Index chain : members_) {
-      const Index first = chains_.tasks[chain][0];
-      if (unfinished_[first] == 0) runnable.emplace(0, first);
-    }
-    while (!runnable.empty()) {
-      const Index task = runnable.top().second;
-      runnable.pop();
-      append(task);
-      for (const Index next : program_.successors[task]) {
-        if (--unfinished_[next] == 0 && chain_[chains_.of_task[next]].placed) {
-          runnable.emplace(chains_.step_of_task[next], next);
-        }
-      }
-    }
-  }
-
-  // A rough clock, only good enough to choose between devices: each set fetches each of its inputs once.
-  void append(Index task) {
-    schedule_.order.push_back(task);
-    schedule_.place[task] = place_;
-    Clock& clock = clock_[place_];
-    for (const Use& use : program_.uses[task]) {
-      if (use.before != none && value_[use.before].fetched_in_set != set_) {
-        const Index producer = program_.values[use.before].producer;
-        if (producer != none && schedule_.place[producer] != place_)
-          clock.link = std::max(clock.link, end_seconds_[producer]);
-        clock.link +=
-            static_cast<double>(program_.size_bytes[use.data]) / program_.machine.link_bytes_per_second;
-        value_[use.before].fetched_in_set = set_;
-      }
-      value_[use.after].fetched_in_set = set_;
-    }
-    end_seconds_[task] = clock.compute = std::max(clock.compute, clock.link) + work(task);
-    if (place_ != program_.host()) work_left_ -= work(task);
-  }
-
   const Program& program_;
   const Chains& chains_;
   const double fill_;
   std::vector<ChainState> chain_;
   std::vector<ValueState> value_;
   std::vector<MinHeap<Index>> ready_;  // By required place, and last those that may go on any device.
-  std::vector<Clock> clock_;
-  std::vector<Index> unfinished_;  // Predecessors that are not yet in the order, by task.
-  std::vector<double> end_seconds_;
-  double work_left_ = 0;
-  Schedule schedule_;
+  std::vector<Seat> seats_;
+  std::vector<Load> loads_;  // By place.
+  double device_work_ = 0;
 
   // The set that is being grown.
   Index set_ = 0;
   Index place_ = 0;
-  std::vector<Index> members_;
+  Index members_ = 0;
   std::vector<Index> touched_;
   MinHeap<std::pair<double, Index>> candidates_;
   std::size_t set_bytes_ = 0;
-  double set_work_ = 0;
 };
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 namespace sluice::graph::detail {
 
-// Grows a set of chains that share inputs until their outputs take `fill` of a device, runs the set one step
-// of every chain at a time, and repeats. The outputs stay on the device while each input streams past once,
-// which is what blocking by hand achieves. Each set goes to the device that is expected to be free first.
+// Grows a set of chains that share inputs until their outputs take `fill` of the memory, runs the set one
+// step of every chain at a time, and repeats. The outputs stay on the device while each input streams past
+// once, which is what blocking by hand achieves. Each set goes to the device that has the least work so far.
 Schedule grow_sets(const Program& program, const Chains& chains, double fill);
 
 }  // namespace sluice::graph::detail

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <exception>
 
 #include "manager/lookup.hpp"
 #include "sluice/context.hpp"
@@ -83,11 +84,13 @@ SLUICE_HOT_ENTRY Ticket start_acquire(Core& core, Place place, Flows flows, OnGr
   return draft.send(flows);
 }
 
-// The data's own checks have been made.
-Ticket start_flush(Core& core, const Data& data, Done done, Caller caller) {
+// A retire's flush does all the waiting for the caller's grants, so that its ticket can still withdraw it
+// then.
+Ticket start_flush(Core& core, const Data& data, Done done, Caller caller, bool retiring = false) {
   Datum& datum = *Internals::datum(data);
   const Place home = datum.home() == detail::Home::device ? Place::device(datum.home_device()) : Place{};
   Draft draft(core, home, Kind::flush, {}, caller);
+  draft->follows_readers = retiring;
   draft->done = std::move(done);
   return draft.send({read(data)});
 }
@@ -136,7 +139,7 @@ Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller 
       report(core, done, flushed);
     }
   };
-  return start_flush(core, data, std::move(then_release), caller);
+  return start_flush(core, data, std::move(then_release), caller, true);
 }
 
 Ticket start_pool_change(Core& core, Place device, Kind kind, std::size_t capacity_bytes, Done done,
@@ -184,9 +187,12 @@ Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant, const Reques
 
 Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestOptions& options,
                                         Timeout timeout) {
-  return await<Result<Grant>>(*core_, timeout, [&](OnGrant on_grant) {
+  Result<Grant> grant = await<Result<Grant>>(*core_, timeout, [&](OnGrant on_grant) {
     return start_acquire(*core_, place, flows, on_grant, options, Caller::sluice);
   });
+  // It may have been delivered on another thread, whose exceptions are not the holder's.
+  if (grant && place.is_host()) Internals::request(*grant).exceptions_at_grant = std::uncaught_exceptions();
+  return grant;
 }
 
 SLUICE_HOT_ENTRY Ticket Context::submit(Place place, Flows flows, Body body, Done done,

@@ -17,6 +17,7 @@ class Chore final : public Job {
     const Scope scope;
     work_();
   }
+  [[nodiscard]] const Core& core() const noexcept override { return *core_; }
 
  private:
   Core::Reference core_;
@@ -99,11 +100,13 @@ void Core::announce_work() {
   signal_.notify();
   if (!options_.on_work || is_closing()) return;
   defer_chore([this] {
+    ++running_hooks_;
     try {
       if (!is_closing()) options_.on_work();
     } catch (...) {
       note_unheard(Error(Code::task_failed, "the on_work hook threw"));
     }
+    --running_hooks_;
   });
 }
 

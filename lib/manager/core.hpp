@@ -26,6 +26,7 @@ class Core {
     Reference(const Reference&) = delete;
     Reference& operator=(const Reference&) = delete;
     ~Reference() { core_.release(); }
+    Core& operator*() const noexcept { return core_; }
     Core* operator->() const noexcept { return &core_; }
 
    private:
@@ -98,6 +99,7 @@ class Core {
   tbb::concurrent_vector<std::unique_ptr<Device>, std::allocator<std::unique_ptr<Device>>> devices_;
   std::atomic<std::size_t> device_count_ = 0;  // Those that are ready for use.
   std::atomic<bool> closing_ = false;
+  std::atomic<unsigned> running_hooks_ = 0;
   std::mutex adding_mutex_;
 
   std::mutex notes_mutex_;  // Guards the next two.

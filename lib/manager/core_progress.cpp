@@ -52,7 +52,7 @@ bool Core::is_idle() {
 // managers are asked again until then.
 void Core::shut_down() {
   constexpr std::chrono::milliseconds between_rounds{1};
-  const Scope::Suspension suspension;
+  const Scope::Suspension suspension(*this);
   closing_ = true;
   for_each_device([](Device& device) { device.stop_thread(); });
   do {
@@ -64,6 +64,7 @@ void Core::shut_down() {
     while (!block_until([&] { return device.try_close(); }, Clock::now() + between_rounds)) {
     }
   });
+  for (Backoff backoff; running_hooks_ > 0;) backoff.pause();
   host_memory_.forget_backends();
   for_each_device([](Device& device) { device.free_memory(); });
   for_each_device([](Device& device) { device.destroy_backend(); });

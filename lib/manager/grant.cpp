@@ -23,20 +23,10 @@ void order_behind_prerequisites(Request& request, Stream stream) {
   request.ordered_stream = stream;
 }
 
-// A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
-SLUICE_RARE void record_end(Request& request, std::string_view failure) {
-  if (request.ending == Ending::failed)
-    request.outcome = detail::task_error(Code::task_failed, request.name, failure);
-  if (!request.manager.backend()) return;
-  Backend& backend = *request.manager.backend();
-  if (request.ending == Ending::on_stream) order_behind_prerequisites(request, request.released_stream);
-  Result<Event> event =
-      request.ending == Ending::failed ? backend.record_all() : backend.record(request.released_stream);
-  if (event) {
-    request.released_event = *event;
-  } else {
-    request.outcome = event.status();
-  }
+// Waiting for the whole device can block, so it is done before the token is taken.
+SLUICE_RARE void record_failure(Request& request, std::string_view failure) {
+  request.outcome = detail::task_error(Code::task_failed, request.name, failure);
+  if (Backend* backend = request.manager.backend()) request.note_end(backend->record_all());
 }
 
 SLUICE_RARE void end_again(Request* request, Done& done) {
@@ -62,7 +52,9 @@ SLUICE_HOT_ENTRY void end(Request* request, Ending ending, Stream stream, Done& 
     request->ending = ending;
     request->released_stream = stream;
     request->released_event = Event::none;
-    if (ending != Ending::now) record_end(*request, failure);
+    // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
+    if (ending == Ending::on_stream) order_behind_prerequisites(*request, stream);
+    if (ending == Ending::failed) record_failure(*request, failure);
     request->manager.end_grant(*request);
   }
   if (!sheltered) request->let_go();

@@ -32,6 +32,7 @@ struct Internals {
     grant.request_ = &request;
     return grant;
   }
+  static Request& request(const Grant& grant) noexcept { return *grant.request_; }
   static Launch launch(const Grant& grant, Stream stream, std::size_t index,
                        Callback<void()>& next) noexcept {
     return {grant, stream, index, next};

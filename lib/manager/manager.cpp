@@ -26,7 +26,10 @@ SLUICE_RARE void Manager::take_turn(Request& request) {
     Notices notices;
     Verdict verdict = Verdict::go;
     if (request.kind == Kind::prefetch) verdict = datum.await_no_writer(request);
-    if (request.kind == Kind::flush) verdict = datum.await_turn(request.flush_turn, request);
+    if (request.kind == Kind::flush) {
+      verdict = request.follows_readers ? datum.await_no_access(request)
+                                        : datum.await_turn(request.flush_turn, request);
+    }
     if (request.kind == Kind::retire) verdict = datum.release(request, notices);
     core_.publish(datum, notices);
     if (!proceed(request, datum, verdict)) return;

@@ -18,7 +18,6 @@ struct Mail {
     // About a Request.
     start,
     resume,
-    release,
     cancel,
     expire,
     // For devices only.
@@ -121,6 +120,7 @@ class Manager {
 
  private:
   bool drain();
+  void enter();
   bool enter_soon();
   bool enter_after_pauses();
   void leave_after_mail();

@@ -1,5 +1,4 @@
 // How work reaches a manager: directly, by a caller that gets the token, or else through the inbox.
-#include <mutex>
 
 #include "manager/core.hpp"
 #include "manager/manager.hpp"
@@ -12,8 +11,13 @@ constexpr int letters_per_visit = 256;
 }  // namespace
 
 Manager::Visit::Visit(Manager& manager) : manager_(manager) {
-  for (Backoff backoff; !manager_.try_enter();) backoff.pause();
+  manager_.enter();
+  if (manager_.unsettled_) manager_.settle();  // The mail that was just read may have left work half done.
   manager_.unsettle();
+}
+
+SLUICE_RARE void Manager::enter() {
+  for (Backoff backoff; token_.looks_held() || !try_enter();) backoff.pause();
 }
 
 // Succeeds only with the inbox drained, so that a caller's work is never handled before its own earlier mail.
@@ -101,17 +105,16 @@ void Manager::read_mail() {
   if (token_.has_mail() && try_enter()) leave();
 }
 
-// The accesses must close before this returns, and not before the manager is sure to see the release ahead of
-// any successor. So when the release is posted, the caller and the manager both try to close them afterwards.
+// A release is never posted. Its accesses must close before the call returns, and whatever the manager
+// handles from then on must know of its work. Recording with the token held also keeps a stream's operations
+// in the order of their events.
 void Manager::end_grant(Request& request) {
-  if (enter_soon()) [[likely]] {
-    request.close_granted_accesses();
-    released(request);
-    return leave();
-  }
-  post({Mail::Kind::release, &request});
-  const std::lock_guard lock(request.closing_lock);
+  if (!enter_soon()) enter();
+  if (request.ending == Request::Ending::on_stream && backend_)
+    request.note_end(backend_->record(request.released_stream));
   request.close_granted_accesses();
+  released(request);
+  leave();
 }
 
 void Manager::handle(Mail mail) {
@@ -123,12 +126,6 @@ void Manager::handle(Mail mail) {
       return start(request);
     case Mail::Kind::resume:
       return resume(request);
-    case Mail::Kind::release: {
-      std::unique_lock lock(request.closing_lock);
-      request.close_granted_accesses();
-      lock.unlock();
-      return released(request);
-    }
     default:
       return withdraw(request, mail);
   }

@@ -34,6 +34,8 @@ void merge(FlowState& into, const FlowState& repeat) noexcept {
 
 }  // namespace
 
+const Core& Request::core() const noexcept { return manager.core(); }
+
 FlowState* Request::flow_at(std::size_t index) noexcept {
   if (flow_of_index.empty()) return index < flows.size() ? &flows[index] : nullptr;
   return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
@@ -142,7 +144,6 @@ void Request::close_granted_accesses() {
   const bool failed = ending == Ending::failed;
   const bool landed = ended_with_grant() && outcome.ok();
   for (FlowState& flow : flows) {
-    if (!std::exchange(flow.open, false)) continue;
     Closing closing{
         .landed = landed ? flow.copy : nullptr, .wrote_mirror = flow.locked_mirror, .poison = failed};
     if (has_commands && !failed) [[unlikely]] {

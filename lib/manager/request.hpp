@@ -77,22 +77,27 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   struct Delivery final : Job {
     explicit Delivery(Request& of) noexcept : request(of) {}
     void run() noexcept override { request.dispatch(Call); }
+    [[nodiscard]] const Core& core() const noexcept override { return request.core(); }
     Request& request;
   };
 
   Request(Manager& owner, std::uint32_t index) noexcept : manager(owner), slot(index) {}
 
+  [[nodiscard]] const Core& core() const noexcept;
   [[nodiscard]] bool is_task() const noexcept { return kind == Kind::acquire || kind == Kind::submit; }
   [[nodiscard]] FlowState* flow_at(std::size_t index) noexcept;
 
   // Takes in the caller's flows, on the calling thread, and opens a task's accesses.
   // If it returns false, `outcome` says why.
   bool take_flows(Flows given);
-  // These close whichever accesses are still open.
+
   void close_granted_accesses();
   void close_ungranted_accesses(bool poison);
   // Ends its flushes, and an errand's hold on its data.
   void let_go_of_data();
+  void note_end(Result<Event> event) {
+    event ? void(released_event = *event) : void(outcome = event.status());
+  }
   // Whether its work had ended by the time that its grant did.
   [[nodiscard]] bool ended_with_grant() const noexcept {
     return released_event == Event::none && prerequisites.empty();
@@ -120,7 +125,8 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   bool wants_landed = false;
   bool has_position = false;
   bool has_commands = false;
-  bool looked_up = false;  // The flows' copies were found during this visit to the manager.
+  bool follows_readers = false;  // A flush that also waits for the open readers.
+  bool looked_up = false;        // The flows' copies were found during this visit to the manager.
   int priority = 0;
   Position position = 0;
   std::string name;
@@ -145,7 +151,6 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   Event released_event = Event::none;
   bool failure_is_known = false;  // To the caller, who need not hear of it from wait_idle().
   int exceptions_at_grant = 0;
-  SpinLock closing_lock;
 
   std::atomic<bool> delivered = false;
   std::atomic<bool> ended = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <deque>
 
@@ -17,7 +18,11 @@ class RequestPool {
     std::uint64_t outstanding = 0;
   };
 
-  explicit RequestPool(Manager& manager) noexcept : manager_(manager) {}
+  // Serials start from the clock, which outruns them, so that a ticket of a dead context at the same address
+  // is stale.
+  explicit RequestPool(Manager& manager) noexcept
+      : manager_(manager),
+        census_{static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count())} {}
 
   Request& take(Request::Kind kind, const RequestOptions& options);
   void put(Request& request) noexcept;

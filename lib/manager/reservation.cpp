@@ -154,12 +154,18 @@ Reservation::Obstacle Reservation::clear_the_way(Request& request) {
   return worst;
 }
 
+// Another task may have loaded one of the missing flows meanwhile, which then needs no room.
 bool Reservation::is_up_to_date(Request& request) {
   return std::ranges::all_of(request.flows, [&](FlowState& flow) {
     auto* resident = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
-    if (flow.room_bytes == 0) flow.copy = resident;
-    if (resident != flow.copy) return false;
-    return resident || flow.room_bytes == 0 || flow.window != FlowState::no_window;
+    if (flow.room_bytes == 0) {
+      flow.copy = resident;
+    } else if (resident && !flow.copy) {
+      flow.copy = resident;
+      flow.window = FlowState::no_window;
+      ++resident->kept;
+    }
+    return resident == flow.copy && (resident || flow.room_bytes == 0 || flow.window != FlowState::no_window);
   });
 }
 
@@ -181,6 +187,10 @@ void Reservation::commit(Request& request) {
   }
   auto& windows = request.parking.windows;
   for (std::uint32_t index = 0; index < windows.size(); ++index) {
+    if (std::ranges::find(request.flows, index, &FlowState::window) == request.flows.end()) {
+      device_.arena.unclaim(windows[index]);
+      continue;
+    }
     const auto fill = [&](auto put) {
       for (FlowState& flow : request.flows) {
         if (flow.window == index) put(*(flow.copy = &device_.residency.create(*flow.datum, flow.room_bytes)));

@@ -1,6 +1,7 @@
 #include "manager/scope.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "manager/manager.hpp"
 
@@ -17,6 +18,17 @@ SLUICE_RARE void Scope::visit_addressees() noexcept {
     Manager* manager = addressees_.front();
     addressees_.erase(addressees_.begin());
     manager->read_mail();
+  }
+}
+
+Scope::Suspension::Suspension(const Core& core) noexcept : suspended_(std::exchange(current, nullptr)) {
+  if (!suspended_) return;
+  const Scope own;
+  Job* next = std::exchange(suspended_->first_job_, nullptr);
+  suspended_->last_link_ = &suspended_->first_job_;
+  while (Job* job = next) {
+    next = job->next_;
+    (&job->core() == &core ? current : suspended_)->append(*job);
   }
 }
 

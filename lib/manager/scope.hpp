@@ -6,12 +6,14 @@
 
 namespace sluice::detail {
 
+class Core;
 class Manager;
 
 // Work that must run with no token held: a callback, or a call that may block.
 class Job {
  public:
   virtual void run() noexcept = 0;
+  [[nodiscard]] virtual const Core& core() const noexcept = 0;
 
  protected:
   Job() = default;
@@ -43,19 +45,16 @@ class Scope {
   // A caller that finds one open is a callback.
   static bool is_open() noexcept { return current != nullptr; }
 
-  static void defer(Job& job) noexcept {
-    job.next_ = nullptr;
-    *current->last_link_ = &job;
-    current->last_link_ = &job.next_;
-  }
+  static void defer(Job& job) noexcept { current->append(job); }
   static void visit_later(Manager& manager);
   // Whether this thread is inside `job`.
   static bool is_running(const Job& job) noexcept { return current && current->running_ == &job; }
 
-  // Sets the thread's scope aside, so that a context can be destroyed in another context's callback.
+  // Sets the thread's scope aside, so that a context can be destroyed in another context's callback. The jobs
+  // that `core` has waiting there are run at once, since it cannot end before they have.
   class Suspension {
    public:
-    Suspension() noexcept : suspended_(current) { current = nullptr; }
+    explicit Suspension(const Core& core) noexcept;
     Suspension(const Suspension&) = delete;
     Suspension& operator=(const Suspension&) = delete;
     ~Suspension() { current = suspended_; }
@@ -65,6 +64,11 @@ class Scope {
   };
 
  private:
+  void append(Job& job) noexcept {
+    job.next_ = nullptr;
+    *last_link_ = &job;
+    last_link_ = &job.next_;
+  }
   void visit_addressees() noexcept;
   void run_jobs() noexcept;
 

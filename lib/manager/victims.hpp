@@ -36,7 +36,9 @@ inline Price price(const Copy& copy, Moment now) noexcept {
   const std::uint64_t away = distance(copy, now);
   const std::uint64_t rate =
       away == never ? dead_rate / (now.clock - copy.last_use + 1) + 1 : live_rate / away + dead_rate;
-  return Price{rate} * (copy.size_bytes + cost_of_a_call_bytes);
+  // One that is dirty and sure to be needed again makes the trip both ways.
+  const bool round_trip = copy.hint && away != never && copy.standing == Standing::owner;
+  return Price{rate} * (copy.size_bytes + cost_of_a_call_bytes) * (round_trip ? 2 : 1);
 }
 
 // Walks the copies from the farthest to the nearest, merging the lists and the hints. Copies in use come up

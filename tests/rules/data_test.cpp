@@ -153,6 +153,41 @@ TEST_F(DataLife, ACancelledRetireLeavesTheDatumAsItWas) {
   }
 }
 
+TEST_F(DataLife, ARetireThatWaitsForAReaderCanTimeOut) {
+  const Data a = wrap("a", 2);
+  Outcome& reader = hold(host, {read(a)});
+  for (const Retire how : {Retire::keep, Retire::drop}) {
+    EXPECT_EQ(context->retire_blocking(a, how, std::chrono::nanoseconds(0)).code(), Code::timed_out);
+  }
+  release(reader);
+  EXPECT_EQ(value_at(host, a), 2);
+}
+
+TEST_F(DataLife, AContextCanLiveAndDieInAnothersCallback) {
+  bool ran = false;
+  const Outcome* later = nullptr;
+  context->submit(host, {}, [&](const Launch&) {
+    later = &submit(host, {});
+    Context().submit(host, {}, [&](const Launch&) { ran = true; });
+    EXPECT_TRUE(ran);
+    EXPECT_FALSE(later->launched);
+  });
+  EXPECT_TRUE(later->ok());
+}
+
+TEST_F(DataLife, ATicketOfADeadContextCancelsNothingInItsSuccessor) {
+  const Ticket stale = flush(wrap("old")).ticket;
+  restart({});
+  const Data a = wrap("a");
+
+  const Place gpu = add_device(1);
+  Outcome& writer = hold(gpu, {write(a)});
+  const Outcome& waiting = flush(a);
+  context->cancel(stale);
+  release(writer);
+  EXPECT_TRUE(waiting.ok());
+}
+
 // F23
 TEST_F(DataLife, TheDestructorCancelsWaitersDrainsAndLeavesHandlesInert) {
   const Place gpu = add_device(2);

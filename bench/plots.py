@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Draw the plots of docs/performance.md from fresh runs: plots.py BIN_FOLDER DOCS_FOLDER."""
+
+import argparse
+import heapq
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+TILES = 32
+TILE_BYTES = 32 << 20
+Task = tuple[list[str], str]  # the tiles that it reads, and the one that it updates
+
+
+def cholesky() -> Iterator[Task]:
+    for k in range(TILES):
+        yield [], f"A{k}_{k}"
+        for i in range(k + 1, TILES):
+            yield [f"A{k}_{k}"], f"A{i}_{k}"
+        for i in range(k + 1, TILES):
+            yield [f"A{i}_{k}"], f"A{i}_{i}"
+            for j in range(k + 1, i):
+                yield [f"A{i}_{k}", f"A{j}_{k}"], f"A{i}_{j}"
+
+
+def floor_tiles(tasks: list[Task], capacity: int) -> int:
+    """The tiles that Belady's rule moves in this order."""
+    uses: dict[str, list[int]] = {}
+    for index, (inputs, output) in reversed(list(enumerate(tasks))):
+        for tile in [*inputs, output]:
+            uses.setdefault(tile, [len(tasks)]).append(index)
+    dirty: dict[str, bool] = {}
+    moved = 0
+    for inputs, output in tasks:
+        for tile in [*inputs, output]:
+            moved += tile not in dirty
+            dirty[tile] = dirty.get(tile, False) or tile == output
+        for victim in heapq.nlargest(len(dirty) - capacity, dirty, key=lambda tile: uses[tile][-1]):
+            moved += dirty.pop(victim)
+        for tile in [*inputs, output]:
+            uses[tile].pop()
+    return moved + sum(dirty.values())
+
+
+def replayed_tiles(programs: Path, tasks: list[Task], capacity: int, policy: str) -> int:
+    lines = [f"data {tile} {TILE_BYTES}" for tile in dict.fromkeys(output for _, output in tasks)]
+    lines += [" ".join(["task t", *(f"r:{t}" for t in inputs), f"rw:{output}"]) for inputs, output in tasks]
+    flags = ["--backend", "sim", "--capacity", str(capacity * TILE_BYTES), "--policy", policy, "--json"]
+    said = subprocess.check_output([programs / "sluice-replay", "-", *flags], input="\n".join(lines).encode())
+    result: dict[str, int] = json.loads(said)
+    return (result["loaded_bytes"] + result["stored_bytes"]) // TILE_BYTES
+
+
+def draw_traffic(axes: Axes, programs: Path) -> None:
+    tasks = list(cholesky())
+    capacities = [16, 33, 66, 99, 132, 198, 264, 396, 528]
+    for policy in ("lru", "hints", "reorder"):
+        moved = [replayed_tiles(programs, tasks, capacity, policy) for capacity in capacities]
+        axes.plot(capacities, moved, marker="o", label=policy)
+    floor = [floor_tiles(tasks, capacity) for capacity in capacities]
+    axes.plot(capacities, floor, "k--", label="floor for program order")
+    axes.set(title="Cholesky of 528 tiles", xlabel="capacity (tiles)", ylabel="tiles moved, in + out")
+
+
+def draw_throughput(axes: Axes, programs: Path) -> None:
+    flags = ["--benchmark_filter=throughput/.*/[0-9]+", "--benchmark_format=json"]
+    curves: dict[str, list[tuple[float, float, float]]] = {}
+    for run in json.loads(subprocess.check_output([programs / "sluice-bench", *flags]))["benchmarks"]:
+        _, backend, victims, size, *_ = run["name"].split("/")
+        curves.setdefault(f"{backend}, {victims}", []).append((int(size) / 1024, run["GBps"], run["raw_GBps"]))
+    for name, points in curves.items():
+        sizes, rates, raw_rates = zip(*points, strict=True)
+        (line,) = axes.plot(sizes, rates, marker="o", label=name)
+        axes.plot(sizes, raw_rates, "--", color=line.get_color(), label=f"{name}: raw copies")
+    axes.set(title="Eviction throughput", xlabel="tile (KiB)", ylabel="GB/s, in + out", xscale="log")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path)
+    parser.add_argument("docs", type=Path)
+    args = parser.parse_args()
+    for name, draw in (("traffic", draw_traffic), ("throughput", draw_throughput)):
+        figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
+        draw(axes, args.programs)
+        axes.set_ylim(bottom=0)
+        axes.grid(alpha=0.3)
+        axes.legend()
+        figure.savefig(args.docs / f"{name}.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()
