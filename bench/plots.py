@@ -71,7 +71,9 @@ def draw_throughput(axes: Axes, programs: Path) -> None:
     curves: dict[str, list[tuple[float, float, float]]] = {}
     for run in json.loads(subprocess.check_output([programs / "sluice-bench", *flags]))["benchmarks"]:
         _, backend, victims, size, *_ = run["name"].split("/")
-        curves.setdefault(f"{backend}, {victims}", []).append((int(size) / 1024, run["GBps"], run["raw_GBps"]))
+        curves.setdefault(f"{backend}, {victims}", []).append(
+            (int(size) / 1024, run["GBps"], run["raw_GBps"])
+        )
     for name, points in curves.items():
         sizes, rates, raw_rates = zip(*points, strict=True)
         (line,) = axes.plot(sizes, rates, marker="o", label=name)

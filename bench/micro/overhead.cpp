@@ -86,7 +86,7 @@ void wake_latency(benchmark::State& state) {
   Grant held = rig.context.acquire_blocking(rig.device, {read(rig.tiles[0])}).value();
   std::size_t next = 1;
   for ([[maybe_unused]] auto iteration : state) {
-    Grant blocker = std::move(held);
+    Grant blocker = std::exchange(held, {});
     Clock::time_point woken;
     rig.context.acquire(rig.device, {read(rig.tiles[next++ % 2])}, [&](Result<Grant> grant) {
       woken = Clock::now();

@@ -26,8 +26,8 @@ struct Stream {
 };
 
 /// A point in a device's work. Each value other than `none` means what its back end likes.
-enum class Event : std::uintptr_t {
-  none = 0,  ///< The work has already ended.
+enum class Event : std::uintptr_t {  // NOLINT(performance-enum-size)
+  none = 0,                          ///< The work has already ended.
 };
 
 /// Which way a copy goes. Copies on one route end in order; routes are independent.

@@ -20,9 +20,8 @@ class Callback;
 template <class R, class... Args>
 class Callback<R(Args...)> {
  public:
-  /// An empty callback.
-  Callback() noexcept {
-  }  // NOLINT(modernize-use-equals-default): `= default` would zero the storage for `{}`.
+  /// An empty callback. It is not defaulted, because `{}` would then zero the storage.
+  Callback() noexcept {}  // NOLINT(modernize-use-equals-default)
 
   /// Wraps `function`. A null pointer or an empty `std::function` gives an empty callback.
   template <class F, class Stored = std::decay_t<F>>

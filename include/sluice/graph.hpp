@@ -169,8 +169,8 @@ SLUICE_API Plan compile(const Graph& graph, const Machine& machine, const Compil
 
 /// For run().
 struct RunOptions {
-  /// How many host bodies may run at once. By default, one for each core. With 0 they run in sluice's
-  /// callbacks, which keeps a simulation deterministic.
+  /// How many host bodies may run at once. By default, as many as oneTBB has workers. With 0 they run in
+  /// sluice's callbacks, which keeps a simulation deterministic.
   std::optional<unsigned> host_workers = {};
   /// Called with the number of tasks that have ended, on any thread but by one at a time.
   std::function<void(std::size_t)> on_progress = {};

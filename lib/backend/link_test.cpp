@@ -37,7 +37,7 @@ void copy_and_wait(Backend& backend, Route route, void* to, const void* from, Ba
   if (event == Event::none) return;
   Result<bool> passed = backend.query(event);
   for (; passed.ok() && !passed.value(); passed = backend.query(event))
-    backend.idle(std::chrono::microseconds(20));
+    backend.idle(std::chrono::microseconds(100));
   backend.recycle(event);
   passed.status().check();
 }

@@ -2,6 +2,7 @@
 // storage.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -52,10 +53,7 @@ struct Mark {
   [[nodiscard]] bool passed(const Streams& streams) const {
     const auto past = [&](const auto& one) { return one.queue.empty() || one.queue.front().number > number; };
     if (stream != every_stream) return past(streams[stream]);
-    for (const auto& one : streams) {
-      if (!past(one)) return false;
-    }
-    return true;
+    return std::ranges::all_of(streams, past);
   }
 };
 

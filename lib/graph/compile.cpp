@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <tuple>
 
 #include "graph/annotate.hpp"
 #include "graph/line_dealing.hpp"
@@ -147,7 +148,9 @@ class Search {
         least_bytes_ = std::min(least_bytes_, prediction.moved_bytes());
       }
     }
-    std::ranges::stable_sort(candidates, {}, &Candidate::estimate);
+    std::ranges::sort(candidates, {}, [](const Candidate& each) {
+      return std::tuple(each.estimate, each.schedule, each.reserve);
+    });
     return candidates;
   }
 

@@ -52,7 +52,7 @@ std::vector<Seat> deal(const Program& program, const Chains& chains, const std::
   }
   std::vector<Index> lines(chains.size());
   std::iota(lines.begin(), lines.end(), 0);
-  std::ranges::stable_sort(lines, std::greater{}, [&](Index line) { return line_seconds[line]; });
+  std::ranges::sort(lines, {}, [&](Index line) { return std::pair(-line_seconds[line], line); });
   std::vector<Index> device_of_line(chains.size());
   for (const Index line : lines) {
     const auto idlest = std::min_element(place_seconds.begin(), place_seconds.end() - 1);

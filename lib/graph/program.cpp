@@ -115,7 +115,7 @@ class Tracer {
 
 }  // namespace
 
-Program::Program(const Graph& graph, const Machine& target) : machine(target) {
+Program::Program(const Graph& graph, Machine target) : machine(std::move(target)) {
   std::size_t items = graph.data.size() + graph.tasks.size();
   for (const Task& task : graph.tasks) items += task.accesses.size();
   if (items >= none / 2)

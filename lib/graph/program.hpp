@@ -30,7 +30,7 @@ struct Program {
   static constexpr Index any_device = none;
 
   // Throws TaskError.
-  Program(const Graph& graph, const Machine& target);
+  Program(const Graph& graph, Machine target);
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
   [[nodiscard]] Index host() const noexcept { return static_cast<Index>(machine.capacity_bytes.size()); }

@@ -18,9 +18,9 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   std::uintptr_t home = alignment_bytes;
   std::vector<Data> data;
   for (const Datum& datum : graph.data) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    void* address = reinterpret_cast<void*>(home);  // NOLINT(performance-no-int-to-ptr)
     data.push_back(datum.temporary ? context.temporary(datum.size_bytes)
-                                   : context.wrap(reinterpret_cast<void*>(home), datum.size_bytes));
+                                   : context.wrap(address, datum.size_bytes));
     home += datum.size_bytes;
   }
   const auto take_time = [&](const Task& task, const Launch& on) {

@@ -2,6 +2,7 @@
 #include "sluice/context.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "manager/lookup.hpp"
@@ -22,7 +23,7 @@ Context::~Context() {
 
 Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   if (!backend) throw Error(Code::invalid_argument, "add_device() was given no back end");
-  if (!(options.lookahead >= 0 && options.lookahead <= 1)) {
+  if (std::isnan(options.lookahead) || options.lookahead < 0 || options.lookahead > 1) {
     throw Error(Code::invalid_argument, "lookahead must be a share from 0 to 1");
   }
   if (detail::Scope::is_open()) throw detail::would_block_error();

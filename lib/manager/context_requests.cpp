@@ -187,7 +187,7 @@ Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant, const Reques
 
 Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestOptions& options,
                                         Timeout timeout) {
-  Result<Grant> grant = await<Result<Grant>>(*core_, timeout, [&](OnGrant on_grant) {
+  auto grant = await<Result<Grant>>(*core_, timeout, [&](OnGrant on_grant) {
     return start_acquire(*core_, place, flows, on_grant, options, Caller::sluice);
   });
   // It may have been delivered on another thread, whose exceptions are not the holder's.

@@ -8,8 +8,12 @@
 
 namespace sluice::detail {
 
+namespace {
+
 using Kind = Request::Kind;
 using Stage = Request::Stage;
+
+}  // namespace
 
 void Manager::start(Request& request) {
   request.live_serial = request.serial;

@@ -110,7 +110,7 @@ class Manager {
 
   // True for `go`. Otherwise the request is now waiting for the datum, or has been aborted.
   bool proceed(Request& request, Datum& datum, Verdict verdict);
-  void grant(Request& request);
+  static void grant(Request& request);
   void push_out(Request& request);
 
   Token token_;

@@ -80,15 +80,17 @@ void WriteBack::retry_stuck_copies() {
 void WriteBack::clean_victims() {
   constexpr std::size_t admissions_ahead = 2;
   constexpr std::size_t smallest_share = 8;
+  constexpr std::size_t most_victims = 32;
   const std::size_t goal_bytes = std::min(admissions_ahead * std::exchange(evicted_bytes_, 0),
                                           device_.arena.capacity_bytes() / smallest_share);
   if (device_.residency.list(Shelf::owned, false).empty()) return;
 
-  boost::container::static_vector<Copy*, 32> next;
+  boost::container::static_vector<Copy*, most_victims> next;
   Victims victims(device_.residency, device_.moment());
-  for (std::size_t bytes = 0; next.size() < next.capacity();) {
+  for (std::size_t bytes = 0; next.size() < most_victims;) {
     Copy* victim = victims.next();
-    if (!victim || (bytes += victim->size_bytes) > goal_bytes) break;
+    if (!victim || bytes + victim->size_bytes > goal_bytes) break;
+    bytes += victim->size_bytes;
     next.push_back(victim);
   }
   for (Copy* victim : next) {

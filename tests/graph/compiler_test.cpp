@@ -46,7 +46,7 @@ TEST(Compiler, FourDevicesShareAFactorisation) {
 
 TEST(Compiler, AStencilIsTiledInTime) {
   const Graph stencil = tools::stencil_graph(16, tile, 8);
-  EXPECT_LT(tiles_moved(stencil, machine(128)), 0.8 * tiles_moved(stencil, machine(128), Policy::hints));
+  EXPECT_LT(5 * tiles_moved(stencil, machine(128)), 4 * tiles_moved(stencil, machine(128), Policy::hints));
 }
 
 TEST(Compiler, NamesAndTheOrderOfDeclarationsDoNotSteerIt) {

@@ -220,7 +220,7 @@ class Program {
     }
   }
 
-  void close(Task& task, bool poison) {
+  static void close(Task& task, bool poison) {
     for (const Touch& touch : task.touches) {
       Expected& datum = *touch.datum;
       writes(touch.mode) ? void(datum.writer = false) : void(--datum.readers);
@@ -305,7 +305,8 @@ class Program {
     }
     const auto fault = static_cast<Simulator::Fault>(below(6));
     const std::size_t count = one_in(3) ? 1 + below(12) : 1;
-    if ((copy_faults_ += count) > 1) excuses_.insert(Code::transfer_failed);
+    copy_faults_ += count;
+    if (copy_faults_ > 1) excuses_.insert(Code::transfer_failed);
     if (fault == Simulator::Fault::allocation) excuses_.insert({Code::out_of_device_memory, Code::too_large});
     sim_.fail(device, fault, count);
   }
