@@ -48,6 +48,8 @@ function(sluice_expect name status says program)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_test(NAME Programs.TheReadmeShowsHello
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/readme.cmake")
 sluice_expect(Programs.Hello 0 "updated 3 times" sluice-hello)
 sluice_expect(Programs.Cholesky 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-cholesky -n 500 -t 48)
 sluice_expect(Programs.Gemm 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-gemm -n 300 -t 64 --backend host --devices 2)

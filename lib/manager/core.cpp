@@ -75,7 +75,7 @@ SLUICE_RARE void Core::act_on(Datum& datum, Notices& notices) {
   }
 }
 
-Status Core::provide_mirror(Datum& datum) {
+SLUICE_RARE Status Core::provide_mirror(Datum& datum) {
   if (datum.size_bytes() == 0 || datum.mirror()) return {};
   Result<void*> mirror = host_memory_.allocate_mirror(datum.size_bytes());
   if (!mirror) {

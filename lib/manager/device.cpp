@@ -25,7 +25,7 @@ void Device::adopt_home(Datum& datum) {
   datum.attach_home(copy);
 }
 
-void Device::stage(Stager::Job job) {
+SLUICE_RARE void Device::stage(Stager::Job job) {
   stager_.add(std::move(job));
   ++staged_operations_;
 }
@@ -61,7 +61,7 @@ void Device::review(Datum& datum) {
   core().publish(datum, notices);
 }
 
-void Device::conclude(Operation& operation, const Status& outcome) {
+SLUICE_HOT_ENTRY void Device::conclude(Operation& operation, const Status& outcome) {
   if (outcome.code() == Code::device_lost) note_loss(outcome.error());
   operation.ended = true;
   waiters.note_change();
@@ -109,7 +109,7 @@ void Device::settle() {
 }
 
 // The loss is acted on in settle(), when no list is being walked.
-void Device::note_loss(const Error& cause) {
+SLUICE_RARE void Device::note_loss(const Error& cause) {
   unsettle();
   if (health_.ok()) health_ = Error(Code::device_lost, fmt::format("{} was lost: {}", name_, cause.what()));
 }

@@ -100,7 +100,7 @@ SLUICE_RARE Copy& Device::create_outside_pool(FlowState& flow) {
   return *(flow.copy = &residency.create(*flow.datum, 0));
 }
 
-SLUICE_RARE void Device::supply(Request& request) {
+SLUICE_HOT_ENTRY void Device::supply(Request& request) {
   unsettle();
   Operation* awaited = nullptr;
   Supply state = Supply::again;
@@ -219,7 +219,7 @@ void Device::grant_copies(Request& request) {
   grant(request);
 }
 
-void Device::unwind(Request& request) {
+SLUICE_RARE void Device::unwind(Request& request) {
   if (request.stage == Stage::parked)
     return changes_pool(request) ? pool.remove(request) : waiters.remove(request);
   if (request.stage != Stage::supplying) return;
@@ -272,7 +272,7 @@ void Device::let_go_of_prerequisites(Request& request) {
   for (Operation* prerequisite : request.prerequisites) in_flight.unreference(*prerequisite);
 }
 
-void Device::conclude_task(Request& request, const Status& outcome) {
+SLUICE_RARE void Device::conclude_task(Request& request, const Status& outcome) {
   if (!outcome) request.outcome = on_behalf_of(request.name, outcome.error());
   for (const FlowState& flow : request.flows) {
     if (!writes(flow.mode) || !outcome) continue;

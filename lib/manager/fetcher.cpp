@@ -16,7 +16,7 @@ Status Fetcher::link(DeviceId source) const {
 }
 
 // Among links of one cost, the source with the shortest queue.
-LinkCosts Fetcher::current_costs() {
+SLUICE_RARE LinkCosts Fetcher::current_costs() {
   costs_.assign(links_.size(), 0);
   for (std::size_t source = 0; source < links_.size(); ++source) {
     if (links_[source].cost == 0) continue;

@@ -17,7 +17,7 @@ void HostCopies::add(Copy& copy, Version version, void* mirror) {
 }
 
 // Concluding an operation can add entries and call issue() again. The outer call takes those too.
-void HostCopies::issue_entries() {
+SLUICE_HOT_ENTRY void HostCopies::issue_entries() {
   if (std::exchange(issuing_, true)) return;
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     const Entry entry = entries_[index];

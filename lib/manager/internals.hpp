@@ -18,13 +18,18 @@ struct Internals {
     return data;
   }
 
-  static FlowState unpack(const Flow& flow) noexcept {
-    return {.datum = flow.datum_,
-            .next_use = flow.next_use_,
-            .mode = flow.mode_,
-            .hinted = flow.hinted_,
-            .push_out = flow.push_out_,
-            .discard_after = flow.discard_after_};
+  // Returns whether the flow carries a command.
+  static bool unpack(const Flow& flow, FlowState& state) noexcept {
+    state.datum = flow.datum_;
+    state.next_use = flow.next_use_;
+    state.window = FlowState::no_window;
+    state.mode = flow.mode_;
+    state.hinted = flow.hinted_;
+    state.push_out = flow.push_out_;
+    state.discard_after = flow.discard_after_;
+    state.open = state.behind_flush = state.flushing = state.supplied = state.locked_mirror = false;
+    state.copy = nullptr;
+    return flow.push_out_ || flow.discard_after_;
   }
 
   static Grant grant(Request& request) noexcept {

@@ -43,17 +43,17 @@ FlowState* Request::flow_at(std::size_t index) noexcept {
 
 bool Request::take_flows(Flows given) {
   flows.resize(given.size());
-  has_commands = false;
+  bool commands = false;
+  const Core* own = &manager.core();
   FlowState* state = flows.data();
   for (const Flow& flow : given) {
     const Datum* datum = Internals::datum(flow);
-    if (!datum || &datum->core() != &manager.core()) [[unlikely]] {
+    if (!datum || &datum->core() != own) [[unlikely]] {
       return refuse_flows(foreign_datum_error(name, static_cast<std::size_t>(state - flows.data()), datum));
     }
-    *state = Internals::unpack(flow);
-    has_commands |= state->push_out | state->discard_after;
-    ++state;
+    commands |= Internals::unpack(flow, *state++);
   }
+  has_commands = commands;
   if (may_repeat(flows)) merge_repeats();
   if ((has_commands || !is_task()) && !check_commands()) return false;
   if (is_task()) return open_accesses();

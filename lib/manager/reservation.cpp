@@ -57,7 +57,7 @@ bool Reservation::claim(Request& request, bool may_move, bool through_stuck) {
   return may_move && lay_out(request, Layout::one_window_moving_residents, reach);
 }
 
-std::optional<Price> Reservation::lay_out(Request& request, Layout layout, Reach reach) {
+SLUICE_HOT_ENTRY bool Reservation::lay_out(Request& request, Layout layout, Reach reach) {
   request.parking.has_claim = true;
   missing_.clear();
   std::size_t missing_bytes = 0;
@@ -72,20 +72,18 @@ std::optional<Price> Reservation::lay_out(Request& request, Layout layout, Reach
     }
   }
 
-  std::optional<Price> total = 0;
+  bool placed = true;
   if (layout == Layout::window_each) {
-    std::ranges::sort(missing_, [](const FlowState* a, const FlowState* b) {
+    const auto larger = [](const FlowState* a, const FlowState* b) {
       return a->room_bytes != b->room_bytes ? a->room_bytes > b->room_bytes : a < b;
-    });
-    for (FlowState* flow : missing_) {
-      const std::optional<Price> one = place(request, flow->room_bytes, reach, flow->window);
-      total = one ? std::optional(*total + *one) : std::nullopt;
-      if (!total) break;
-    }
+    };
+    if (missing_.size() > 1) std::ranges::sort(missing_, larger);
+    placed = std::ranges::all_of(
+        missing_, [&](FlowState* flow) { return place(request, flow->room_bytes, reach, flow->window); });
   } else if (missing_bytes > 0) {
-    total = place(request, missing_bytes, reach, missing_.front()->window);
+    placed = place(request, missing_bytes, reach, missing_.front()->window);
   }
-  if (!total) {
+  if (!placed) {
     unclaim(request);
   } else if (layout == Layout::one_window_moving_residents) {
     for (FlowState* flow : missing_) {
@@ -94,27 +92,26 @@ std::optional<Price> Reservation::lay_out(Request& request, Layout layout, Reach
       ++flow->copy->kept;
     }
   }
-  return total;
+  return placed;
 }
 
 // What is left over in a window that is already claimed costs nothing.
-std::optional<Price> Reservation::place(Request& request, std::size_t size_bytes, Reach reach,
-                                        std::uint32_t& window) {
+bool Reservation::place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window) {
   auto& windows = request.parking.windows;
   for (window = 0; window < windows.size(); ++window) {
     if (windows[window].size_bytes() - windows[window].used_bytes < size_bytes) continue;
     windows[window].used_bytes += size_bytes;
-    return 0;
+    return true;
   }
   const auto found =
       cheapest_window(device_.arena, device_.residency, size_bytes, reach, device_.moment(request));
-  if (!found) return std::nullopt;
-  device_.arena.claim(found->window, size_bytes);
-  windows.push_back({found->window, size_bytes});
-  return found->price;
+  if (!found) return false;
+  device_.arena.claim(*found, size_bytes);
+  windows.push_back({*found, size_bytes});
+  return true;
 }
 
-void Reservation::unclaim(Request& request) {
+SLUICE_RARE void Reservation::unclaim(Request& request) {
   for (FlowState& flow : request.flows) {
     if (is_kept(flow)) --flow.copy->kept;
     flow.window = FlowState::no_window;
@@ -181,7 +178,7 @@ void Reservation::evict(Request& request, Copy& victim) {
   device_.residency.forget(victim);
 }
 
-void Reservation::commit(Request& request) {
+SLUICE_HOT_ENTRY void Reservation::commit(Request& request) {
   for (const FlowState& flow : request.flows) {
     if (is_kept(flow)) --flow.copy->kept;
   }

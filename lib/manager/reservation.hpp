@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+
 #include <vector>
 
 #include "manager/window_search.hpp"
@@ -36,8 +36,8 @@ class Reservation {
  private:
   enum class Layout : std::uint8_t { window_each, one_window, one_window_moving_residents };
 
-  std::optional<Price> lay_out(Request& request, Layout layout, Reach reach);
-  std::optional<Price> place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window);
+  bool lay_out(Request& request, Layout layout, Reach reach);
+  bool place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window);
   [[nodiscard]] Reach reach_of(const Request& request, bool through_stuck) const;
   void evict(Request& request, Copy& victim);
 

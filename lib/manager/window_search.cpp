@@ -24,7 +24,7 @@ class Search {
     slide(first, end);
   }
 
-  [[nodiscard]] const std::optional<PricedWindow>& best() const noexcept { return best_; }
+  [[nodiscard]] const std::optional<Window>& best() const noexcept { return best_; }
 
  private:
   using Iterator = Arena::Extents::iterator;
@@ -34,7 +34,7 @@ class Search {
   }
 
   // For each last extent, prices the shortest window that is large enough.
-  void slide(Iterator first, Iterator end) {
+  SLUICE_RARE void slide(Iterator first, Iterator end) {
     Price sum = 0;
     for (Iterator last = first; last != end; ++last) {
       if (!reach_.covers(*last, now_)) {
@@ -44,8 +44,9 @@ class Search {
       }
       sum += price_of(*last);
       while (last->end() - first->end() >= size_bytes_) sum -= price_of(*first++);
-      if (last->end() - first->offset >= size_bytes_ && (!best_ || sum < best_->price)) {
-        best_ = {{&*first, &*last}, sum};
+      if (last->end() - first->offset >= size_bytes_ && (!best_ || sum < best_price_)) {
+        best_ = {&*first, &*last};
+        best_price_ = sum;
       }
     }
   }
@@ -54,14 +55,15 @@ class Search {
   std::size_t size_bytes_;
   Reach reach_;
   Moment now_;
-  std::optional<PricedWindow> best_;
+  std::optional<Window> best_;
+  Price best_price_ = 0;
 };
 
 }  // namespace
 
-std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
-                                            Reach reach, Moment now) {
-  if (Extent* hole = arena.best_fit(size_bytes)) return PricedWindow{{hole, hole}, 0};
+std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes, Reach reach,
+                                      Moment now) {
+  if (Extent* hole = arena.best_fit(size_bytes)) return Window{hole, hole};
 
   Victims victims(residency, now);
   const auto next_victim = [&] {
@@ -71,7 +73,7 @@ std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, 
   };
   // With tiles of one size, the best victim is the answer.
   Copy* victim = next_victim();
-  if (victim && victim->size_bytes == size_bytes) return PricedWindow{{victim, victim}, price(*victim, now)};
+  if (victim && victim->size_bytes == size_bytes) return Window{victim, victim};
 
   Search search(arena, size_bytes, reach, now);
   if (arena.occupants() > exhaustive_limit) {

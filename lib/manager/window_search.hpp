@@ -23,13 +23,8 @@ struct Reach {
   }
 };
 
-struct PricedWindow {
-  Window window;
-  Price price = 0;
-};
-
 // The cheapest contiguous window of at least `size_bytes`.
-std::optional<PricedWindow> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
-                                            Reach reach, Moment now);
+std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes, Reach reach,
+                                      Moment now);
 
 }  // namespace sluice::detail

@@ -54,7 +54,7 @@ void WriteBack::conclude(Operation& batch, const Status& outcome) {
   }
 }
 
-void WriteBack::give_up(Copy& copy, const Error& cause) {
+SLUICE_RARE void WriteBack::give_up(Copy& copy, const Error& cause) {
   copy.failures = copy_attempts;
   const Error failure =
       flow_error(cause.code(), {}, *copy.datum,
@@ -77,7 +77,7 @@ void WriteBack::retry_stuck_copies() {
 
 // The next admissions will probably evict about as much as the last one did. A copy with a next use is left
 // alone: a farther one may yet take its place as the victim, and it could then be written again.
-void WriteBack::clean_victims() {
+SLUICE_HOT_ENTRY void WriteBack::clean_victims() {
   constexpr std::size_t admissions_ahead = 2;
   constexpr std::size_t smallest_share = 8;
   constexpr std::size_t most_victims = 32;
