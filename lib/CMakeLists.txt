@@ -56,7 +56,8 @@ sluice_library(sluice-graph graph
   graph/rehearsal.cpp
   graph/routing.cpp
   graph/set_growing.cpp
-  graph/timeline.cpp)
+  graph/timeline.cpp
+  graph/workers.cpp)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 if(SLUICE_HAS_CUDA)

@@ -3,8 +3,6 @@
 #include "graph/executor.hpp"
 
 #include <fmt/core.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <memory>
@@ -13,6 +11,7 @@
 
 #include "graph/program.hpp"
 #include "graph/routing.hpp"
+#include "graph/workers.hpp"
 #include "support/exception_text.hpp"
 
 namespace sluice::graph {
@@ -21,16 +20,6 @@ namespace {
 
 // Far more than any device admits ahead, and few enough that a huge graph is not all in memory as requests.
 constexpr std::size_t most_outstanding = 4096;
-
-// oneTBB keeps a core for the caller, and prints a warning if it is asked for more.
-Executor tbb_workers(std::optional<unsigned> count) {
-  const auto allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  const std::size_t workers = std::clamp<std::size_t>(allowed - 1, 1, count.value_or(UINT16_MAX));
-  const auto arena = std::make_shared<tbb::task_arena>(static_cast<int>(workers), 0);
-  return [arena](Callback<void()> job) {
-    arena->enqueue([shared = std::make_shared<Callback<void()>>(std::move(job))] { (*shared)(); });
-  };
-}
 
 class Run : public std::enable_shared_from_this<Run> {
  public:
