@@ -7,7 +7,8 @@ function(sluice_suite target)
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   sluice_unity(${target})
   target_compile_options(${target} PRIVATE -O1)  # Assertion macros take minutes to optimise further.
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES 
+    PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1 max_success=200")
 endfunction()
 
 sluice_suite(sluice-test-rules
@@ -23,7 +24,9 @@ sluice_suite(sluice-test-rules
 
 sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp LIBRARIES sluice::sluice fmt::fmt)
 target_include_directories(sluice-simulate PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-add_test(NAME Simulation.RandomProgramsGiveTheValuesOfASerialRun COMMAND sluice-simulate 1 3000)
+if(NOT SLUICE_SANITIZE STREQUAL "thread")  # It has one thread.
+  add_test(NAME Simulation.RandomProgramsGiveTheValuesOfASerialRun COMMAND sluice-simulate 1 3000)
+endif()
 
 sluice_suite(sluice-test-contract
   SOURCES contract/backend_test.cpp contract/context_test.cpp contract/pressure_test.cpp
