@@ -6,7 +6,7 @@ function(sluice_suite target)
   sluice_program(${target} ${ARGN} GTest::gmock_main)
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   sluice_unity(${target})
-  target_compile_options(${target} PRIVATE -O1)  # Assertion macros take minutes to optimise further.
+  target_compile_options(${target} PRIVATE -O0)  # Assertion macros take minutes to optimise.
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES 
     PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1 max_success=200")
 endfunction()
