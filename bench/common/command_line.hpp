@@ -35,8 +35,9 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
   for (const auto& choice : choices) words += (words.empty() ? "" : "|") + choice.first;
   const auto parse = [&target, name, choices, words](const std::string& text) {
     const auto found = std::ranges::find(choices, lower_case(text), &std::pair<std::string, Value>::first);
-    if (found == choices.end())
+    if (found == choices.end()) {
       throw CLI::ValidationError(name, fmt::format("{} is not one of {}", quote(text), words));
+    }
     target = found->second;
   };
   return app.add_option_function<std::string>(name, parse, help)->type_name(words);

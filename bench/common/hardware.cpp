@@ -101,8 +101,9 @@ void check_host_memory(std::size_t needed_bytes, std::string_view advice) {
 
 Counters total_counters(const Context& context) {
   Counters total;
-  for (std::uint32_t device = 0; device < context.device_count(); ++device)
+  for (std::uint32_t device = 0; device < context.device_count(); ++device) {
     total += context.counters(Place::device(device));
+  }
   return total;
 }
 

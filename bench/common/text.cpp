@@ -61,8 +61,9 @@ std::optional<double> parse_decimal(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value) ||
-      std::signbit(value))
+      std::signbit(value)) {
     return std::nullopt;
+  }
   return value;
 }
 
@@ -82,8 +83,9 @@ std::size_t parse_size(std::string_view text) {
   if (bytes > static_cast<double>(largest_size_bytes)) throw refusal("is over the limit of 1024 TiB");
   // A point in a plain number of bytes may be meant to separate thousands.
   const bool has_point = text.substr(0, digits).find('.') != std::string_view::npos;
-  if (bytes != std::floor(bytes) || (has_point && known == units.begin()))
+  if (bytes != std::floor(bytes) || (has_point && known == units.begin())) {
     throw refusal("is not a whole number of bytes");
+  }
   return static_cast<std::size_t>(bytes);
 }
 

@@ -30,12 +30,14 @@ graph::Graph cholesky_graph(int tiles, std::size_t tile_bytes, std::chrono::nano
   const Grid a(graph, tiles, tile_bytes);
   for (int k = 0; k < tiles; ++k) {
     add_empty_task(graph, {update(a(k, k))}, gemm_cost / 6);
-    for (int i = k + 1; i < tiles; ++i)
+    for (int i = k + 1; i < tiles; ++i) {
       add_empty_task(graph, {read(a(k, k)), update(a(i, k))}, gemm_cost / 2);
+    }
     for (int i = k + 1; i < tiles; ++i) {
       add_empty_task(graph, {read(a(i, k)), update(a(i, i))}, gemm_cost / 2);
-      for (int j = k + 1; j < i; ++j)
+      for (int j = k + 1; j < i; ++j) {
         add_empty_task(graph, {read(a(i, k)), read(a(j, k)), update(a(i, j))}, gemm_cost);
+      }
     }
   }
   return graph;
@@ -48,8 +50,9 @@ graph::Graph gemm_graph(int tiles, std::size_t tile_bytes, std::chrono::nanoseco
   const Grid c(graph, tiles, tile_bytes);
   for (int i = 0; i < tiles; ++i) {
     for (int j = 0; j < tiles; ++j) {
-      for (int k = 0; k < tiles; ++k)
+      for (int k = 0; k < tiles; ++k) {
         add_empty_task(graph, {read(a(i, k)), read(b(k, j)), update(c(i, j))}, gemm_cost);
+      }
     }
   }
   return graph;

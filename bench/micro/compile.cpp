@@ -36,8 +36,9 @@ void compile(benchmark::State& state, graph::Graph (*make)(double)) {
   malloc_trim(0);
   std::ofstream("/proc/self/clear_refs") << "5";  // Resets the peak.
   const graph::Graph graph = make(static_cast<double>(state.range(0)));
-  for ([[maybe_unused]] auto iteration : state)
+  for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(graph::compile(graph, {.capacity_bytes = {32 * MiB * 200}}));
+  }
   state.counters["tasks"] = static_cast<double>(graph.tasks.size());
   state.counters["peak_MiB"] = peak_resident_mib();
 }

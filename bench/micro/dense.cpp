@@ -58,8 +58,9 @@ void all_resident(benchmark::State& state, Recorder record, Size size) {
     const std::vector<Data> data = problem.wrap(context);
     const graph::Task& task = problem.graph.tasks.front();
     std::vector<Flow> flows;
-    for (const graph::Access& access : task.accesses)
+    for (const graph::Access& access : task.accesses) {
       flows.emplace_back(data[static_cast<std::size_t>(access.data)], access.mode);
+    }
     const auto load = [&] {
       for (const Data& matrix : data) context.prefetch(device, {read(matrix)});
       context.wait_idle().check();

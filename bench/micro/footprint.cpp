@@ -22,9 +22,10 @@ void bookkeeping(benchmark::State& state, bool hinted) {
   for ([[maybe_unused]] auto iteration : state) {
     const double before = heap_bytes();
     FreeRig rig(count, count);
-    for (const Data& tile : rig.tiles)
+    for (const Data& tile : rig.tiles) {
       rig.context.acquire_blocking(rig.device, {hinted ? read(tile).next_use(count) : read(tile)})
           ->release_now();
+    }
     state.counters["bytes_per_datum"] = (heap_bytes() - before) / count;
   }
 }

@@ -33,8 +33,9 @@ struct FreeRig {
         device(context.add_device(std::make_unique<FreeBackend>(),
                                   {.capacity_bytes = resident_tiles * tile_bytes})) {
     tiles.reserve(all_tiles);
-    for (std::size_t index = 0; index < all_tiles; ++index)
+    for (std::size_t index = 0; index < all_tiles; ++index) {
       tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));
+    }
   }
 
   tools::Pages homes;

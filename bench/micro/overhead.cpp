@@ -97,8 +97,9 @@ void wake_latency(benchmark::State& state) {
     state.SetIterationTime(std::chrono::duration<double>(woken - freed).count());
   }
   held.release_now();
-  if (rig.context.counters(rig.device).wakeups != static_cast<std::uint64_t>(state.iterations()))
+  if (rig.context.counters(rig.device).wakeups != static_cast<std::uint64_t>(state.iterations())) {
     fail(state, "a task was not parked");
+  }
 }
 
 }  // namespace

@@ -73,8 +73,9 @@ class Peer {
     starpu_conf_init(&conf);
     conf.not_launched_drivers = &driver_;
     conf.n_not_launched_drivers = 1;
-    if (starpu_init(&conf) != 0 || starpu_driver_init(&driver_) != 0)
+    if (starpu_init(&conf) != 0 || starpu_driver_init(&driver_) != 0) {
       throw std::runtime_error("StarPU did not start");
+    }
     starpu_data_set_default_sequential_consistency_flag(0);
     node = static_cast<int>(starpu_worker_get_memory_node(0));
     starpu_data_interface_ops& ops = tile_interface();
@@ -129,8 +130,9 @@ void starpu_overhead(benchmark::State& state, Case which) {
 }  // namespace
 
 void register_starpu_overhead() {
-  for (const auto& [name, which] : cases)
+  for (const auto& [name, which] : cases) {
     add(std::string("overhead/starpu/") + name, starpu_overhead, which)->Arg(64);
+  }
 }
 
 }  // namespace sluice::bench

@@ -83,8 +83,9 @@ class RawCopies {
       tools::check(cudaMemcpyAsync(loads ? device : host, loads ? host : device, piece.size_bytes,
                                    cudaMemcpyDefault, cuda_stream(stream)),
                    "cudaMemcpyAsync");
-      if (&piece == &pieces.back())
+      if (&piece == &pieces.back()) {
         tools::check(cudaStreamSynchronize(cuda_stream(stream)), "cudaStreamSynchronize");
+      }
 #endif
     }
   }
@@ -116,13 +117,15 @@ void throughput(benchmark::State& state, Kind kind, bool dirty, std::size_t tile
     context.pin(pages->data(), pages->size()).check();
   }
   std::vector<Data> tiles;
-  for (const Piece& piece : layout.pieces)
+  for (const Piece& piece : layout.pieces) {
     tiles.push_back(context.wrap(homes.data() + piece.offset, piece.size_bytes));
+  }
   RawCopies raw(context.backend(device), kind, layout, raw_homes.data());
 
   const auto pass = [&] {
-    for (const Data& tile : tiles)
+    for (const Data& tile : tiles) {
       context.submit(device, {dirty ? update(tile) : read(tile)}, [](const Launch&) {});
+    }
     context.wait_idle().check();
   };
   const auto moved_bytes = [&] {

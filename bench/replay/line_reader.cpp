@@ -26,8 +26,9 @@ bool LineReader::next(std::string& line) {
                        fmt::format("the line is longer than the limit of {} bytes", longest_line_bytes));
     }
     if (end == text_.end()) continue;
-    if (*end == '\0')
+    if (*end == '\0') {
       throw line_error(line_number_, "there is a NUL byte, so this is not a text file in UTF-8");
+    }
     after_carriage_return_ = text_[offset_++] == '\r';
     return true;
   }
@@ -43,8 +44,9 @@ bool LineReader::refill() {
   if (input_.bad()) throw line_error(line_number_, "the trace could not be read");
   if (read_bytes_ == 0 && (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF"))) {
     iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<std::intptr_t>(decoder) == -1)
+    if (reinterpret_cast<std::intptr_t>(decoder) == -1) {
       throw line_error(1, "UTF-16 cannot be read here; save it as UTF-8");
+    }
     decoder_.reset(decoder);
   }
   read_bytes_ += text_.size();
@@ -53,8 +55,9 @@ bool LineReader::refill() {
                      fmt::format("the trace is longer than the limit of {} bytes", longest_input_bytes));
   }
   constexpr std::size_t longest_character_bytes = 4;
-  if (undecoded_.size() >= (text_.empty() ? 1 : longest_character_bytes))
+  if (undecoded_.size() >= (text_.empty() ? 1 : longest_character_bytes)) {
     throw line_error(line_number_, "the text is not valid UTF-16");
+  }
   if (text_.empty()) return false;
   if (decoder_) decode();
   return true;

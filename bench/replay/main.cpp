@@ -51,12 +51,14 @@ void describe(CLI::App& app, Flags& flags) {
 Trace load(const std::string& path) {
   if (path == "-") return read_trace(std::cin);
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored))
+  if (std::filesystem::is_directory(path, ignored)) {
     throw Error(Code::invalid_argument, fmt::format("'{}' is a folder, and not a trace", path));
+  }
   std::ifstream file(path, std::ios::binary);
-  if (!file)
+  if (!file) {
     throw Error(Code::invalid_argument,
                 fmt::format("'{}' cannot be opened: {}", path, std::generic_category().message(errno)));
+  }
   return read_trace(file);
 }
 

@@ -49,8 +49,9 @@ graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Po
   } catch (const graph::TaskError& error) {
     std::string cause = error.what();
     const std::string whole_name = "'" + error.task() + "'";
-    if (const std::size_t at = cause.find(whole_name); at != std::string::npos)
+    if (const std::size_t at = cause.find(whole_name); at != std::string::npos) {
       cause.replace(at, whole_name.size(), quote(error.task()));
+    }
     throw line_error(trace.line_of_task[static_cast<std::size_t>(error.task_id())], cause, error.code());
   }
 }
@@ -84,16 +85,18 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   machine.link_bytes_per_second = settings.link_gbps * 1e9;
   report.plan = compile(trace, machine, settings.policy);
 
-  if (!simulated || settings.verify)
+  if (!simulated || settings.verify) {
     check_host_memory(totals.home_bytes, "--backend sim without --verify needs none");
+  }
   if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
   static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
   std::vector<Data> data(graph.data.size());
   const auto for_each_home = [&](auto visit) {
     std::byte* home = homes.data();
     for (std::size_t index = 0; index < data.size(); ++index) {
-      if (!graph.data[index].temporary)
+      if (!graph.data[index].temporary) {
         visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
+      }
     }
   };
   for_each_home([&](std::size_t index, std::byte* home) {
@@ -114,8 +117,9 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
 
   if (verifier) {
     for_each_home([&](std::size_t index, const std::byte* home) { verifier->check_last_value(index, home); });
-    if (const std::optional<std::string> complaint = verifier->complaint())
+    if (const std::optional<std::string> complaint = verifier->complaint()) {
       throw Error(Code::task_failed, *complaint);
+    }
   }
   return report;
 }

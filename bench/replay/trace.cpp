@@ -22,8 +22,9 @@ using Words = std::span<const std::string_view>;
 // the byte order mark, which joining files can put on any line.
 std::size_t blank_length(std::string_view text) {
   constexpr std::array<std::string_view, 4> wide = {"\u00A0", "\u202F", "\u3000", "\uFEFF"};
-  if (static_cast<unsigned char>(text[0]) < 0x80)
+  if (static_cast<unsigned char>(text[0]) < 0x80) {
     return std::string_view(" \t\v\f").find(text[0]) != std::string_view::npos ? 1 : 0;
+  }
   for (const std::string_view blank : wide) {
     if (text.starts_with(blank)) return blank.size();
   }
@@ -63,8 +64,9 @@ Place parse_place(std::string_view word, std::string_view value) {
   if (lower_case(value) == "host") return {};
   std::uint16_t device = 0;
   const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), device);
-  if (error != std::errc{} || end != value.data() + value.size())
+  if (error != std::errc{} || end != value.data() + value.size()) {
     refuse(quote(word) + " is neither on=host nor a device's number");
+  }
   return Place::device(device);
 }
 
@@ -74,8 +76,9 @@ class Parser {
 
   void statement(Words words, std::size_t line) {
     const std::string keyword = lower_case(words[0]);
-    if (keyword != "data" && keyword != "task")
+    if (keyword != "data" && keyword != "task") {
       refuse(quote(words[0]) + " is not a statement: a line starts with data or task");
+    }
     if (words.size() < 2) refuse(quote(words[0]) + " needs a name");
     if (words[1].size() > limits_.name_bytes) {
       refuse(fmt::format("the name {} is longer than the limit of {} bytes", quote(words[1]),

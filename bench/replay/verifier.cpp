@@ -51,8 +51,9 @@ Verifier::Verifier(const Trace& trace, const Hardware& hardware, std::size_t dev
 
 void Verifier::pin(Context& context) const {
   // What cannot be pinned is only copied more slowly.
-  for (const Pages* pages : {&pattern_, &scratch_pages_})
+  for (const Pages* pages : {&pattern_, &scratch_pages_}) {
     static_cast<void>(context.pin(pages->data(), pages->size()));
+  }
 }
 
 const std::byte* Verifier::bytes_of(std::size_t value) const { return pattern_.data() + value; }
@@ -114,9 +115,10 @@ void Verifier::compare(const std::byte* found, std::size_t value, std::size_t of
                                              trace_.line_of_task[*task])
                                : "after the last task, the host had";
   const std::lock_guard lock(mutex_);
-  if (!complaint_)
+  if (!complaint_) {
     complaint_ =
         fmt::format("{} a wrong value of {}, from byte {}", who, quote(trace_.graph.data[datum].name), at);
+  }
 }
 
 std::optional<std::string> Verifier::complaint() {

@@ -44,8 +44,9 @@ void describe(CLI::App& app, Flags& flags) {
 
 int run(Flags flags) {
   const StressSettings& settings = flags.settings;
-  if (settings.largest_bytes == 0 || settings.largest_bytes > 4 * GiB)
+  if (settings.largest_bytes == 0 || settings.largest_bytes > 4 * GiB) {
     throw Error(Code::invalid_argument, "--largest must be from 1 byte to 4 GiB");
+  }
   check_host_memory(settings.largest_bytes * (2 * settings.data + 24 * settings.threads),
                     "lower --largest, --data or --threads");
   flags.settings.on_hang = [&](const std::string& why) {
@@ -76,8 +77,9 @@ int run(Flags flags) {
   }
   row("checked",
       fmt::format("{}, with {} wrong values", format_size(report.checked_bytes), report.wrong_values));
-  for (const auto& [code, count] : report.failures)
+  for (const auto& [code, count] : report.failures) {
     row("failed tasks", fmt::format("{} with {}", count, to_string(code)));
+  }
   if (!report.failures.empty()) row("first failure", report.first_failure);
   for (const std::string& fault : report.broken_invariants) row("broken", fault);
 

@@ -76,16 +76,19 @@ class Stress {
         slots_(settings.threads * slots_per_thread) {
     std::mt19937_64 random(settings.seed);
     std::generate_n(pattern_.data(), pattern_.size(), [&] { return static_cast<std::byte>(random()); });
-    for (std::size_t index = 0; index < slots_.size(); ++index)
+    for (std::size_t index = 0; index < slots_.size(); ++index) {
       slots_[index].inputs = inputs_.data() + index * most_flows * stride_;
+    }
     capacity_bytes_ = settings.capacity_bytes.value_or(
         std::max(settings.data * stride_ / 8 / settings.devices, 2 * most_flows * stride_));
-    if (capacity_bytes_ < most_flows * stride_)
+    if (capacity_bytes_ < most_flows * stride_) {
       throw Error(Code::invalid_argument, "the capacity must hold three of the largest data");
+    }
     for (std::size_t device = 0; device < settings.devices; ++device) add_device(device);
     // Half of the homes are left to be staged, as is whatever cannot be pinned.
-    for (const Pages* pages : {&pattern_, &inputs_})
+    for (const Pages* pages : {&pattern_, &inputs_}) {
       static_cast<void>(context_.pin(pages->data(), pages->size()));
+    }
     static_cast<void>(context_.pin(homes_.data(), (settings.data + 1) / 2 * 2 * stride_));
     for (std::size_t index = 0; index < settings.data; ++index) create(items_.emplace_back(), index, random);
   }
@@ -94,8 +97,9 @@ class Stress {
     start_ = Clock::now();
     std::vector<std::jthread> threads;
     running_threads_ = settings_.threads;
-    for (std::size_t thread = 0; thread < settings_.threads; ++thread)
+    for (std::size_t thread = 0; thread < settings_.threads; ++thread) {
       threads.emplace_back([this, thread] { work(thread); });
+    }
     watch();
     threads.clear();
     note(context_.wait_idle());
@@ -148,11 +152,13 @@ class Stress {
     std::uint64_t last_ended = 0;
     for (auto last_progress = Clock::now();
          !finished_.wait_for(lock, std::chrono::milliseconds(100), [&] { return running_threads_ == 0; });) {
-      if (report_.early_resident_bytes == 0 && share_done() >= 0.1)
+      if (report_.early_resident_bytes == 0 && share_done() >= 0.1) {
         report_.early_resident_bytes = resident_bytes();
+      }
       if (std::exchange(last_ended, ended_) != last_ended) last_progress = Clock::now();
-      if (Seconds(Clock::now() - last_progress).count() < settings_.watchdog_seconds || !settings_.on_hang)
+      if (Seconds(Clock::now() - last_progress).count() < settings_.watchdog_seconds || !settings_.on_hang) {
         continue;
+      }
       lock.unlock();
       const std::optional<Error> stall = context_.stall_report();
       settings_.on_hang(stall ? stall->what() : "work is still in flight");
@@ -245,10 +251,12 @@ class Stress {
       const std::size_t row_bytes = has_gaps ? on.pitch_bytes(flow) / 2 : size_bytes;
       for (std::size_t offset = 0; offset < size_bytes; offset += row_bytes) {
         std::byte* row = on.data<std::byte>(flow) + (has_gaps ? 2 : 1) * offset;
-        if (reads(touch.mode))
+        if (reads(touch.mode)) {
           hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row, row_bytes);
-        if (writes(touch.mode))
+        }
+        if (writes(touch.mode)) {
           hardware_.copy(on.stream(), row, pattern_.data() + touch.after + offset, row_bytes);
+        }
       }
     }
   }
@@ -264,8 +272,9 @@ class Stress {
       if (!outcome || !reads(touch.mode)) continue;
       checked_bytes_ += size_bytes;
       if (touch.before == no_value ||
-          std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0)
+          std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0) {
         ++wrong_values_;
+      }
     }
     if (!asked_for) note(outcome);
     ++ended_;

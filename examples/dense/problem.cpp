@@ -66,8 +66,9 @@ void Problem::add_task(std::string name, double flops_per_cube, std::initializer
 
 std::vector<Data> Problem::wrap(Context& context) const {
   // What cannot be pinned is staged.
-  for (const Named& named : matrices_)
+  for (const Named& named : matrices_) {
     static_cast<void>(context.pin(named.matrix.data(), named.matrix.pages.size()));
+  }
   std::vector<Data> data;
   for (const Tile& home : homes_) {
     const Pitched layout{sizeof(double) * home.rows, static_cast<std::size_t>(home.columns),

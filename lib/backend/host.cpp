@@ -22,8 +22,9 @@ class HostBackend final : public Backend {
  public:
   explicit HostBackend(const HostOptions& options) : options_(options) {
     check_stream_count(options.compute_streams);
-    while (streams_.size() < route_streams + options.compute_streams)
+    while (streams_.size() < route_streams + options.compute_streams) {
       streams_.emplace_back(*this, streams_.size());
+    }
   }
 
   ~HostBackend() override {

@@ -36,8 +36,9 @@ void copy_and_wait(Backend& backend, Route route, void* to, const void* from, Ba
   const Event event = backend.copy(route, {&transfer, 1}, source).value();
   if (event == Event::none) return;
   Result<bool> passed = backend.query(event);
-  for (; passed.ok() && !passed.value(); passed = backend.query(event))
+  for (; passed.ok() && !passed.value(); passed = backend.query(event)) {
     backend.idle(std::chrono::microseconds(100));
+  }
   backend.recycle(event);
   passed.status().check();
 }

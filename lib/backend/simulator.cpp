@@ -67,8 +67,9 @@ class SimulatedBackend final : public Backend {
     const std::lock_guard lock(world_->mutex);
     const std::size_t room =
         device_.options.pinnable_bytes.value_or(ModelDevice::unlimited) - device_.pinned_bytes;
-    if (device_.strikes(Fault::pin) || size_bytes > room)
+    if (device_.strikes(Fault::pin) || size_bytes > room) {
       return Error(Code::out_of_host_memory, "the pin was refused");
+    }
     device_.pinned[static_cast<const std::byte*>(host)] = size_bytes;
     device_.pinned_bytes += size_bytes;
     return {};

@@ -29,8 +29,9 @@ Locality::~Locality() {
 void Locality::bind_this_thread() const {
   const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> cpus(hwloc_bitmap_alloc(),
                                                                        hwloc_bitmap_free);
-  if (!neighbourhood_ || !cpus || hwloc_get_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_PROCESS) != 0)
+  if (!neighbourhood_ || !cpus || hwloc_get_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_PROCESS) != 0) {
     return;
+  }
   hwloc_bitmap_and(cpus.get(), cpus.get(), neighbourhood_->cpuset);
   if (hwloc_bitmap_iszero(cpus.get()) == 0) hwloc_set_cpubind(topology_, cpus.get(), HWLOC_CPUBIND_THREAD);
 }

@@ -47,8 +47,9 @@ void ModelStream::launch(std::chrono::nanoseconds duration, Callback<void()> ker
 ModelDevice::ModelDevice(World& owner, std::size_t position, const SimulatedDeviceOptions& chosen)
     : world(owner), index(position), options(chosen) {
   check_stream_count(options.compute_streams);
-  while (streams.size() < route_streams + options.compute_streams)
+  while (streams.size() < route_streams + options.compute_streams) {
     streams.emplace_back(*this, streams.size());
+  }
 }
 
 bool ModelDevice::strikes(Simulator::Fault fault) {
@@ -59,13 +60,15 @@ bool ModelDevice::strikes(Simulator::Fault fault) {
 }
 
 World::World(const SimulatorOptions& chosen) : options(chosen), random_(chosen.seed.value_or(0)) {
-  if (!(options.link_bytes_per_second > 0))
+  if (!(options.link_bytes_per_second > 0)) {
     throw Error(Code::invalid_argument, "the link's rate must be positive");
+  }
 }
 
 ModelDevice& World::device(std::size_t index) {
-  if (index >= devices.size())
+  if (index >= devices.size()) {
     throw Error(Code::invalid_argument, fmt::format("there is no device {}", index));
+  }
   return devices[index];
 }
 

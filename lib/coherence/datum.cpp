@@ -438,8 +438,9 @@ SLUICE_RARE void Datum::ask_to_review(DeviceId device, Notices& notices) {
 
 void Datum::advance_version(const Replica* writer, Notices& notices) {
   for (const Replica* replica = replicas_; replica; replica = replica->next) {
-    if (replica != writer && (replica->version == version_ || released_))
+    if (replica != writer && (replica->version == version_ || released_)) {
       ask_to_review(replica->device, notices);
+    }
   }
   ++version_;
   discard_pending_ = false;

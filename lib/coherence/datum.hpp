@@ -2,16 +2,16 @@
 //
 // The value is present, or missing for one of four reasons. While it is present:
 //   - a replica is *current* if it has the datum's version, and has *landed* once its bytes are all there;
-//   - either the mirror is current, or one current replica is the *owner* and owes a write-back, or a host
-//   grant
-//     is writing the mirror.
+//   - either the mirror is current, or one current replica is the *owner* and owes a write-back, or a
+//     host grant is writing the mirror.
 //
-//   begin_write      a granted writer     version + 1; its replica, or the host, alone is current
-//   end_write        the writer's device  that replica has landed
-//   begin/end_fetch  a reader's device    its replica becomes current, then lands
-//   begin/end_write_back   the owner      the mirror becomes current, unless the version moved meanwhile
-//   forfeit, detach  a replica's device   another landed replica becomes the owner, or else the value is lost
-//   close, discard, release               may drop the value: version + 1, and nothing is current
+//   transition              made by               effect
+//   begin_write             a granted writer      version + 1; its replica, or the host, alone is current
+//   end_write               the writer's device   that replica has landed
+//   begin_, end_fetch       a reader's device     its replica becomes current, then lands
+//   begin_, end_write_back  the owner             the mirror becomes current, unless the version has moved
+//   forfeit, detach         a replica's device    another landed replica is the owner, or the value is lost
+//   close, discard, release the caller            may drop the value: version + 1, and nothing is current
 //
 // Only landed replicas are copied from, so every transfer is behind any unfinished writer. Each function
 // takes the datum's lock and calls nothing; whoever must be told of the change is put in Notices, to be told

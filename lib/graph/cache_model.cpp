@@ -130,8 +130,9 @@ class Cache {
   }
 
   void store(Index data) {
-    if (std::exchange(entries_[data].dirty, false))
+    if (std::exchange(entries_[data].dirty, false)) {
       forecast_.prediction.stored_bytes += program_.size_bytes[data];
+    }
   }
 
   void drop(Index data, bool wanted) {

@@ -44,26 +44,30 @@ class Search {
     make_schedules();
     const std::size_t rehearsals = std::min(rehearsed_tasks / (program_.tasks() + 1), most_rehearsals);
     Plan best;
-    if (policy_ == Policy::lru || rehearsals >= 1) best = plan_for({});
-    const bool rehearsed = rehearsals >= 1 && rehearse(graph_, program_.machine, best);
+    if (rehearsals >= 2) best = plan_for({});
+    const bool rehearsed = rehearsals >= 2 && rehearse(graph_, program_.machine, best);
     if (policy_ == Policy::lru || program_.host() == 0) return best.steps.empty() ? plan_for({}) : best;
 
     std::vector<Candidate> candidates = model_candidates();
-    if (!rehearsed || rehearsals < 2) {
-      best = {};
-      return plan_for(candidates.front());
-    }
-    const std::uint64_t most_bytes = best.prediction.moved_bytes();
+    if (!rehearsed) return plan_for(candidates.front());
+    std::uint64_t most_bytes = best.prediction.moved_bytes();
     double best_reserve = 0;
-    candidates.resize(std::min({candidates.size(), rehearsals - 1, is_timed() ? most_rehearsals : 3}));
-    for (const Candidate& candidate : candidates) {
-      if (is_near_ideal(best)) break;
-      if (candidate.schedule == 0 && candidate.reserve == 0) continue;
+    const auto try_out = [&](const Candidate& candidate) {
       Plan plan = plan_for(candidate);
-      if (!rehearse(graph_, program_.machine, plan) || plan.prediction.moved_bytes() > most_bytes) continue;
-      if (measure(plan, candidate.reserve) >= measure(best, best_reserve)) continue;
+      if (!rehearse(graph_, program_.machine, plan) || plan.prediction.moved_bytes() > most_bytes) return;
+      if (measure(plan, candidate.reserve) >= measure(best, best_reserve)) return;
       best = std::move(plan);
       best_reserve = candidate.reserve;
+    };
+    // Program order is settled first, as Policy::hints would settle it, and sets the bar for the rest.
+    for (const Candidate& candidate : candidates) {
+      if (candidate.schedule == 0 && candidate.reserve > 0) try_out(candidate);
+    }
+    most_bytes = best.prediction.moved_bytes();
+    std::erase_if(candidates, [](const Candidate& candidate) { return candidate.schedule == 0; });
+    candidates.resize(std::min({candidates.size(), rehearsals - 1, is_timed() ? most_rehearsals : 3}));
+    for (const Candidate& candidate : candidates) {
+      if (!is_near_ideal(best)) try_out(candidate);
     }
     return best;
   }
@@ -130,8 +134,9 @@ class Search {
   }
 
   void add_schedule(Schedule schedule) {
-    if (std::ranges::find(schedules_, schedule) == schedules_.end())
+    if (std::ranges::find(schedules_, schedule) == schedules_.end()) {
       schedules_.push_back(std::move(schedule));
+    }
   }
 
   // Those that move no more than program order does, best first.
@@ -140,7 +145,7 @@ class Search {
         modelled_tasks / (program_.tasks() + 1) / schedules_.size(), 2, reserves.size());
     std::vector<Candidate> candidates;
     for (std::size_t schedule = 0; schedule < schedules_.size(); ++schedule) {
-      for (const double reserve : std::span(reserves).first(tries)) {
+      for (const double reserve : std::span(reserves).first(schedule == 0 ? 2 : tries)) {
         const Prediction prediction = forecast(program_, schedules_[schedule], policy_, reserve).prediction;
         if (!candidates.empty() && prediction.moved_bytes() > candidates.front().moved_bytes) continue;
         candidates.push_back({schedule, reserve, prediction.moved_bytes(),

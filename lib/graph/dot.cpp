@@ -45,8 +45,9 @@ std::string to_dot(const Graph& graph, const Plan& plan) {
     for (const PlannedFlow& flow : step.flows) label += describe(graph, flow) + "\\l";
     dot += fmt::format("  s{} [label=\"{}\", fillcolor={}];\n", index, label,
                        on_host ? colours + 1 : step.place.index() % colours + 1);
-    for (const std::uint32_t earlier : step.predecessors)
+    for (const std::uint32_t earlier : step.predecessors) {
       dot += fmt::format("  s{} -> s{};\n", earlier, index);
+    }
   }
   return dot + "}\n";
 }

@@ -178,8 +178,9 @@ class Run : public std::enable_shared_from_this<Run> {
     try {
       if (options_.on_progress) options_.on_progress(++ended_);
     } catch (...) {
-      if (failure_.ok())
+      if (failure_.ok()) {
         failure_ = Error(Code::task_failed, "on_progress threw: " + sluice::detail::exception_text());
+      }
     }
   }
 

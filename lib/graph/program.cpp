@@ -23,8 +23,9 @@ Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, cons
   const bool to_host = task.place ? task.place->is_host() : !task.device_body || capacities.empty();
   if (to_host && !task.host_body) refuse(graph, index, Code::invalid_argument, "has no body that it can run");
   if (to_host) return program.host();
-  if (!task.device_body)
+  if (!task.device_body) {
     refuse(graph, index, Code::invalid_argument, "is bound to a device, but has no device body");
+  }
   if (task.place && task.place->index() >= capacities.size()) {
     refuse(graph, index, Code::invalid_argument,
            fmt::format("is bound to device {}, but the last device is {}", task.place->index(),
@@ -55,8 +56,9 @@ class Tracer {
     listed_.clear();
     for (const Access& access : graph_.tasks[task].accesses) {
       const auto data = static_cast<Index>(access.data);
-      if (data >= data_.size())
+      if (data >= data_.size()) {
         refuse(graph_, task, Code::invalid_argument, "uses a datum that is not in the graph");
+      }
       State& state = data_[data];
       const bool repeated = std::exchange(state.last_task, task) == task;
       state.mode = repeated ? merged(state.mode, access.mode) : access.mode;
@@ -73,8 +75,9 @@ class Tracer {
   }
 
   void mark_results() {
-    for (Index data = 0; data < data_.size(); ++data)
+    for (Index data = 0; data < data_.size(); ++data) {
       program_.values[data_[data].value].is_result = !graph_.data[data].temporary;
+    }
   }
 
  private:
@@ -118,10 +121,12 @@ class Tracer {
 Program::Program(const Graph& graph, Machine target) : machine(std::move(target)) {
   std::size_t items = graph.data.size() + graph.tasks.size();
   for (const Task& task : graph.tasks) items += task.accesses.size();
-  if (items >= none / 2)
+  if (items >= none / 2) {
     throw Error(Code::invalid_argument, "the graph has over 2^31 data, tasks and accesses");
-  if (!(machine.link_bytes_per_second > 0))
+  }
+  if (!(machine.link_bytes_per_second > 0)) {
     throw Error(Code::invalid_argument, "the link's rate must be positive");
+  }
   for (std::size_t& capacity : machine.capacity_bytes) capacity -= capacity % alignment_bytes;
   for (const Datum& datum : graph.data) {
     if (datum.size_bytes > largest_size_bytes) {
@@ -133,8 +138,9 @@ Program::Program(const Graph& graph, Machine target) : machine(std::move(target)
 
   Tracer tracer(graph, *this);
   for (Index task = 0; task < graph.tasks.size(); ++task) {
-    if (graph.tasks[task].cost.count() < 0)
+    if (graph.tasks[task].cost.count() < 0) {
       refuse(graph, task, Code::invalid_argument, "has a negative cost");
+    }
     required_place.push_back(choose_place(graph, task, tracer.add(task), *this));
     seconds.push_back(std::chrono::duration<double>(graph.tasks[task].cost).count());
   }
@@ -157,8 +163,9 @@ Status check_plan(const Graph& graph, const Plan& plan) {
   for (Index index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
     const auto task = static_cast<std::size_t>(step.task);
-    if (task >= seen.size() || seen[task])
+    if (task >= seen.size() || seen[task]) {
       return mismatch(fmt::format("step {} has an unknown or repeated task", index));
+    }
     seen[task] = true;
     const auto same = [&](const PlannedFlow& flow, const Access& access) {
       return flow.data == access.data && flow.mode == access.mode && in_graph(flow.data);

@@ -10,8 +10,9 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   Context context({.progress = Progress::poll});
   for (std::size_t device = 0; device < machine.capacity_bytes.size(); ++device) {
     auto backend = simulator.add_device();
-    for (std::size_t other = 0; other < device && !machine.linked; ++other)
+    for (std::size_t other = 0; other < device && !machine.linked; ++other) {
       simulator.set_link(device, other, Simulator::Link::none);
+    }
     context.add_device(std::move(backend), {.capacity_bytes = machine.capacity_bytes[device]});
   }
   // No byte is ever touched, so the homes need only be distinct.
@@ -29,8 +30,9 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   execute(context, graph, plan, data, {.host_workers = 0}, take_time).check();
 
   Counters total;
-  for (std::uint32_t device = 0; device < context.device_count(); ++device)
+  for (std::uint32_t device = 0; device < context.device_count(); ++device) {
     total += context.counters(Place::device(device));
+  }
   plan.prediction.loaded_bytes = total.loaded_bytes;
   plan.prediction.stored_bytes = total.stored_bytes;
   plan.prediction.peer_bytes = total.peer_bytes;

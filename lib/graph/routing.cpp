@@ -11,8 +11,9 @@ namespace {
 
 Place real_place(const Context& context, const Graph& graph, const Step& step) {
   const Task& task = graph[step.task];
-  if (!step.place.is_host() && task.device_body && step.place.index() < context.device_count())
+  if (!step.place.is_host() && task.device_body && step.place.index() < context.device_count()) {
     return step.place;
+  }
   if (task.host_body) return {};
   throw Error(
       Code::invalid_argument,

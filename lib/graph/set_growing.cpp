@@ -117,8 +117,9 @@ class Grower {
       const bool opens_row = 2 * chain_[chain].shared_bytes < chains_.input_bytes[chain] * 3 / 2;
       const double row = opens_row ? std::max(1.0, 0.7 * std::sqrt(static_cast<double>(members_))) : 1.0;
       if (static_cast<double>(set_bytes_) + row * static_cast<double>(chains_.resident_bytes[chain]) >
-          most_bytes)
+          most_bytes) {
         return;
+      }
       join(chain);
     }
   }
@@ -157,8 +158,9 @@ class Grower {
     }
     state.users = 1;
     const std::span<const Index> all = chains_.readers[value];
-    while (state.placed_readers < all.size() && chain_[all[state.placed_readers]].placed)
+    while (state.placed_readers < all.size() && chain_[all[state.placed_readers]].placed) {
       ++state.placed_readers;
+    }
     for (const Index reader :
          all.subspan(state.placed_readers, std::min(most_readers, all.size() - state.placed_readers))) {
       ChainState& chain = chain_[reader];

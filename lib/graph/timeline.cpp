@@ -32,8 +32,9 @@ class Timeline {
     while (schedule_.order.size() < program_.tasks()) {
       Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::next_start);
       const double now = lane.next_start();
-      for (; !lane.arriving.empty() && lane.arriving.top().first <= now; lane.arriving.pop())
+      for (; !lane.arriving.empty() && lane.arriving.top().first <= now; lane.arriving.pop()) {
         make_runnable(lane.arriving.top().second);
+      }
       if (!lane.can_run()) continue;
       const Index task = std::get<2>(lane.runnable.top());
       lane.runnable.pop();
@@ -92,8 +93,9 @@ class Timeline {
     schedule_.order.push_back(task);
     for (const Use& use : program_.uses[task]) {
       Index& fetched = lane.fetched_in_set[use.before == none ? use.after : use.before];
-      if (use.before != none && (fetched == none || fetched < seat.set))
+      if (use.before != none && (fetched == none || fetched < seat.set)) {
         lane.link += program_.copy_seconds(use.data);
+      }
       fetched = lane.fetched_in_set[use.after] = fetched == none ? seat.set : std::max(fetched, seat.set);
     }
     end_seconds_[task] = lane.compute = std::max(now, lane.link) + work_seconds(program_, task);

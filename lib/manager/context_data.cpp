@@ -29,8 +29,9 @@ Pitched checked(Pitched layout, std::string_view name) {
     throw bad_datum(name, fmt::format("has rows of {} bytes that are only {} apart", layout.row_bytes,
                                       layout.pitch_bytes));
   }
-  if (layout.pitch_bytes > largest_span_bytes / layout.rows)
+  if (layout.pitch_bytes > largest_span_bytes / layout.rows) {
     throw bad_datum(name, "is larger than any memory");
+  }
   const std::size_t size_bytes = layout.row_bytes * layout.rows;
   return layout.pitch_bytes == layout.row_bytes ? Pitched{size_bytes, 1, size_bytes} : layout;
 }
@@ -118,8 +119,9 @@ Status Context::pin(const void* host, std::size_t size_bytes) {
 
 Status Context::unpin(const void* host) {
   const std::optional<std::size_t> size_bytes = core_->host_memory().region_bytes(host);
-  if (!size_bytes)
+  if (!size_bytes) {
     return Error(Code::invalid_argument, "no region that pin() accepted starts at this address");
+  }
   const detail::Region region{reinterpret_cast<std::uintptr_t>(host), {*size_bytes, 1, *size_bytes}};
   if (const std::optional<std::string> occupant = core_->registry().occupant(region)) {
     return Error(Code::busy, fmt::format("the region cannot be unpinned before {} is retired", *occupant));

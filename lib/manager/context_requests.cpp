@@ -265,8 +265,9 @@ Status Context::release_all_memory_blocking(Timeout timeout) {
 
 Status Context::wait_idle(Timeout timeout) {
   if (Scope::is_open()) return detail::would_block_error();
-  if (core_->block_until([&] { return core_->is_idle(); }, deadline_after(timeout)))
+  if (core_->block_until([&] { return core_->is_idle(); }, deadline_after(timeout))) {
     return core_->take_unheard();
+  }
   const std::optional<Error> stall = stall_report();
   if (!stall) return Error(Code::timed_out, "timed out with requests still running, or grants still held");
   return Error(Code::timed_out, fmt::format("timed out: {}", stall->what()),

@@ -29,8 +29,9 @@ class Chore final : public Job {
 // The links are tested before the pool takes the memory that the test needs.
 Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   const std::lock_guard lock(adding_mutex_);
-  if (device_count() >= no_device)
+  if (device_count() >= no_device) {
     throw Error(Code::invalid_argument, "a context has at most 65,535 devices");
+  }
   const auto id = static_cast<DeviceId>(device_count());
   std::vector<std::pair<Result<unsigned>, Result<unsigned>>> links;
   for_each_device([&](Device& other) {

@@ -48,16 +48,16 @@ SLUICE_HOT_ENTRY void Device::begin(Request& request) {
     if (all_resident && flow.copy->pins == 0) new_bytes += flow.room_bytes;
   }
   request.room_bytes = room_bytes;
-  if (all_resident && waiters.queue().empty() && pool.is_ready() && !lookahead_is_spent(new_bytes))
-      [[likely]] {
-    return admit(request);
+  if (all_resident && waiters.queue().empty() && pool.is_ready() && !lookahead_is_spent(new_bytes)) {
+    [[likely]] { return admit(request); }
   }
   find_room(request);
 }
 
 SLUICE_RARE void Device::find_room(Request& request) {
-  if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing())
+  if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing()) {
     return abort(request, too_large_error(request));
+  }
   if (request.room_bytes > 0) return waiters.arrive(request);
   bool all_resident = false;
   reservation.look_up(request, all_resident);
@@ -220,8 +220,9 @@ void Device::grant_copies(Request& request) {
 }
 
 SLUICE_RARE void Device::unwind(Request& request) {
-  if (request.stage == Stage::parked)
+  if (request.stage == Stage::parked) {
     return changes_pool(request) ? pool.remove(request) : waiters.remove(request);
+  }
   if (request.stage != Stage::supplying) return;
   request.LooseHook<AwaitingOperation>::unlink();
   if (request.kind == Kind::submit) --running_tasks_;
@@ -251,10 +252,12 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   }
   Operation& operation = in_flight.open(Operation::Kind::task);
   operation.request = &request;
-  if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream)
+  if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream) {
     operation.own_lane = request.stream_index;
-  for (const FlowState& flow : request.flows)
+  }
+  for (const FlowState& flow : request.flows) {
     operation.uses.emplace_back(*flow.copy, operation, flow.written, writes(flow.mode));
+  }
   operation.link_uses();
   in_flight.watch(operation, request.released_stream, request.released_event);
   waiters.note_change();

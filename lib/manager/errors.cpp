@@ -52,8 +52,9 @@ Error shortage_error(Code code, std::string_view task, std::string_view predicat
     message += fmt::format(", with {} free and a largest hole of {}", shortage.free_bytes,
                            shortage.largest_hole_bytes);
   }
-  if (!shortage.holders.empty())
+  if (!shortage.holders.empty()) {
     message += "; grants are held by " + listing(shortage.holders, describe_holder);
+  }
   return {code, message, {.task = std::string(task), .shortage = std::move(shortage)}};
 }
 

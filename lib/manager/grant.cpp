@@ -17,8 +17,9 @@ bool is_inert(const Request* request) noexcept { return !request || request->orp
 
 void order_behind_prerequisites(Request& request, Stream stream) {
   if (request.ordered && request.ordered_stream == stream) return;
-  for (const detail::Operation* each : request.prerequisites)
+  for (const detail::Operation* each : request.prerequisites) {
     request.manager.backend()->wait(stream, each->event);
+  }
   request.ordered = true;
   request.ordered_stream = stream;
 }

@@ -57,8 +57,9 @@ bool Manager::proceed(Request& request, Datum& datum, Verdict verdict) {
 void Manager::resume(Request& request) {
   request.awaited_datum = nullptr;
   const Status mirror_failure = std::exchange(request.mirror_failure, {});
-  if (request.outcome.ok() && !mirror_failure)
+  if (request.outcome.ok() && !mirror_failure) {
     request.outcome = on_behalf_of(request.name, mirror_failure.error());
+  }
   if (!request.outcome) return abort(request, request.outcome);
   switch (request.stage) {
     case Stage::turn:
@@ -142,8 +143,9 @@ void Manager::shut_down() {
     for_each_live([&](Request& request) {
       if (request.stage == Stage::granted) {
         // Acquire pairs with the store in Request::deliver_grant().
-        if (request.delivered.load(std::memory_order_acquire) && !request.ended.exchange(true))
+        if (request.delivered.load(std::memory_order_acquire) && !request.ended.exchange(true)) {
           held.push_back(&request);
+        }
       } else if (request.stage < Stage::granted && request.kind != Kind::flush &&
                  request.kind != Kind::retire) {
         abort(request, shutdown_error(request.name));

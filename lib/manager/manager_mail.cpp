@@ -110,8 +110,9 @@ void Manager::read_mail() {
 // in the order of their events.
 void Manager::end_grant(Request& request) {
   if (!enter_soon()) enter();
-  if (request.ending == Request::Ending::on_stream && backend_)
+  if (request.ending == Request::Ending::on_stream && backend_) {
     request.note_end(backend_->record(request.released_stream));
+  }
   request.close_granted_accesses();
   released(request);
   leave();

@@ -22,8 +22,9 @@ void Pool::open(std::optional<std::size_t> capacity_bytes) {
   Swap swap{.old_bytes = wanted, .wanted_bytes = wanted, .fall_back = !capacity_bytes};
   perform(swap);
   if (!swap.base) swap.outcome.check();
-  if (!swap.base && !capacity_bytes)
+  if (!swap.base && !capacity_bytes) {
     throw Error(Code::out_of_device_memory, device_.name() + " has no free memory");
+  }
   base_ = swap.base;
   capacity_bytes_ = swap.got_bytes;
   device_.arena.reset(capacity_bytes_);

@@ -69,10 +69,12 @@ SLUICE_RARE bool Request::check_commands() {
   for (const FlowState& flow : flows) {
     const char* objection = nullptr;
     if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
-    if (flow.discard_after && flow.datum->home() == Home::read_only_host)
+    if (flow.discard_after && flow.datum->home() == Home::read_only_host) {
       objection = "is read-only, and cannot be discarded";
-    if (!is_task() && (flow.push_out || flow.discard_after || writes(flow.mode)))
+    }
+    if (!is_task() && (flow.push_out || flow.discard_after || writes(flow.mode))) {
       objection = "can only be prefetched as a plain read";
+    }
     if (objection) return refuse_flows(flow_error(Code::invalid_argument, name, *flow.datum, objection));
   }
   return true;
@@ -108,9 +110,8 @@ bool Request::open_accesses() {
   const auto device = static_cast<DeviceId>(manager.place().index());  // The host's is no_device.
   for (FlowState& flow : flows) {
     Opening found;
-    if (const Verdict verdict = flow.datum->open(flow.mode, device, found); verdict != Verdict::go)
-        [[unlikely]] {
-      return refuse_accesses(flow, verdict);
+    if (const Verdict verdict = flow.datum->open(flow.mode, device, found); verdict != Verdict::go) {
+      [[unlikely]] { return refuse_accesses(flow, verdict); }
     }
     flow.open = true;
     flow.behind_flush = found.behind_flush;
@@ -251,8 +252,9 @@ void Request::deliver_outcome() noexcept {
 void Request::let_go() noexcept {
   // Nobody can join once the count is 1. Acquire and release order every party's writes before the reuse.
   const unsigned count = parties.load(std::memory_order_acquire);
-  if (count == 2 && is_inside_delivery())
+  if (count == 2 && is_inside_delivery()) {
     return parties.store(1, std::memory_order_relaxed);  // Both are this thread.
+  }
   if (count == 1 || parties.fetch_sub(1, std::memory_order_acq_rel) == 1) {
     manager.requests().put(*this);
   }

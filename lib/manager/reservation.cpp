@@ -146,24 +146,27 @@ Reservation::Obstacle Reservation::clear_the_way(Request& request) {
   device_.write_back.issue();
   // A write-back can end at once, and its copy can turn out to be stale, which revokes the claim.
   if (!request.parking.has_claim) return Obstacle::write_back;
+  refresh(request);
   worst = Obstacle::none;
   each_victim(assess);
   return worst;
 }
 
-// Another task may have loaded one of the missing flows meanwhile, which then needs no room.
-bool Reservation::is_up_to_date(Request& request) {
-  return std::ranges::all_of(request.flows, [&](FlowState& flow) {
+bool Reservation::is_complete(const Request& request) noexcept {
+  return std::ranges::all_of(request.flows, [](const FlowState& flow) {
+    return flow.copy || flow.room_bytes == 0 || flow.window != FlowState::no_window;
+  });
+}
+
+void Reservation::refresh(Request& request) {
+  for (FlowState& flow : request.flows) {
     auto* resident = static_cast<Copy*>(flow.datum->find(device_.id(), flow.supplied));
-    if (flow.room_bytes == 0) {
-      flow.copy = resident;
-    } else if (resident && !flow.copy) {
-      flow.copy = resident;
+    if (flow.room_bytes > 0 && resident && !flow.copy) {
       flow.window = FlowState::no_window;
       ++resident->kept;
     }
-    return resident == flow.copy && (resident || flow.room_bytes == 0 || flow.window != FlowState::no_window);
-  });
+    flow.copy = resident;
+  }
 }
 
 void Reservation::evict(Request& request, Copy& victim) {

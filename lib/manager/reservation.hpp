@@ -27,8 +27,10 @@ class Reservation {
   void unclaim(Request& request);
   // Starts the write-backs that the claim needs.
   Obstacle clear_the_way(Request& request);
-  // Whether the claim still matches what is resident.
-  bool is_up_to_date(Request& request);
+  // Whether every flow still has a copy or a window. A copy that was kept can go stale and be dropped.
+  [[nodiscard]] static bool is_complete(const Request& request) noexcept;
+  // Another task may have loaded one of the missing flows since the claim was made, which then needs no room.
+  void refresh(Request& request);
 
   // Evicts the claimed windows, and gives the missing flows copies in them, which the caller must pin.
   void commit(Request& request);

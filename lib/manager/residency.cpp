@@ -46,8 +46,9 @@ SLUICE_RARE bool Residency::shelve(Copy& copy) {
   unlist(copy);
   enlist(copy, shelf_for(copy));
   device_.waiters.note_change();
-  if (copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never)
+  if (copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never) {
     device_.write_back.clean_dead(copy);
+  }
   return copy.is_reclaimable();
 }
 
@@ -71,8 +72,9 @@ std::vector<Copy*> Residency::all(Shelf shelf) {
   std::vector<Copy*> copies;
   for (auto extent = device_.arena.extents().begin();
        shelf == Shelf::in_use && extent != device_.arena.extents().end(); ++extent) {
-    if (!extent->is_hole && static_cast<Copy&>(*extent).shelf == shelf)
+    if (!extent->is_hole && static_cast<Copy&>(*extent).shelf == shelf) {
       copies.push_back(&static_cast<Copy&>(*extent));
+    }
   }
   for (Copies& each : lists_[index(shelf)]) {
     for (Copy& copy : each) copies.push_back(&copy);

@@ -9,8 +9,9 @@ namespace sluice::detail {
 
 void Scope::visit_later(Manager& manager) {
   auto& addressees = current->addressees_;
-  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end())
+  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end()) {
     addressees.push_back(&manager);
+  }
 }
 
 SLUICE_RARE void Scope::visit_addressees() noexcept {

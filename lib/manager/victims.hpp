@@ -60,8 +60,9 @@ class Victims {
   Copy* next() noexcept {
     Cursor* oldest = nullptr;
     for (Cursor& cursor : cursors_) {
-      if (cursor.at != cursor.end && (!oldest || cursor.at->last_use < oldest->at->last_use))
+      if (cursor.at != cursor.end && (!oldest || cursor.at->last_use < oldest->at->last_use)) {
         oldest = &cursor;
+      }
     }
     if (farthest_ != most_overdue_) {
       const std::uint64_t ahead = distance(farthest_->copy, now_);

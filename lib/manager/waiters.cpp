@@ -40,8 +40,9 @@ SLUICE_RARE void Waiters::arrive(Request& request) {
     stir();  // Whatever changed during that look went unnoted, since nobody was waiting.
   } else {
     request.looked_up = false;
-    if (request.priority > queue_.rbegin()->priority)
+    if (request.priority > queue_.rbegin()->priority) {
       revoke_all();  // It has the first call on their windows.
+    }
     queue_.insert(request);
     stirred_ = true;
     const std::uint64_t serial = request.serial;
@@ -148,7 +149,8 @@ Waiters::State Waiters::follow_claim(Request& request, Request* ahead, bool fres
   if (!request.parking.has_claim) return State::delays_the_rest;  // Revoked, with another pass to come.
 
   if (obstacle == Obstacle::none && may_pass(ahead)) {
-    if (fresh || reservation.is_up_to_date(request)) return admit(request, ahead);
+    if (!fresh) reservation.refresh(request);
+    if (Reservation::is_complete(request)) return admit(request, ahead);
     revoke(request);
     const State state = examine(request, ahead);
     if (state != State::gone && request.parking.counted) {

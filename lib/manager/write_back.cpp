@@ -16,8 +16,9 @@ void WriteBack::add(Copy& copy) {
   Datum& datum = *copy.datum;
   WriteBackStart start = datum.begin_write_back(copy);
   if (start.kind == WriteBackStart::Kind::needs_mirror) {
-    if (const Status mirror = device_.core().provide_mirror(datum); !mirror)
+    if (const Status mirror = device_.core().provide_mirror(datum); !mirror) {
       return give_up(copy, mirror.error());
+    }
     start = datum.begin_write_back(copy);
   }
   if (start.kind != WriteBackStart::Kind::started) return;

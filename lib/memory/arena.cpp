@@ -101,8 +101,9 @@ void Arena::audit(std::vector<std::string>& faults) const {
   bool after_offered = false;
   for (const Extent& extent : extents_) {
     const bool is_offered = extent.is_hole && !extent.claimed;
-    if (extent.offset != offset || extent.size_bytes == 0)
+    if (extent.offset != offset || extent.size_bytes == 0) {
       faults.emplace_back("the extents do not tile the arena");
+    }
     if (is_offered && after_offered) faults.emplace_back("two adjacent holes were not merged");
     offset = extent.end();
     free_bytes += extent.is_hole ? extent.size_bytes : 0;

@@ -66,8 +66,9 @@ bool Stager::bypasses_ring(const Job& job) {
     if (backend_.reaches(host, bytes_of(job.transfer))) return true;
   }
   if (!buffer_ && ring_bytes_ > 0) {
-    if (Result<void*> buffer = backend_.allocate_staging(2 * ring_bytes_))
+    if (Result<void*> buffer = backend_.allocate_staging(2 * ring_bytes_)) {
       buffer_ = static_cast<std::byte*>(*buffer);
+    }
   }
   return buffer_ == nullptr;
 }

@@ -1,5 +1,5 @@
-// A task passes through many small functions. Its entry points inline all of them, except those marked as
-// rare.
+// A task passes through many small functions. A hot entry inlines all that it calls, except the rare ones,
+// which keeps the common path straight and short.
 #pragma once
 
 #define SLUICE_HOT_ENTRY [[gnu::flatten, gnu::noinline]]

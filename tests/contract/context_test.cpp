@@ -72,8 +72,9 @@ TEST_P(ContextContract, PitchedTilesTouchOnlyTheirOwnRowsPinnedOrStaged) {
       hardware.copy(on.stream(), on.data(1), on.data(0), 2100);
     });
     ASSERT_TRUE(context.wait_idle());
-    for (std::size_t row = 0; row < layout.rows; ++row)
+    for (std::size_t row = 0; row < layout.rows; ++row) {
       std::copy_n(&wanted[row * 1000], 300, &wanted[row * 1000 + 500]);
+    }
     EXPECT_EQ(matrix, wanted);
     EXPECT_EQ(context.counters(device).staged_bytes, GetParam() == tools::Kind::cuda && !pinned ? 4200 : 0);
   }

@@ -39,8 +39,9 @@ class Runtime {
       if (++taken_ == graph_.tasks.size()) changed_.notify_all();
       lock.unlock();
       std::vector<Flow> flows;
-      for (const graph::Access& access : graph_.tasks[task].accesses)
+      for (const graph::Access& access : graph_.tasks[task].accesses) {
         flows.emplace_back(data_[static_cast<std::size_t>(access.data)], access.mode);
+      }
       context_.submit(Place::device(0), flows, [this, task](const Launch& on) {
         on.after_release([this, task] { release(task); });
         graph_.tasks[task].device_body(on);
@@ -86,8 +87,9 @@ class Pressure : public Contract {
     for (graph::Task& task : problem.graph.tasks) {
       for (graph::Access& access : task.accesses) access.mode = shape.all_dirty ? Mode::update : access.mode;
     }
-    for (std::size_t device = 0; device < shape.devices; ++device)
+    for (std::size_t device = 0; device < shape.devices; ++device) {
       add_device(context, blocks * problem.tile_bytes());
+    }
     const std::vector<Data> data = problem.wrap(context);
     const Status outcome = shape.devices == 1
                                ? Runtime(context, problem.graph, data).run(shape.threads)

@@ -55,8 +55,9 @@ TEST(Compiler, NamesAndTheOrderOfDeclarationsDoNotSteerIt) {
   for (Datum& datum : disguised.data) datum.name = "same";
   for (Task& task : disguised.tasks) {
     task.name = "potrf";
-    for (Access& access : task.accesses)
+    for (Access& access : task.accesses) {
       access.data = static_cast<DataId>(99 - static_cast<int>(access.data));
+    }
   }
   EXPECT_TRUE(std::ranges::equal(compile(plain, machine(12)).steps, compile(disguised, machine(12)).steps, {},
                                  &Step::task, &Step::task));
@@ -85,8 +86,9 @@ TEST(Compiler, APlanCarriesDependenciesHintsAndCommands) {
   EXPECT_THAT(plan.prediction.peak_bytes, ElementsAre(3 * tile));
 
   for (const Step& step : compile(graph, machine(8), {Policy::lru}).steps) {
-    for (const PlannedFlow& flow : step.flows)
+    for (const PlannedFlow& flow : step.flows) {
       EXPECT_FALSE(flow.next_use || flow.discard_after || flow.push_out != PushOut::no);
+    }
   }
 }
 

@@ -15,8 +15,9 @@ using Words = std::vector<std::uint64_t>;
 
 // Mixes the task's inputs into its outputs, so that any wrong order or value changes the results.
 void mix(const std::vector<Access>& accesses, const std::vector<std::uint64_t*>& words, std::uint64_t seed) {
-  for (std::size_t flow = 0; flow < words.size(); ++flow)
+  for (std::size_t flow = 0; flow < words.size(); ++flow) {
     seed = seed * 1'000'003 + (reads(accesses[flow].mode) ? *words[flow] : 0);
+  }
   for (std::size_t flow = 0; flow < words.size(); ++flow) {
     if (writes(accesses[flow].mode)) *words[flow] = seed + flow;
   }
@@ -47,16 +48,18 @@ struct Sample {
   void run_serially() {
     for (std::size_t task = 0; task < graph.tasks.size(); ++task) {
       std::vector<std::uint64_t*> words;
-      for (const Access& access : graph.tasks[task].accesses)
+      for (const Access& access : graph.tasks[task].accesses) {
         words.push_back(&serial[static_cast<std::size_t>(access.data)]);
+      }
       mix(graph.tasks[task].accesses, words, task);
     }
   }
   std::vector<Data> wrap(Context& context) {
     std::vector<Data> data(homes.size());
     for (std::size_t index = 0; index < homes.size(); ++index) {
-      if (!graph.data[index].temporary)
+      if (!graph.data[index].temporary) {
         data[index] = context.wrap(homes[index].data(), graph.data[index].size_bytes);
+      }
     }
     return data;
   }
@@ -124,8 +127,9 @@ void check_random_plan(tools::Kind kind) {
   Context context({.progress = simulated ? Progress::poll : Progress::thread});
   for (int device = 0; device < devices; ++device) {
     std::unique_ptr<Backend> backend = hardware.device(device);
-    if (simulated && device > 0 && one_in(3))
+    if (simulated && device > 0 && one_in(3)) {
       hardware.simulator()->set_link(0, device, Simulator::Link::none);
+    }
     context.add_device(std::move(backend), {.capacity_bytes = 256 * pick(12, 24)});
   }
   const std::vector<Data> data = sample.wrap(context);

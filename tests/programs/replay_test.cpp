@@ -25,12 +25,14 @@ Trace parse(const std::string& text, const TraceLimits& limits = {}) {
 
 std::string summary(const Trace& trace) {
   std::ostringstream text;
-  for (const graph::Datum& datum : trace.graph.data)
+  for (const graph::Datum& datum : trace.graph.data) {
     text << datum.name << ' ' << datum.size_bytes << ' ' << datum.temporary << ';';
+  }
   for (const graph::Task& task : trace.graph.tasks) {
     text << task.name << ' ' << task.cost.count() << (task.place && task.place->is_host() ? " host" : "");
-    for (const graph::Access& access : task.accesses)
+    for (const graph::Access& access : task.accesses) {
       text << ' ' << static_cast<int>(access.mode) << trace.graph[access.data].name;
+    }
     text << ';';
   }
   return text.str();

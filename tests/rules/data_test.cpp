@@ -35,8 +35,9 @@ TEST_F(DataLife, TilesOverlapExactlyWhenTheyShareAByte) {
       const Pitched layout{1 + below(5), 1 + below(6), pitch};
       const std::size_t offset = below(100);
       std::vector<std::size_t> bytes;
-      for (std::size_t i = 0; i < layout.rows * layout.row_bytes; ++i)
+      for (std::size_t i = 0; i < layout.rows * layout.row_bytes; ++i) {
         bytes.push_back(offset + i / layout.row_bytes * pitch + i % layout.row_bytes);
+      }
       const bool free = std::ranges::none_of(bytes, [&](std::size_t byte) { return taken[byte]; });
       ASSERT_EQ(thrown_by([&] { tiles.push_back(context->wrap(base + offset, layout)); }).ok(), free);
       for (const std::size_t byte : bytes) taken[byte] = taken[byte] || free;

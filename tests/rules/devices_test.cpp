@@ -14,8 +14,9 @@ class Devices : public Rig {
     for (devices = 0; devices < count; ++devices) backends.push_back(sim.add_device());
     set_links();
     std::vector<Place> places;
-    for (auto& backend : backends)
+    for (auto& backend : backends) {
       places.push_back(context->add_device(std::move(backend), {.capacity_bytes = blocks * block}));
+    }
     return places;
   }
   std::vector<Place> add_devices(std::size_t count, std::size_t blocks) {

@@ -14,8 +14,9 @@ class Eviction : public Rig {
 
   std::vector<Data> load_with_next_uses(Place device, const std::vector<Position>& next_uses) {
     std::vector<Data> data;
-    for (const Position next : next_uses)
+    for (const Position next : next_uses) {
       run(device, {read(data.emplace_back(wrap("hinted"))).next_use(next)});
+    }
     return data;
   }
 

@@ -47,13 +47,15 @@ class Program {
       audit();
     }
     if (!one_in(16)) check_results();  // Otherwise the destructor meets whatever is in progress.
-    for (std::uint32_t device = 0; device < devices_; ++device)
+    for (std::uint32_t device = 0; device < devices_; ++device) {
       totals += context_->counters(Place::device(device));
+    }
     excuses_.insert({Code::cancelled, Code::poisoned, Code::too_large});
     context_.reset();
     require(open_errands_ == 0, "a callback never came");
-    for (std::size_t device = 0; device < devices_; ++device)
+    for (std::size_t device = 0; device < devices_; ++device) {
       require(sim_.allocated_bytes(device) == 0, "memory leaked");
+    }
     return fault_;
   }
 
@@ -237,8 +239,9 @@ class Program {
     if (code == Code::too_large) return task.room_bytes > least_capacity_bytes_;
     if (code == Code::task_failed) return task.fails;
     // A push-out can find its value poisoned by a successor that never ran.
-    if (task.granted)
+    if (task.granted) {
       return code == Code::poisoned && faulty_ && std::ranges::any_of(task.touches, &Touch::push_out);
+    }
     return std::ranges::any_of(
         task.touches, [&](const Touch& touch) { return reads(touch.mode) && touch.datum->missing == code; });
   }
@@ -251,8 +254,9 @@ class Program {
     for (const Touch& touch : task.touches) {
       Expected& datum = *touch.datum;
       if (!outcome || !touch.push_out || !datum.home_is_on_host || datum.value != touch.after ||
-          datum.missing != Code::ok)
+          datum.missing != Code::ok) {
         continue;
+      }
       require(datum.home_bytes().holds(touch.after), "a push-out was not home before done");
     }
   }

@@ -80,8 +80,9 @@ class Rig : public testing::Test {
 
   void TearDown() override {
     for (std::size_t index = 0; index < devices; ++index) {
-      for (const Work work : {Work::upload, Work::download, Work::peer, Work::kernel})
+      for (const Work work : {Work::upload, Work::download, Work::peer, Work::kernel}) {
         sim.resume(index, work);
+      }
     }
     if (context) settle();
     context.reset();
