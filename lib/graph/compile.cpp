@@ -117,6 +117,11 @@ class Search {
     schedules_.push_back(std::move(plain));
     if (program_.host() == 0 || (policy_ != Policy::reorder && program_.host() == 1)) return;
 
+    // A graph that is one long path gains nothing from more devices. Only costs can show that.
+    if (policy_ == Policy::reorder && program_.host() > 1 && is_timed()) {
+      schedules_.push_back(Schedule(schedules_.front()));
+      schedules_.back().rough_seconds = device_seconds_;
+    }
     const Chains chains(program_);
     const std::size_t ways = program_.host() > 1 ? 2 : 1;
     const std::size_t tries =

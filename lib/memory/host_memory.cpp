@@ -25,15 +25,19 @@ Result<void*> HostMemory::allocate_mirror(std::size_t size_bytes) {
       return over_budget("mirror_budget_bytes", size_bytes, used, mirror_budget_bytes_);
     }
   } while (!mirror_bytes_.compare_exchange_weak(used, used + size_bytes));
-  if (void* mirror = std::aligned_alloc(alignment_bytes, footprint(size_bytes))) return mirror;
+  void* mirror = size_bytes < least_pinned_mirror_bytes
+                     ? std::aligned_alloc(alignment_bytes, footprint(size_bytes))
+                     : map_pages(size_bytes, backing_);
+  if (mirror) return mirror;
   refund_mirror(size_bytes);
   return Error(Code::out_of_host_memory, fmt::format("the system refused {} bytes for a mirror", size_bytes),
                {.shortage = {.needed_bytes = size_bytes}});
 }
 
 void HostMemory::free_mirror(void* mirror, std::size_t size_bytes) {
-  if (size_bytes >= least_pinned_mirror_bytes) unpin(mirror);
-  std::free(mirror);
+  if (size_bytes < least_pinned_mirror_bytes) return std::free(mirror);
+  unpin(mirror);
+  unmap_pages(mirror, size_bytes);
 }
 
 void HostMemory::try_pin_mirror(Backend& backend, const void* mirror, std::size_t size_bytes) {
@@ -75,6 +79,7 @@ void HostMemory::unpin(const void* host) {
 void HostMemory::add_backend(Backend& backend) {
   const std::lock_guard lock(mutex_);
   backends_.push_back(&backend);
+  if (!backend.info().holds_bytes) backing_ = Backing::on_touch;
   for (auto& pin : pins_) {
     if (pin.second.is_region) static_cast<void>(extend(pin, backend));  // What cannot be pinned is staged.
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/pages.hpp"
 #include "sluice/backend.hpp"
 #include "sluice/options.hpp"
 
@@ -48,7 +49,8 @@ class HostMemory {
   const std::size_t mirror_budget_bytes_;
   const std::size_t pin_budget_bytes_;
   std::atomic<std::size_t> mirror_bytes_ = 0;
-  std::mutex mutex_;  // Guards what follows.
+  std::atomic<Backing> backing_ = Backing::promised;  // A model's mirrors are never touched.
+  std::mutex mutex_;                                  // Guards what follows.
   std::size_t pinned_bytes_ = 0;
   Pins pins_;
   std::vector<Backend*> backends_;

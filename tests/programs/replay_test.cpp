@@ -138,6 +138,13 @@ TEST(Replay, CountsBytesAndSimulatedTime) {
   EXPECT_DOUBLE_EQ(report.simulated_seconds.value(), 2107e-6);
 }
 
+TEST(Replay, ASimulationNeedsNoMemoryForItsData) {
+  const std::string text = "data A 100GiB temp\ndata B 100GiB\ntask a w:A\ntask b r:B\ntask c r:A";
+  const ReplayReport report =
+      replay_text(text, {.backend = Kind::sim, .capacity_bytes = 100 * GiB, .policy = graph::Policy::lru});
+  EXPECT_EQ(report.counters.stored_bytes, 100 * GiB);
+}
+
 TEST(Replay, ASeedAddsDelaysThatRepeat) {
   const auto time = [](std::uint64_t seed) {
     return replay_text(plain, {.backend = Kind::sim, .seed = seed}).simulated_seconds;
