@@ -299,18 +299,22 @@ class Program {
   }
 
   // A single failure of a copy has no excuse: it must be retried.
+  void note_copy_faults(std::size_t count) {
+    copy_faults_ += count;
+    if (copy_faults_ > 1) excuses_.insert(Code::transfer_failed);
+  }
+
   void inject_fault() {
     const std::size_t device = below(devices_);
     if (one_in(6)) {
       lost_any_ = true;
-      ++copy_faults_;  // Peer copies from it fail too.
+      note_copy_faults(1);  // Peer copies from it fail too.
       excuses_.insert({Code::device_lost, Code::data_lost});
       return sim_.lose(device);
     }
     const auto fault = static_cast<Simulator::Fault>(below(6));
     const std::size_t count = one_in(3) ? 1 + below(12) : 1;
-    copy_faults_ += count;
-    if (copy_faults_ > 1) excuses_.insert(Code::transfer_failed);
+    note_copy_faults(count);
     if (fault == Simulator::Fault::allocation) excuses_.insert({Code::out_of_device_memory, Code::too_large});
     sim_.fail(device, fault, count);
   }
