@@ -119,8 +119,9 @@ class Search {
 
     // A graph that is one long path gains nothing from more devices. Only costs can show that.
     if (policy_ == Policy::reorder && program_.host() > 1 && is_timed()) {
-      schedules_.push_back(Schedule(schedules_.front()));
-      schedules_.back().rough_seconds = device_seconds_;
+      Schedule on_one_device = schedules_.front();
+      on_one_device.rough_seconds = device_seconds_;
+      schedules_.push_back(std::move(on_one_device));
     }
     const Chains chains(program_);
     const std::size_t ways = program_.host() > 1 ? 2 : 1;
