@@ -46,7 +46,7 @@ inline constexpr DeviceId no_device = UINT16_MAX;
 struct Replica {
   Replica(Datum& of, DeviceId on) noexcept : datum(&of), device(on) {}
 
-  Datum* const datum;
+  Datum* datum;
   Replica* next = nullptr;
   Version version = no_version;
   const DeviceId device;

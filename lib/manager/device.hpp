@@ -90,7 +90,10 @@ class Device final : public Manager {
 
   void find_room(Request& request);
   void abort_for_loss(Request& request);
-  Copy& create_outside_pool(FlowState& flow);
+  bool admit_at_once(Request& request);
+  bool admit_by_swap(Request& request, FlowState& missing, std::size_t resident_bytes, bool rest_ready);
+  [[nodiscard]] std::size_t room_for(const Datum& datum) const noexcept;
+  void pin_copies(Request& request);
   enum class Supply : std::uint8_t { complete, again, waiting, aborted };
   Supply fetch_values(Request& request, Operation*& awaited);
   Operation* gather_prerequisites(Request& request);

@@ -19,6 +19,11 @@ constexpr std::size_t least_running_tasks = 2;
 
 bool changes_pool(const Request& request) noexcept { return request.kind >= Kind::resize; }
 
+// Its value is here, with nothing in flight on it.
+bool is_at_hand(const FlowState& flow) noexcept {
+  return (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && flow.copy->uses.empty() && !flow.copy->writing_back;
+}
+
 // Of two operations on one of sluice's own streams, the later stands for both.
 void require(std::vector<Operation*>& prerequisites, Operation& operation) {
   if (operation.own_lane != Operation::no_lane) {
@@ -34,27 +39,59 @@ void require(std::vector<Operation*>& prerequisites, Operation& operation) {
 }  // namespace
 
 SLUICE_HOT_ENTRY void Device::begin(Request& request) {
-  if (!health_) [[unlikely]] {
-    return abort_for_loss(request);
-  }
-  if (changes_pool(request)) return pool.enqueue(request);
-  std::size_t room_bytes = 0;
-  std::size_t new_bytes = 0;
-  bool all_resident = request.looked_up;
-  for (FlowState& flow : request.flows) {
-    flow.room_bytes = flow.datum->is_at_home_on(id()) ? 0 : footprint(flow.datum->size_bytes());
-    room_bytes = std::min(room_bytes + flow.room_bytes, SIZE_MAX / 2);
-    all_resident &= flow.copy != nullptr;
-    if (all_resident && flow.copy->pins == 0) new_bytes += flow.room_bytes;
-  }
-  request.room_bytes = room_bytes;
-  if (all_resident && waiters.queue().empty() && pool.is_ready() && !lookahead_is_spent(new_bytes)) {
-    [[likely]] { return admit(request); }
-  }
-  find_room(request);
+  const bool is_calm = request.looked_up && health_ && waiters.queue().empty() && pool.is_ready();
+  if (!is_calm || !admit_at_once(request)) find_room(request);
 }
 
-SLUICE_RARE void Device::find_room(Request& request) {
+// Most tasks lack one copy at most, and need no claim for it.
+bool Device::admit_at_once(Request& request) {
+  FlowState* missing = nullptr;
+  std::size_t room_bytes = 0;
+  bool is_ready = true;
+  for (FlowState& flow : request.flows) {
+    if (flow.copy) [[likely]] {
+      room_bytes += flow.copy->size_bytes;
+      if (!is_at_hand(flow)) is_ready = false;
+    } else if (std::exchange(missing, &flow)) {
+      return false;
+    }
+  }
+  if (missing) return admit_by_swap(request, *missing, room_bytes, is_ready);
+  if (lookahead_is_spent(room_bytes)) return false;
+  request.room_bytes = room_bytes;
+  pin_copies(request);
+  is_ready ? grant_copies(request) : supply(request);
+  return true;
+}
+
+SLUICE_HOT_ENTRY bool Device::admit_by_swap(Request& request, FlowState& missing, std::size_t resident_bytes, bool rest_ready) {
+  const std::size_t room_bytes = room_for(*missing.datum);
+  request.room_bytes = resident_bytes + room_bytes;
+  if (lookahead_is_spent(request.room_bytes) || !reservation.swap_in(request, missing, room_bytes)) return false;
+  unsettle();
+  pin_copies(request);
+  if (rest_ready && reads(missing.mode)) {
+    fetcher.fetch(*missing.copy, false, nullptr);  // Whatever keeps it from ending here, supply() deals with.
+    fetcher.issue();
+    missing.supplied = missing.copy->uses.empty() && missing.copy->standing != Standing::stale;
+  }
+  rest_ready && is_at_hand(missing) ? grant_copies(request) : supply(request);
+  return true;
+}
+
+std::size_t Device::room_for(const Datum& datum) const noexcept {
+  return datum.is_at_home_on(id()) ? 0 : footprint(datum.size_bytes());
+}
+
+SLUICE_HOT_ENTRY void Device::find_room(Request& request) {
+  if (!health_) return abort_for_loss(request);
+  if (changes_pool(request)) return pool.enqueue(request);
+  request.room_bytes = 0;
+  for (FlowState& flow : request.flows) {
+    flow.room_bytes = room_for(*flow.datum);
+    flow.window = FlowState::no_window;
+    request.room_bytes = std::min(request.room_bytes + flow.room_bytes, SIZE_MAX / 2);
+  }
   if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing()) {
     return abort(request, too_large_error(request));
   }
@@ -76,28 +113,27 @@ bool Device::lookahead_is_spent(std::size_t new_bytes) const noexcept {
          static_cast<double>(ahead_bytes) > lookahead_ * static_cast<double>(arena.capacity_bytes());
 }
 
-// A task whose values are all here, with nothing in flight on them, has nothing to wait for.
-void Device::admit(Request& request) {
-  const std::uint64_t clock = advance_clock(request);
-  bool is_ready = request.is_task();
-  std::uint64_t hits = 0;
+SLUICE_HOT_ENTRY void Device::admit(Request& request) {
   for (FlowState& flow : request.flows) {
-    Copy& copy = flow.copy ? *flow.copy : create_outside_pool(flow);
-    residency.pin(copy, request.kind == Kind::acquire);
-    if (flow.room_bytes > 0) residency.touch(copy, flow, clock);
-    hits += flow.supplied && reads(flow.mode) ? 1 : 0;
-    is_ready &=
-        (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && copy.uses.empty() && !copy.writing_back;
+    if (!flow.copy) flow.copy = &residency.create(*flow.datum, 0);
+  }
+  pin_copies(request);
+  request.is_task() && std::ranges::all_of(request.flows, is_at_hand) ? grant_copies(request) : supply(request);
+}
+
+void Device::pin_copies(Request& request) {
+  const std::uint64_t clock = advance_clock(request);
+  const bool held = request.kind == Kind::acquire;
+  std::uint64_t hits = 0;
+  for (const FlowState& flow : request.flows) {
+    residency.pin(*flow.copy, held);
+    residency.touch(*flow.copy, flow, clock);
+    if (reads(flow.mode) && flow.supplied) ++hits;
   }
   request.stage = Stage::supplying;
   if (request.kind == Kind::submit) ++running_tasks_;
   if (request.is_task()) counters.hits += hits;
   request.prerequisites.clear();
-  is_ready ? grant_copies(request) : supply(request);
-}
-
-SLUICE_RARE Copy& Device::create_outside_pool(FlowState& flow) {
-  return *(flow.copy = &residency.create(*flow.datum, 0));
 }
 
 SLUICE_HOT_ENTRY void Device::supply(Request& request) {

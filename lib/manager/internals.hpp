@@ -18,18 +18,18 @@ struct Internals {
     return data;
   }
 
-  // Returns whether the flow carries a command.
-  static bool unpack(const Flow& flow, FlowState& state) noexcept {
-    state.datum = flow.datum_;
-    state.next_use = flow.next_use_;
-    state.window = FlowState::no_window;
-    state.mode = flow.mode_;
-    state.hinted = flow.hinted_;
-    state.push_out = flow.push_out_;
-    state.discard_after = flow.discard_after_;
-    state.open = state.behind_flush = state.flushing = state.supplied = state.locked_mirror = false;
+  static bool has_command(const Flow& flow) noexcept { return flow.push_out_ || flow.discard_after_; }
+
+  static void unpack(const Flow& flow, FlowState& state) noexcept {
+    const Flow given = flow;  // A copy cannot alias `state`, so the small fields move together.
+    state.datum = given.datum_;
+    state.next_use = given.next_use_;
+    state.mode = given.mode_;
+    state.hinted = given.hinted_;
+    state.push_out = given.push_out_;
+    state.discard_after = given.discard_after_;
+    state.behind_flush = state.supplied = state.flushing = state.locked_mirror = state.open = false;
     state.copy = nullptr;
-    return flow.push_out_ || flow.discard_after_;
   }
 
   static Grant grant(Request& request) noexcept {

@@ -14,16 +14,6 @@ namespace {
 
 constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
 
-bool may_repeat(const std::vector<FlowState>& flows) noexcept {
-  if (flows.size() > few_flows) return true;
-  for (std::size_t i = 1; i < flows.size(); ++i) {
-    for (std::size_t j = 0; j < i; ++j) {
-      if (flows[i].datum == flows[j].datum) return true;
-    }
-  }
-  return false;
-}
-
 void merge(FlowState& into, const FlowState& repeat) noexcept {
   into.mode = merged(into.mode, repeat.mode);
   into.push_out |= repeat.push_out;
@@ -43,20 +33,37 @@ FlowState* Request::flow_at(std::size_t index) noexcept {
 
 bool Request::take_flows(Flows given) {
   flows.resize(given.size());
-  bool commands = false;
+  has_commands = false;
+  return is_task() && take_plain_flows(given) ? open_accesses() : take_any_flows(given);
+}
+
+// False unless they are a few different data of this context, with no commands.
+bool Request::take_plain_flows(Flows given) noexcept {
+  if (given.size() > few_flows) return false;
   const Core* own = &manager.core();
   FlowState* state = flows.data();
   for (const Flow& flow : given) {
     const Datum* datum = Internals::datum(flow);
-    if (!datum || &datum->core() != own) [[unlikely]] {
-      return refuse_flows(foreign_datum_error(name, static_cast<std::size_t>(state - flows.data()), datum));
+    if (!datum || &datum->core() != own || Internals::has_command(flow)) return false;
+    for (const Flow* earlier = given.data(); earlier != &flow; ++earlier) {
+      if (Internals::datum(*earlier) == datum) return false;
     }
-    commands |= Internals::unpack(flow, *state++);
+    Internals::unpack(flow, *state++);
   }
-  has_commands = commands;
-  if (may_repeat(flows)) merge_repeats();
-  if ((has_commands || !is_task()) && !check_commands()) return false;
+  return true;
+}
+
+SLUICE_RARE bool Request::take_any_flows(Flows given) {
+  for (std::size_t index = 0; index < given.size(); ++index) {
+    const Datum* datum = Internals::datum(given[index]);
+    if (!datum || &datum->core() != &manager.core()) return refuse_flows(foreign_datum_error(name, index, datum));
+    Internals::unpack(given[index], flows[index]);
+    has_commands |= Internals::has_command(given[index]);
+  }
+  merge_repeats();
+  if (!check_commands()) return false;
   if (is_task()) return open_accesses();
+
   for (const FlowState& flow : flows) flow.datum->add_user();
   if (kind == Kind::flush) {
     flush_turn = flows.front().datum->begin_flush();

@@ -35,22 +35,26 @@ struct Parked;
 struct FlowState {
   static constexpr std::uint32_t no_window = UINT32_MAX;
 
+  // In Flow's order, so that they are copied by the word.
   Datum* datum = nullptr;
-  Copy* copy = nullptr;
-  void* address = nullptr;
   Position next_use = never;
-  Version written = no_version;
-  std::size_t room_bytes = 0;        // What it takes of this device's pool.
-  std::uint32_t window = no_window;  // The claimed window that it will be put in.
   Mode mode = Mode::read;
   bool hinted = false;
   bool push_out = false;
   bool discard_after = false;
-  bool open = false;
+
   bool behind_flush = false;
-  bool flushing = false;
   bool supplied = false;  // Its value is there, or is queued where a stream can wait for it.
+  bool flushing = false;
   bool locked_mirror = false;
+  bool open = false;
+  Copy* copy = nullptr;
+  void* address = nullptr;
+  Version written = no_version;
+
+  // Only set for a request that looks for room.
+  std::size_t room_bytes = 0;        // What it takes of this device's pool.
+  std::uint32_t window = no_window;  // The claimed window that it will be put in.
 };
 
 struct ClaimedWindow : Window {
@@ -167,7 +171,9 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void dispatch(void (Request::*call)() noexcept) noexcept;
   void hand_to_executor(void (Request::*call)() noexcept) noexcept;
   void run_body(Grant grant);
-  void merge_repeats();
+  bool take_plain_flows(Flows given) noexcept;
+ bool take_any_flows(Flows given);
+ void merge_repeats();
   bool check_commands();
   bool open_accesses();
   bool refuse_accesses(FlowState& first, Verdict reason);

@@ -19,6 +19,19 @@ bool in_windows(const Request& request, const Copy& copy) noexcept {
 
 }  // namespace
 
+bool Reservation::swap_in(Request& request, FlowState& missing, std::size_t room_bytes) {
+  if (device_.arena.best_fit(room_bytes)) return false;
+  Copy* victim = Victims(device_.residency, device_.moment(request)).next();
+  if (!victim || !victim->is_reclaimable() || victim->size_bytes != room_bytes) return false;
+  for (const FlowState& flow : request.flows) {
+    if (flow.copy == victim) return false;
+  }
+  count_eviction(*victim);
+  device_.residency.reassign(*victim, *missing.datum);
+  missing.copy = victim;
+  return true;
+}
+
 std::size_t Reservation::look_up(Request& request, bool& all_resident) {
   std::size_t new_bytes = 0;
   all_resident = true;
@@ -176,9 +189,13 @@ void Reservation::evict(Request& request, Copy& victim) {
     flow.copy = nullptr;
     flow.supplied = false;
   }
+  count_eviction(victim);
+  device_.residency.forget(victim);
+}
+
+void Reservation::count_eviction(const Copy& victim) {
   ++device_.counters.evictions;
   device_.write_back.note_eviction(victim.size_bytes);
-  device_.residency.forget(victim);
 }
 
 SLUICE_HOT_ENTRY void Reservation::commit(Request& request) {

@@ -16,16 +16,30 @@ Copy& Residency::create(Datum& datum, std::size_t room_bytes) {
   return copy;
 }
 
+void Residency::reassign(Copy& copy, Datum& datum) {
+  disown(copy);
+  copy.datum = &datum;
+  copy.landed = false;
+  copy.standing = Standing::stale;
+  copy.failures = 0;
+  copy.shelf = Shelf::in_use;
+  bytes_[index(Shelf::in_use)] += copy.size_bytes;
+  datum.attach(copy);
+}
+
 void Residency::forget(Copy& copy) {
+  disown(copy);
+  storage_.destroy(copy);
+}
+
+void Residency::disown(Copy& copy) {
   ensure(copy.pins == 0 && !copy.writing_back && copy.uses.empty(), "nothing touches a copy that is dropped");
   if (copy.kept > 0) device_.waiters.forget_kept(copy);
   unlist(copy);
   hints_.clear(copy);
-  Datum& datum = *copy.datum;
   Notices notices;
-  datum.detach(copy, notices);
-  storage_.destroy(copy);
-  device_.core().publish(datum, notices);
+  copy.datum->detach(copy, notices);
+  device_.core().publish(*copy.datum, notices);
 }
 
 void Residency::drop(Copy& copy) {

@@ -19,6 +19,8 @@ class Residency {
 
   // A copy with no value, which the caller places in the arena if it has a size, and then pins.
   Copy& create(Datum& datum, std::size_t room_bytes);
+  // Evicts a clean copy, and gives its room to `datum` as create() would.
+  void reassign(Copy& copy, Datum& datum);
   // Drops a copy that the arena has already let go of.
   void forget(Copy& copy);
   void drop(Copy& copy);
@@ -49,7 +51,7 @@ class Residency {
   // Notes a use. The copy must be pinned.
   void touch(Copy& copy, const FlowState& flow, std::uint64_t clock) {
     copy.last_use = clock;
-    flow.hinted ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
+    flow.hinted && copy.in_pool() ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
   }
 
   // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.
@@ -89,6 +91,7 @@ class Residency {
     bytes_[index(copy.shelf)] -= copy.size_bytes;
   }
   static void insert_by_age(Copies& copies, Copy& copy);
+  void disown(Copy& copy);
 
   Device& device_;
   Recycler<Copy> storage_;

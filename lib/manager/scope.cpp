@@ -8,18 +8,19 @@
 namespace sluice::detail {
 
 void Scope::visit_later(Manager& manager) {
-  auto& addressees = current->addressees_;
+  auto& addressees = current->addressees_ ? *current->addressees_ : current->addressees_.emplace();
   if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end()) {
     addressees.push_back(&manager);
   }
 }
 
 SLUICE_RARE void Scope::visit_addressees() noexcept {
-  while (!addressees_.empty()) {
-    Manager* manager = addressees_.front();
-    addressees_.erase(addressees_.begin());
+  while (!addressees_->empty()) {
+    Manager* manager = addressees_->front();
+    addressees_->erase(addressees_->begin());
     manager->read_mail();
   }
+  addressees_.reset();
 }
 
 Scope::Suspension::Suspension(const Core& core) noexcept : suspended_(std::exchange(current, nullptr)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <optional>
 
 #include "support/paths.hpp"
 
@@ -36,7 +37,7 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() {
-    if (!current->addressees_.empty()) current->visit_addressees();
+    if (current->addressees_) current->visit_addressees();
     if (!outermost_) return;
     if (first_job_) run_jobs();
     current = nullptr;
@@ -79,7 +80,7 @@ class Scope {
   const Job* running_ = nullptr;
   Job* first_job_ = nullptr;
   Job** last_link_ = &first_job_;
-  boost::container::small_vector<Manager*, 4> addressees_;
+  std::optional<boost::container::small_vector<Manager*, 4>> addressees_;  // Most scopes send no mail.
 };
 
 }  // namespace sluice::detail
