@@ -22,6 +22,7 @@ sluice_library(sluice sluice
   manager/core.cpp
   manager/core_progress.cpp
   manager/device.cpp
+  manager/device_express.cpp
   manager/device_progress.cpp
   manager/device_reports.cpp
   manager/device_tasks.cpp

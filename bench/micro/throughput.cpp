@@ -25,11 +25,12 @@ struct Piece {
   std::size_t size_bytes;
 };
 
-// The pool is larger than the processor's caches, and the data are twice the pool.
+// The pool is larger than the processor's caches, and the data are at least twice the pool. There are enough
+// tiles that filling and draining the pipeline is a small part of a pass.
 struct Layout {
   explicit Layout(std::size_t tile_bytes) : pool_bytes(std::max(128 * MiB, 4 * tile_bytes)) {
     std::mt19937 random(1);
-    while (all_bytes < 2 * pool_bytes) {
+    while (all_bytes < 2 * pool_bytes || pieces.size() < 16) {
       const auto any_size =
           static_cast<std::size_t>(4 * KiB * std::exp2(std::uniform_real_distribution(0.0, 12.0)(random)));
       pieces.push_back({all_bytes, tile_bytes == mixed ? footprint(any_size) : tile_bytes});

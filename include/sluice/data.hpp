@@ -97,40 +97,46 @@ using Position = std::uint64_t;
 /// As a next use: this device will not need the value again.
 inline constexpr Position never = std::numeric_limits<Position>::max();
 
+namespace detail {
+struct FlowFields {
+  Datum* datum = nullptr;
+  Position next_use = never;
+  Mode mode = Mode::read;
+  bool hinted = false;
+  bool push_out = false;
+  bool discard_after = false;
+};
+}  // namespace detail
+
 /// A datum and a mode. Like a `string_view`, it does not keep its datum alive; the request made from it does.
 class Flow {
  public:
   /// Prefer read(), write() and update() where the mode is fixed.
-  Flow(const Data& data, Mode mode) noexcept : datum_(data.datum_), mode_(mode) {}
+  Flow(const Data& data, Mode mode) noexcept : fields_{.datum = data.datum_, .mode = mode} {}
 
   /// A hint: the position of the next task that reads this value on this device, or #never.
   [[nodiscard]] Flow next_use(Position position) const noexcept {
     Flow flow = *this;
-    flow.next_use_ = discard_after_ ? never : position;
-    flow.hinted_ = true;
+    flow.fields_.next_use = fields_.discard_after ? never : position;
+    flow.fields_.hinted = true;
     return flow;
   }
   /// A command: the host has this value before the task is reported done. Later writers wait for that.
   [[nodiscard]] Flow push_out() const noexcept {
     Flow flow = *this;
-    flow.push_out_ = true;
+    flow.fields_.push_out = true;
     return flow;
   }
   /// A command: once this task and any others that are reading it have let go, the value is gone.
   [[nodiscard]] Flow discard_after() const noexcept {
     Flow flow = next_use(never);
-    flow.discard_after_ = true;
+    flow.fields_.discard_after = true;
     return flow;
   }
 
  private:
   friend detail::Internals;
-  detail::Datum* datum_;
-  Position next_use_ = never;
-  Mode mode_;
-  bool hinted_ = false;
-  bool push_out_ = false;
-  bool discard_after_ = false;
+  detail::FlowFields fields_;
 };
 
 /// A flow that reads `data`.

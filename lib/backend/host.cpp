@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -77,10 +78,10 @@ class HostBackend final : public Backend {
 
   void wait(Stream stream, Event event) override {
     if (!stream.handle) return;
-    push(worker(stream), [this, awaited = Mark::of(event)] {
-      std::unique_lock lock(mutex_);
-      progressed_.wait(lock, [&] { return awaited.passed(streams_); });
-    });
+    const std::lock_guard lock(mutex_);
+    if (const Mark awaited = Mark::of(event); !awaited.passed(streams_)) {
+      worker(stream).queue.push_back({++last_number_, {}, awaited});
+    }
   }
 
   Result<bool> query(Event event) override {
@@ -102,6 +103,7 @@ class HostBackend final : public Backend {
   struct Work {
     std::uint64_t number;
     Callback<void()> run;
+    std::optional<Mark> awaited = {};  // Makes it a barrier, which has nothing to run.
   };
 
   struct Worker final : SoftStream {
@@ -109,6 +111,8 @@ class HostBackend final : public Backend {
     void launch(std::chrono::nanoseconds /*duration*/, Callback<void()> kernel) override {
       if (kernel) device.push(*this, std::move(kernel));
     }
+
+    [[nodiscard]] bool can_run() const noexcept { return !queue.empty() && !queue.front().awaited; }
 
     HostBackend& device;
     std::size_t index;
@@ -130,15 +134,16 @@ class HostBackend final : public Backend {
     if (!stream.thread.joinable()) stream.thread = std::thread([this, &stream] { serve(stream); });
     const Mark end{stream.index, ++last_number_};
     stream.queue.push_back({end.number, std::move(work)});
+    const bool is_next = stream.queue.size() == 1;
     lock.unlock();
-    stream.has_work.notify_one();
+    if (is_next) stream.has_work.notify_one();
     return end.event();
   }
 
   void serve(Worker& stream) {
     std::unique_lock lock(mutex_);
     while (true) {
-      stream.has_work.wait(lock, [&] { return closing_ || !stream.queue.empty(); });
+      stream.has_work.wait(lock, [&] { return stream.can_run() || (closing_ && stream.queue.empty()); });
       if (stream.queue.empty()) return;
       Callback<void()> work = std::move(stream.queue.front().run);
       const bool healthy = fault_.ok();
@@ -148,8 +153,22 @@ class HostBackend final : public Backend {
       lock.lock();
       if (fault_.ok()) fault_ = std::move(outcome);
       stream.queue.pop_front();
+      lift_barriers();
       unseen_progress_ = true;
       progressed_.notify_all();
+    }
+  }
+
+  // The thread that ends some work does this, so that no other has to wake only to wait again.
+  void lift_barriers() {
+    for (bool lifted = true; std::exchange(lifted, false);) {
+      for (Worker& stream : streams_) {
+        if (stream.queue.empty() || stream.can_run() || !stream.queue.front().awaited->passed(streams_))
+          continue;
+        stream.queue.pop_front();
+        lifted = true;
+        if (stream.can_run() || closing_) stream.has_work.notify_one();
+      }
     }
   }
 

@@ -32,13 +32,15 @@ void Datum::drop_user(Notices& notices) {
 Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
   const Lock lock(lock_);
   if (retired_) return Verdict::retired;
-  if (writes(mode) && home_ == Home::read_only_host) return Verdict::read_only;
-  if (writes(mode) ? accessed() : writer_open_) return Verdict::conflict;
-  if (reads(mode) && value_for_newcomer() != Verdict::go) return value_for_newcomer();
   if (writes(mode)) {
+    if (home_ == Home::read_only_host) return Verdict::read_only;
+    if (accessed()) return Verdict::conflict;
+    if (reads(mode) && value_for_newcomer() != Verdict::go) return value_for_newcomer();
     writer_open_ = true;
     found.behind_flush = flushes_due_ > 0;
   } else {
+    if (writer_open_) return Verdict::conflict;
+    if (value_for_newcomer() != Verdict::go) return value_for_newcomer();
     ++readers_;
   }
   found.replica = replica_on(device);
@@ -67,6 +69,19 @@ void Datum::close(Mode mode, const Closing& closing, Notices& notices) {
   if (closing.discard) discard_pending_ = true;
   if (!accessed()) wake(notices);
   tidy(notices);
+}
+
+bool Datum::close_quietly(Mode mode, Replica& replica) noexcept {
+  const Lock lock(lock_);
+  if (waiters_ || needs_tidying()) return false;
+  if (writes(mode)) {
+    if (flushes_behind_writer_ > 0 || replica.version != version_) return false;
+    writer_open_ = false;
+    replica.landed = true;
+  } else {
+    --readers_;
+  }
+  return true;
 }
 
 Verdict Datum::discard(Notices& notices) {
@@ -469,9 +484,13 @@ void Datum::hand_over(Replica& replica, Notices& notices) {
   ++pending_reviews_;
 }
 
+inline bool Datum::needs_tidying() const noexcept {
+  return users_ == 0 || value_ != Verdict::go || discard_pending_ || mirror_wanted_;
+}
+
 // Does whatever the last transition has made possible.
 inline void Datum::tidy(Notices& notices) {
-  if (users_ == 0 || value_ != Verdict::go || discard_pending_ || mirror_wanted_) [[unlikely]] {
+  if (needs_tidying()) [[unlikely]] {
     tidy_unusual(notices);
   }
 }

@@ -197,6 +197,8 @@ class Datum : public SetHook<ByHomeAddress> {
   // Accesses. Opening one also finds the replica on `device`, to save taking the lock again.
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
   void close(Mode mode, const Closing& closing, Notices& notices);
+  // Closes an access whose work on `replica` has ended, unless that could leave news.
+  bool close_quietly(Mode mode, Replica& replica) noexcept;
   Verdict discard(Notices& notices);
 
   // Turns. A flush comes after the writer that is open when it starts, and before any later one.
@@ -269,6 +271,7 @@ class Datum : public SetHook<ByHomeAddress> {
   void advance_version(const Replica* writer, Notices& notices);
   void drop_value(Verdict reason, Notices& notices);
   void hand_over(Replica& replica, Notices& notices);
+  [[nodiscard]] bool needs_tidying() const noexcept;
   void tidy(Notices& notices);
   void tidy_unusual(Notices& notices);
 

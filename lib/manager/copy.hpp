@@ -60,6 +60,12 @@ struct Copy : ListHook<Shelved>, Extent, Replica {
   LooseList<Use, OnCopy> uses;  // The last writer first, if it has not ended, and then the readers since.
 };
 
+// Whether a flow's copy can be handed over with no wait.
+inline bool is_at_hand(const FlowState& flow) noexcept {
+  return (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && flow.copy->uses.empty() &&
+         !flow.copy->writing_back;
+}
+
 // Something that a device has in flight.
 struct Operation : ListHook<InLane> {
   enum class Kind : std::uint8_t { task, upload, peer_fetch, loan, write_back };

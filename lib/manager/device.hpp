@@ -88,10 +88,13 @@ class Device final : public Manager {
   void call_for_relief() override;
   [[nodiscard]] Error timeout_error(const Request& request) override;
 
-  void find_room(Request& request);
+  // In device_express.cpp.
+  bool start_express(Request& request, Flows given) override;
+  void swap_and_admit(Request& request, FlowState& missing, bool rest_at_hand);
+  void admit_and_grant(Request& request);
+  bool end_express(Request& request);
+
   void abort_for_loss(Request& request);
-  bool admit_at_once(Request& request);
-  bool admit_by_swap(Request& request, FlowState& missing, std::size_t resident_bytes, bool rest_ready);
   [[nodiscard]] std::size_t room_for(const Datum& datum) const noexcept;
   void pin_copies(Request& request);
   enum class Supply : std::uint8_t { complete, again, waiting, aborted };
@@ -99,10 +102,10 @@ class Device final : public Manager {
   Operation* gather_prerequisites(Request& request);
   void choose_stream(Request& request);
   void grant_copies(Request& request);
+  void hand_over(FlowState& flow);
   void let_go_of_prerequisites(Request& request);
   void watch_task(Request& request);
   void conclude_task(Request& request, const Status& outcome);
-  void end_task(Request& request);
 
   void review(Datum& datum);
   void abandon_everything();

@@ -42,12 +42,14 @@ bool Device::poll() {
   }
   moved |= token_.has_mail();
   if (token_.looks_held() || !try_enter()) return moved;
+  polled_.store(true, std::memory_order_relaxed);
   unsettle();
   moved |= in_flight.poll();
   if (!moved && waiters.needs_sweep()) {
     waiters.sweep();
     moved = true;
   }
+  polled_.store(false, std::memory_order_relaxed);
   leave();
   return moved;
 }

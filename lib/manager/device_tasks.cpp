@@ -19,11 +19,6 @@ constexpr std::size_t least_running_tasks = 2;
 
 bool changes_pool(const Request& request) noexcept { return request.kind >= Kind::resize; }
 
-// Its value is here, with nothing in flight on it.
-bool is_at_hand(const FlowState& flow) noexcept {
-  return (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && flow.copy->uses.empty() && !flow.copy->writing_back;
-}
-
 // Of two operations on one of sluice's own streams, the later stands for both.
 void require(std::vector<Operation*>& prerequisites, Operation& operation) {
   if (operation.own_lane != Operation::no_lane) {
@@ -38,52 +33,11 @@ void require(std::vector<Operation*>& prerequisites, Operation& operation) {
 
 }  // namespace
 
-SLUICE_HOT_ENTRY void Device::begin(Request& request) {
-  const bool is_calm = request.looked_up && health_ && waiters.queue().empty() && pool.is_ready();
-  if (!is_calm || !admit_at_once(request)) find_room(request);
-}
-
-// Most tasks lack one copy at most, and need no claim for it.
-bool Device::admit_at_once(Request& request) {
-  FlowState* missing = nullptr;
-  std::size_t room_bytes = 0;
-  bool is_ready = true;
-  for (FlowState& flow : request.flows) {
-    if (flow.copy) [[likely]] {
-      room_bytes += flow.copy->size_bytes;
-      if (!is_at_hand(flow)) is_ready = false;
-    } else if (std::exchange(missing, &flow)) {
-      return false;
-    }
-  }
-  if (missing) return admit_by_swap(request, *missing, room_bytes, is_ready);
-  if (lookahead_is_spent(room_bytes)) return false;
-  request.room_bytes = room_bytes;
-  pin_copies(request);
-  is_ready ? grant_copies(request) : supply(request);
-  return true;
-}
-
-SLUICE_HOT_ENTRY bool Device::admit_by_swap(Request& request, FlowState& missing, std::size_t resident_bytes, bool rest_ready) {
-  const std::size_t room_bytes = room_for(*missing.datum);
-  request.room_bytes = resident_bytes + room_bytes;
-  if (lookahead_is_spent(request.room_bytes) || !reservation.swap_in(request, missing, room_bytes)) return false;
-  unsettle();
-  pin_copies(request);
-  if (rest_ready && reads(missing.mode)) {
-    fetcher.fetch(*missing.copy, false, nullptr);  // Whatever keeps it from ending here, supply() deals with.
-    fetcher.issue();
-    missing.supplied = missing.copy->uses.empty() && missing.copy->standing != Standing::stale;
-  }
-  rest_ready && is_at_hand(missing) ? grant_copies(request) : supply(request);
-  return true;
-}
-
 std::size_t Device::room_for(const Datum& datum) const noexcept {
   return datum.is_at_home_on(id()) ? 0 : footprint(datum.size_bytes());
 }
 
-SLUICE_HOT_ENTRY void Device::find_room(Request& request) {
+SLUICE_RARE void Device::begin(Request& request) {
   if (!health_) return abort_for_loss(request);
   if (changes_pool(request)) return pool.enqueue(request);
   request.room_bytes = 0;
@@ -118,7 +72,8 @@ SLUICE_HOT_ENTRY void Device::admit(Request& request) {
     if (!flow.copy) flow.copy = &residency.create(*flow.datum, 0);
   }
   pin_copies(request);
-  request.is_task() && std::ranges::all_of(request.flows, is_at_hand) ? grant_copies(request) : supply(request);
+  request.is_task() && std::ranges::all_of(request.flows, is_at_hand) ? grant_copies(request)
+                                                                      : supply(request);
 }
 
 void Device::pin_copies(Request& request) {
@@ -241,18 +196,20 @@ SLUICE_RARE void Device::choose_stream(Request& request) {
 void Device::grant_copies(Request& request) {
   if (request.kind == Kind::submit) choose_stream(request);
   for (Operation* prerequisite : request.prerequisites) ++prerequisite->references;
-  for (FlowState& flow : request.flows) {
-    Copy& copy = *flow.copy;
-    flow.address = address_of(copy);
-    if (!writes(flow.mode)) continue;
-    Notices notices;
-    flow.written = flow.datum->begin_write(&copy, notices);
-    copy.standing = Standing::owner;
-    copy.failures = 0;
-    core().publish(*flow.datum, notices);
-  }
+  for (FlowState& flow : request.flows) hand_over(flow);
   ++counters.tasks;
   grant(request);
+}
+
+void Device::hand_over(FlowState& flow) {
+  Copy& copy = *flow.copy;
+  flow.address = address_of(copy);
+  if (!writes(flow.mode)) return;
+  Notices notices;
+  flow.written = flow.datum->begin_write(&copy, notices);
+  copy.standing = Standing::owner;
+  copy.failures = 0;
+  core().publish(*flow.datum, notices);
 }
 
 SLUICE_RARE void Device::unwind(Request& request) {
@@ -270,15 +227,16 @@ SLUICE_RARE void Device::unwind(Request& request) {
 }
 
 SLUICE_HOT_ENTRY void Device::released(Request& request) {
+  if (!end_express(request)) watch_task(request);
+}
+
+SLUICE_RARE void Device::watch_task(Request& request) {
+  request.close_granted_accesses();
   request.stage = Stage::running;
   if (request.kind == Kind::acquire) {
     ++running_tasks_;
     for (const FlowState& flow : request.flows) residency.unhold(*flow.copy);
   }
-  request.ended_with_grant() && request.outcome.ok() && health_ ? end_task(request) : watch_task(request);
-}
-
-SLUICE_RARE void Device::watch_task(Request& request) {
   unsettle();
   if (!request.prerequisites.empty()) let_go_of_prerequisites(request);
   if (request.outcome.code() == Code::device_lost) note_loss(request.outcome.error());
@@ -319,14 +277,9 @@ SLUICE_RARE void Device::conclude_task(Request& request, const Status& outcome) 
     flow.datum->end_write(*flow.copy, flow.written, notices);
     core().publish(*flow.datum, notices);
   }
-  end_task(request);
-}
-
-void Device::end_task(Request& request) {
   --running_tasks_;
   for (const FlowState& flow : request.flows) residency.unpin(*flow.copy);
   waiters.note_change();
-  if (!pool.is_ready()) unsettle();
   request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
 }
 

@@ -62,6 +62,7 @@ void HostManager::grant_mirrors(Request& request) {
 }
 
 void HostManager::released(Request& request) {
+  request.close_granted_accesses();
   request.stage = Request::Stage::running;
   request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
 }

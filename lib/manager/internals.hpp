@@ -8,8 +8,8 @@ namespace sluice::detail {
 // The one friend of the public classes.
 struct Internals {
   static Datum* datum(const Data& data) noexcept { return data.datum_; }
-  static Datum* datum(const Flow& flow) noexcept { return flow.datum_; }
-  static Mode mode(const Flow& flow) noexcept { return flow.mode_; }
+  static Datum* datum(const Flow& flow) noexcept { return flow.fields_.datum; }
+  static Mode mode(const Flow& flow) noexcept { return flow.fields_.mode; }
 
   // Takes over one user of `datum`.
   static Data handle(Datum& datum) noexcept {
@@ -18,16 +18,12 @@ struct Internals {
     return data;
   }
 
-  static bool has_command(const Flow& flow) noexcept { return flow.push_out_ || flow.discard_after_; }
+  static bool has_command(const Flow& flow) noexcept {
+    return flow.fields_.push_out || flow.fields_.discard_after;
+  }
 
   static void unpack(const Flow& flow, FlowState& state) noexcept {
-    const Flow given = flow;  // A copy cannot alias `state`, so the small fields move together.
-    state.datum = given.datum_;
-    state.next_use = given.next_use_;
-    state.mode = given.mode_;
-    state.hinted = given.hinted_;
-    state.push_out = given.push_out_;
-    state.discard_after = given.discard_after_;
+    static_cast<FlowFields&>(state) = flow.fields_;
     state.behind_flush = state.supplied = state.flushing = state.locked_mirror = state.open = false;
     state.copy = nullptr;
   }

@@ -15,13 +15,14 @@ using Stage = Request::Stage;
 
 }  // namespace
 
-void Manager::start(Request& request) {
+void Manager::enrol(Request& request) {
   request.live_serial = request.serial;
   live_.push_back(request);
-  if (request.is_task()) [[likely]] {
-    return begin(request);
-  }
-  take_turn(request);
+}
+
+void Manager::start(Request& request) {
+  enrol(request);
+  request.is_task() ? begin(request) : take_turn(request);
 }
 
 SLUICE_RARE void Manager::take_turn(Request& request) {

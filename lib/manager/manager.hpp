@@ -80,13 +80,15 @@ class Manager {
  protected:
   using Requests = List<Request, Live>;
 
+  // Takes in a task's flows and starts it, if there is a short way. Otherwise it leaves the task as it was.
+  virtual bool start_express(Request& /*request*/, Flows /*flows*/) { return false; }
   // The request has had its turn, and needs room and values.
   virtual void begin(Request& request) = 0;
   // Whatever a request in the `supplying` stage waited for has changed.
   virtual void supply(Request& request) = 0;
   // Gives back what a request that was never granted holds here.
   virtual void unwind(Request& request) = 0;
-  // The grant has ended, and the accesses are closed.
+  // The grant has ended. This closes its accesses.
   virtual void released(Request& request) = 0;
   virtual void handle_device_mail(Mail /*mail*/) {}
   // Catches up with everything that changed while the token was held.
@@ -110,11 +112,13 @@ class Manager {
 
   // True for `go`. Otherwise the request is now waiting for the datum, or has been aborted.
   bool proceed(Request& request, Datum& datum, Verdict verdict);
+  void enrol(Request& request);
   static void grant(Request& request);
   void push_out(Request& request);
 
   Token token_;
   bool unsettled_ = false;
+  std::atomic<bool> polled_ = false;  // The holder is a poller. Only a hint, so it orders nothing.
   Requests live_;
   std::unique_ptr<Backend> backend_;
 
@@ -125,6 +129,7 @@ class Manager {
   bool enter_after_pauses();
   void leave_after_mail();
   void handle(Mail mail);
+  void submit_in_full(Request& request, Flows flows, bool entered);
   void start(Request& request);
   void take_turn(Request& request);
   void resume(Request& request);

@@ -35,9 +35,10 @@ bool Manager::try_enter() {
 inline bool Manager::enter_soon() { return token_.try_take_without_mail() || enter_after_pauses(); }
 
 SLUICE_RARE bool Manager::enter_after_pauses() {
-  constexpr unsigned first_pause = 32;
   constexpr unsigned last_pause = 512;
   if (try_enter()) return true;
+  // A poller has no batch to run, and is soon gone.
+  const unsigned first_pause = polled_.load(std::memory_order_relaxed) ? 8 : 128;
   for (unsigned pause = first_pause; pause <= last_pause; pause *= 2) {
     relax_cpu(pause);
     if (!token_.looks_held() && try_enter()) return true;
@@ -88,12 +89,13 @@ void Manager::send(Mail mail) {
 void Manager::submit(Request& request, Flows flows) {
   const bool entered = enter_soon();
   request.looked_up = entered && request.is_task();
-  if (!request.take_flows(flows)) [[unlikely]] {
-    Scope::defer(request.outcome_delivery);
-  } else {
-    entered ? start(request) : post({Mail::Kind::start, &request});
-  }
+  if (!request.looked_up || !start_express(request, flows)) submit_in_full(request, flows, entered);
   if (entered) leave();
+}
+
+SLUICE_RARE void Manager::submit_in_full(Request& request, Flows flows, bool entered) {
+  if (!request.take_flows(flows)) return Scope::defer(request.outcome_delivery);
+  entered ? start(request) : post({Mail::Kind::start, &request});
 }
 
 SLUICE_RARE void Manager::post(Mail mail) {
@@ -113,7 +115,7 @@ void Manager::end_grant(Request& request) {
   if (request.ending == Request::Ending::on_stream && backend_) {
     request.note_end(backend_->record(request.released_stream));
   }
-  request.close_granted_accesses();
+
   released(request);
   leave();
 }

@@ -12,8 +12,6 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
-
 void merge(FlowState& into, const FlowState& repeat) noexcept {
   into.mode = merged(into.mode, repeat.mode);
   into.push_out |= repeat.push_out;
@@ -24,6 +22,16 @@ void merge(FlowState& into, const FlowState& repeat) noexcept {
 
 }  // namespace
 
+Verdict FlowState::open_on(DeviceId device) noexcept {
+  Opening found;
+  const Verdict verdict = datum->open(mode, device, found);
+  open = verdict == Verdict::go;
+  behind_flush = found.behind_flush;
+  copy = static_cast<Copy*>(found.replica);
+  supplied = found.current;
+  return verdict;
+}
+
 const Core& Request::core() const noexcept { return manager.core(); }
 
 FlowState* Request::flow_at(std::size_t index) noexcept {
@@ -31,32 +39,13 @@ FlowState* Request::flow_at(std::size_t index) noexcept {
   return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
 }
 
-bool Request::take_flows(Flows given) {
+SLUICE_RARE bool Request::take_flows(Flows given) {
   flows.resize(given.size());
   has_commands = false;
-  return is_task() && take_plain_flows(given) ? open_accesses() : take_any_flows(given);
-}
-
-// False unless they are a few different data of this context, with no commands.
-bool Request::take_plain_flows(Flows given) noexcept {
-  if (given.size() > few_flows) return false;
-  const Core* own = &manager.core();
-  FlowState* state = flows.data();
-  for (const Flow& flow : given) {
-    const Datum* datum = Internals::datum(flow);
-    if (!datum || &datum->core() != own || Internals::has_command(flow)) return false;
-    for (const Flow* earlier = given.data(); earlier != &flow; ++earlier) {
-      if (Internals::datum(*earlier) == datum) return false;
-    }
-    Internals::unpack(flow, *state++);
-  }
-  return true;
-}
-
-SLUICE_RARE bool Request::take_any_flows(Flows given) {
   for (std::size_t index = 0; index < given.size(); ++index) {
     const Datum* datum = Internals::datum(given[index]);
-    if (!datum || &datum->core() != &manager.core()) return refuse_flows(foreign_datum_error(name, index, datum));
+    if (!datum || &datum->core() != &manager.core())
+      return refuse_flows(foreign_datum_error(name, index, datum));
     Internals::unpack(given[index], flows[index]);
     has_commands |= Internals::has_command(given[index]);
   }
@@ -116,14 +105,8 @@ SLUICE_RARE void Request::merge_repeats() {
 bool Request::open_accesses() {
   const auto device = static_cast<DeviceId>(manager.place().index());  // The host's is no_device.
   for (FlowState& flow : flows) {
-    Opening found;
-    if (const Verdict verdict = flow.datum->open(flow.mode, device, found); verdict != Verdict::go) {
-      [[unlikely]] { return refuse_accesses(flow, verdict); }
-    }
-    flow.open = true;
-    flow.behind_flush = found.behind_flush;
-    flow.copy = static_cast<Copy*>(found.replica);
-    flow.supplied = found.current;
+    if (const Verdict verdict = flow.open_on(device); verdict != Verdict::go)
+      return refuse_accesses(flow, verdict);
   }
   return true;
 }
@@ -136,9 +119,7 @@ SLUICE_RARE bool Request::refuse_accesses(FlowState& first, Verdict reason) {
   };
   const FlowState* refused = &first;
   for (FlowState* flow = &first + 1; flow != flows.data() + flows.size() && is_inherited(reason); ++flow) {
-    Opening found;
-    const Verdict verdict = flow->datum->open(flow->mode, no_device, found);
-    flow->open = verdict == Verdict::go;
+    const Verdict verdict = flow->open_on(no_device);
     if (flow->open || is_inherited(verdict)) continue;
     refused = flow;
     reason = verdict;

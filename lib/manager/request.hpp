@@ -31,17 +31,14 @@ struct Live;
 struct AwaitingOperation;
 struct Parked;
 
+inline constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
+
 // One datum of a request, with repeats merged.
-struct FlowState {
+struct FlowState : FlowFields {
   static constexpr std::uint32_t no_window = UINT32_MAX;
 
-  // In Flow's order, so that they are copied by the word.
-  Datum* datum = nullptr;
-  Position next_use = never;
-  Mode mode = Mode::read;
-  bool hinted = false;
-  bool push_out = false;
-  bool discard_after = false;
+  // Opens its access, and finds its copy on `device`.
+  Verdict open_on(DeviceId device) noexcept;
 
   bool behind_flush = false;
   bool supplied = false;  // Its value is there, or is queued where a stream can wait for it.
@@ -171,9 +168,8 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void dispatch(void (Request::*call)() noexcept) noexcept;
   void hand_to_executor(void (Request::*call)() noexcept) noexcept;
   void run_body(Grant grant);
-  bool take_plain_flows(Flows given) noexcept;
- bool take_any_flows(Flows given);
- void merge_repeats();
+
+  void merge_repeats();
   bool check_commands();
   bool open_accesses();
   bool refuse_accesses(FlowState& first, Verdict reason);

@@ -18,8 +18,8 @@ class Reservation {
 
   explicit Reservation(Device& device) noexcept : device_(device) {}
 
-  // With nobody waiting, gives a task's one missing flow the room of the best victim, if that is clean and of its
-  // size. That is what a claim would come to. Otherwise it does nothing, and returns false.
+  // With nobody waiting, gives a task's one missing flow the room of the best victim, if that is clean and of
+  // its size. That is what a claim would come to. Otherwise it does nothing, and returns false.
   bool swap_in(Request& request, FlowState& missing, std::size_t room_bytes);
 
   // Finds the request's resident copies. Returns the bytes that pinning all its flows would add to those in
@@ -46,7 +46,7 @@ class Reservation {
   bool place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window);
   [[nodiscard]] Reach reach_of(const Request& request, bool through_stuck) const;
   void evict(Request& request, Copy& victim);
- void count_eviction(const Copy& victim);
+  void count_eviction(const Copy& victim);
 
   Device& device_;
   std::vector<FlowState*> missing_;

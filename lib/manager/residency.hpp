@@ -26,11 +26,13 @@ class Residency {
   void drop(Copy& copy);
 
   void pin(Copy& copy, bool held = false) {
-    if (held && copy.held_pins++ == 0) held_bytes_ += copy.size_bytes;
-    if (copy.pins++ > 0 || !copy.in_pool()) return;
-    unlist(copy);
+    const std::size_t size_bytes = copy.size_bytes;
+    if (held && copy.held_pins++ == 0) held_bytes_ += size_bytes;
+    if (copy.pins++ > 0 || size_bytes == 0 || copy.shelf == Shelf::in_use) return;
+    bytes_[index(copy.shelf)] -= size_bytes;
+    bytes_[index(Shelf::in_use)] += size_bytes;
     copy.shelf = Shelf::in_use;
-    bytes_[index(Shelf::in_use)] += copy.size_bytes;
+    Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
   }
   // The pin stays, but no longer waits for the caller.
   void unhold(Copy& copy) {
@@ -43,7 +45,7 @@ class Residency {
       return void(shelve(copy));
     }
     bytes_[index(Shelf::in_use)] -= copy.size_bytes;
-    enlist(copy, copy.standing == Standing::owner ? Shelf::owned : Shelf::clean);
+    copy.standing == Standing::owner ? enlist(copy, Shelf::owned) : enlist(copy, Shelf::clean);
   }
   // Puts a copy where its state says, or drops it if it is stale and nothing touches it. Returns whether its
   // bytes can now be reused.
@@ -51,7 +53,7 @@ class Residency {
   // Notes a use. The copy must be pinned.
   void touch(Copy& copy, const FlowState& flow, std::uint64_t clock) {
     copy.last_use = clock;
-    flow.hinted && copy.in_pool() ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
+    flow.hinted&& copy.in_pool() ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
   }
 
   // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.
