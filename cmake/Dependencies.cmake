@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.71 REQUIRED CONFIG)
 find_package(TBB 2021 REQUIRED CONFIG)
 find_package(fmt 8 REQUIRED CONFIG)
+find_package(nlohmann_json 3.9 REQUIRED CONFIG)
 
 set(SLUICE_HAS_CUDA OFF)
 if(SLUICE_CUDA STREQUAL "AUTO")

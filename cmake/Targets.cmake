@@ -3,6 +3,8 @@
 function(sluice_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
+    C_STANDARD 99
+    C_EXTENSIONS OFF
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
@@ -40,6 +42,9 @@ function(sluice_library target alias)
     POSITION_INDEPENDENT_CODE ON
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR})
+  if(BUILD_SHARED_LIBS)
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  endif()
 endfunction()
 
 # sluice_program(<target> SOURCES <source>... LIBRARIES <library>...)

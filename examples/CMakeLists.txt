@@ -1,7 +1,9 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
-sluice_program(sluice-hello SOURCES hello.cpp LIBRARIES sluice::sluice)
+sluice_program(sluice-quickstart SOURCES quickstart/quickstart.cpp LIBRARIES sluice::sluice)
+sluice_program(sluice-quickstart-c SOURCES quickstart/quickstart.c LIBRARIES sluice::sluice)
+add_subdirectory(embedding)
 
 sluice_part(sluice-dense
   SOURCES dense/algorithms.cpp dense/example.cpp dense/kernels_blas.cpp dense/problem.cpp dense/solver.cpp

@@ -1,3 +1,5 @@
+set(c_interface capi/backends.cpp capi/contexts.cpp capi/errors.cpp capi/requests.cpp capi/scheduling.cpp)
+
 # A folder includes only those that are listed above it.
 sluice_library(sluice sluice
   support/error.cpp
@@ -7,6 +9,11 @@ sluice_library(sluice sluice
   backend/link_test.cpp
   backend/simulator.cpp
   backend/world.cpp
+
+  observe/counters.cpp
+  observe/journal.cpp
+  observe/json.cpp
+  observe/trace.cpp
 
   memory/arena.cpp
   memory/host_memory.cpp
@@ -23,6 +30,7 @@ sluice_library(sluice sluice
   manager/core_progress.cpp
   manager/device.cpp
   manager/device_express.cpp
+  manager/device_journal.cpp
   manager/device_progress.cpp
   manager/device_reports.cpp
   manager/device_tasks.cpp
@@ -42,8 +50,19 @@ sluice_library(sluice sluice
   manager/scope.cpp
   manager/waiters.cpp
   manager/window_search.cpp
-  manager/write_back.cpp)
-target_link_libraries(sluice PRIVATE Boost::headers TBB::tbb)
+  manager/write_back.cpp
+
+  ${c_interface})
+# Packages that are only headers are not needed again by a program that links a static sluice.
+target_link_libraries(sluice PRIVATE TBB::tbb 
+  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+# What no task passes through is a second unit, which compiles beside the first.
+set_source_files_properties(${c_interface} observe/json.cpp PROPERTIES UNITY_GROUP edges)
+get_target_property(core sluice SOURCES)
+list(REMOVE_ITEM core ${c_interface} observe/json.cpp)
+set_source_files_properties(${core} PROPERTIES UNITY_GROUP core)
+set_target_properties(sluice PROPERTIES UNITY_BUILD_MODE GROUP)
 
 sluice_library(sluice-graph graph
   graph/annotate.cpp
@@ -62,6 +81,6 @@ sluice_library(sluice-graph graph
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 if(SLUICE_HAS_CUDA)
-  sluice_library(sluice-cuda cuda backend/cuda.cpp backend/topology.cpp)
-  target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart PRIVATE PkgConfig::hwloc)
+  sluice_library(sluice-cuda cuda backend/cuda.cpp backend/topology.cpp capi/cuda.cpp)
+  target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 endif()

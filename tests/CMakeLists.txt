@@ -17,6 +17,7 @@ sluice_suite(sluice-test-rules
     rules/data_test.cpp
     rules/devices_test.cpp
     rules/eviction_test.cpp
+    rules/express_test.cpp
     rules/requests_test.cpp
     rules/waiters_test.cpp
     rules/write_back_test.cpp
@@ -40,6 +41,10 @@ sluice_suite(sluice-test-graph
   SOURCES graph/compiler_test.cpp graph/executor_test.cpp programs/replay_test.cpp
   LIBRARIES sluice-replay-parts rapidcheck)
 
+sluice_suite(sluice-test-edges
+  SOURCES edges/c_interface_test.cpp edges/reports_test.cpp
+  LIBRARIES sluice-replay-parts nlohmann_json::nlohmann_json)
+
 sluice_program(sluice-test-static SOURCES programs/static_context.cpp LIBRARIES sluice-tools)
 add_test(NAME Teardown.AStaticContextEndsCleanly COMMAND sluice-test-static)
 
@@ -51,9 +56,10 @@ function(sluice_expect name status says program)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-add_test(NAME Programs.TheReadmeShowsHello
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/readme.cmake")
-sluice_expect(Programs.Hello 0 "updated 3 times" sluice-hello)
+add_test(NAME Docs.TheirCodeIsCompiled
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")
+sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)
+sluice_expect(Programs.QuickstartInC 0 "updated 3 times" sluice-quickstart-c)
 sluice_expect(Programs.Cholesky 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-cholesky -n 500 -t 48)
 sluice_expect(Programs.Gemm 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-gemm -n 300 -t 64 --backend host --devices 2)
 sluice_expect(Programs.ExampleRefusesTooLittleRoom 2 "cannot fit" sluice-gemm -n 300 --capacity 1KiB)
@@ -64,8 +70,35 @@ sluice_expect(Programs.ReplayTable 0 "values +all right" sluice-replay - --verif
 sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576" sluice-replay - --capacity 1MiB)
 sluice_expect(Programs.ReplayRefusesAMissingFile 2 "cannot be opened" sluice-replay no.trace)
 sluice_expect(Programs.ReplayRefusesABadFlag 2 "'fifo' is not one of" sluice-replay - --policy fifo)
+sluice_expect(Programs.ReplaySweeps 0 "capacity +lru +hints +reorder\n +2.0+ MiB" sluice-replay - --sweep)
+sluice_expect(Programs.ReplaySweepsOnlyOnTheSimulator 2 "only runs on" sluice-replay - --sweep --backend host)
+sluice_expect(Programs.ReplayCounters 0 "device 0\ntasks +2\n" sluice-replay - --counters)
+sluice_expect(Programs.ReplayRefusesATimelineItCannotWrite 2 "cannot be written" sluice-replay - --timeline no/such/folder)
 sluice_expect(Programs.StressOnThreeHostDevices 0 "0 wrong values.*passed" sluice-stress --devices 3 --threads 8 --tasks 20000 --largest 4KiB)
 sluice_expect(Programs.StressOnSimulatedDevices 0 "0 wrong values.*passed" sluice-stress --backend sim --devices 2 --tasks 20000 --largest 4KiB)
+
+set(some "[1-9][0-9]*")
+set(under_pressure "evictions +${some}.*parks +${some}.*")
+sluice_expect(Embedding.CRuntime 0 "${under_pressure}with 1 thread, the result is right" sluice-c-runtime)
+if(TARGET sluice-flow-graph)
+  sluice_expect(Embedding.FlowGraph 0 "${under_pressure}the result is right" sluice-flow-graph)
+endif()
+if(TARGET sluice-openmp)
+  sluice_expect(Embedding.OpenMP 0 "${under_pressure}the result is right" sluice-openmp)
+endif()
+if(TARGET sluice-mpi-cholesky)
+  # sluice_expect_mpi(<name> <ranks> <tiles received on a device> <argument>...), over shared memory and loopback alone.
+  function(sluice_expect_mpi name ranks received)
+    add_test(NAME ${name} COMMAND "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:sluice-mpi-cholesky> ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120 RESOURCE_LOCK mpi
+      PASS_REGULAR_EXPRESSION "${ranks} ranks: ${some} evictions, ${some} results pushed out, ${received} tiles .*\\(ok\\)"
+      ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1;OMPI_MCA_plm=isolated;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_btl_vader_single_copy_mechanism=none;OMPI_MCA_oob_tcp_if_include=lo")
+  endfunction()
+  foreach(ranks 2 4)
+    sluice_expect_mpi(Embedding.MpiOn${ranks}Ranks ${ranks} 0)
+    sluice_expect_mpi(Embedding.MpiOn${ranks}RanksWithADeviceNetwork ${ranks} "${some}" --device-network)
+  endforeach()
+endif()
 
 find_program(SLUICE_SPIN spin)
 if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)

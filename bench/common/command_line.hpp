@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 #include <functional>
 #include <string>
 
 #include "common/hardware.hpp"
 #include "common/text.hpp"
+#include "sluice/graph.hpp"
 
 namespace sluice::tools {
 
@@ -47,6 +49,25 @@ template <class Target>
 CLI::Option* add_backend(CLI::App& app, Target& kind, const std::string& help) {
   return add_choice<Target, Kind>(app, "--backend", kind,
                                   {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}}, help);
+}
+
+inline CLI::Option* add_policy(CLI::App& app, graph::Policy& policy) {
+  using graph::Policy;
+  return add_choice<Policy, Policy>(
+      app, "--policy", policy, {{"lru", Policy::lru}, {"hints", Policy::hints}, {"reorder", Policy::reorder}},
+      "Program order with no hints; with the compiler's; or its order too (the default)");
+}
+
+inline CLI::Option* add_timeline(CLI::App& app, std::string& path) {
+  return app.add_option("--timeline", path, "Also write a timeline to this file, for Perfetto")
+      ->type_name("FILE");
+}
+
+// Throws Error.
+inline void write_file(const std::string& path, const std::string& text) {
+  if (std::ofstream(path) << text << std::flush) return;
+  throw Error(Code::invalid_argument,
+              fmt::format("'{}' cannot be written: {}", path, std::generic_category().message(errno)));
 }
 
 inline bool is_bad_input(Code code) {

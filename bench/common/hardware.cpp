@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "queue_device.hpp"
+
 #ifdef SLUICE_HAS_CUDA
 #include "common/cuda_check.hpp"
 #endif
@@ -14,6 +16,7 @@ namespace sluice::tools {
 
 std::string_view to_string(Kind kind) {
   if (kind == Kind::cuda) return "cuda";
+  if (kind == Kind::queue_device) return "queue_device";
   return kind == Kind::sim ? "sim" : "host";
 }
 
@@ -25,6 +28,10 @@ bool has_cuda() {
 #endif
 }
 
+void launch(Kind kind, Stream stream, Callback<void()> function) {
+  (kind == Kind::queue_device ? queue_device::launch : host_launch)(stream, std::move(function));
+}
+
 Hardware::Hardware(Kind kind, const SimulatorOptions& options) : kind_(kind) {
   if (kind == Kind::sim) simulator_.emplace(options);
 }
@@ -32,6 +39,7 @@ Hardware::Hardware(Kind kind, const SimulatorOptions& options) : kind_(kind) {
 std::unique_ptr<Backend> Hardware::device([[maybe_unused]] std::size_t index) {
   if (simulator_) return simulator_->add_device();
   if (kind_ == Kind::host) return host_device();
+  if (kind_ == Kind::queue_device) return queue_device::open();
 #ifdef SLUICE_HAS_CUDA
   return cuda_device(static_cast<int>(index));
 #else
@@ -67,7 +75,7 @@ void Hardware::copy(Stream stream, void* to, const void* from, std::size_t size_
 
 void Hardware::call(Stream stream, Callback<void()> function) const {
   if (!stream.handle) return function();
-  if (kind_ != Kind::cuda) return host_launch(stream, std::move(function));
+  if (kind_ != Kind::cuda) return launch(kind_, stream, std::move(function));
 #ifdef SLUICE_HAS_CUDA
   auto boxed = std::make_unique<Callback<void()>>(std::move(function));
   const auto unbox = [](void* box) {

@@ -1,4 +1,4 @@
-// One face for the three back ends, so that a program or a test is written once. Its work is made of copies
+// One face for the back ends, so that a program or a test is written once. Its work is made of copies
 // and fills, which every back end can do without compiled kernels.
 #pragma once
 
@@ -13,11 +13,18 @@
 
 namespace sluice::tools {
 
-enum class Kind : std::uint8_t { host, sim, cuda };
+// The last is the example of a back end that is written outside the library.
+enum class Kind : std::uint8_t { host, sim, cuda, queue_device };
+
+// What a program asks for when it is to write a timeline or a trace.
+inline constexpr std::size_t journal_entries = 4'000'000;
 
 std::string_view to_string(Kind kind);
 // Whether this is a CUDA build on a machine with a card.
 bool has_cuda();
+
+// Queues a host function on a stream of any kind of device but `cuda`.
+void launch(Kind kind, Stream stream, Callback<void()> function);
 
 class Hardware {
  public:

@@ -64,7 +64,11 @@ void contended(benchmark::State& state) {
   constexpr std::size_t tiles_each = 64;
   static std::optional<FreeRig> rig;  // The threads meet at the start and the end of the timed loop.
   const std::size_t all_tiles = tiles_each * static_cast<std::size_t>(state.threads());
-  if (state.thread_index() == 0) rig.emplace(all_tiles, all_tiles);
+  static std::chrono::steady_clock::time_point start;
+  if (state.thread_index() == 0) {
+    rig.emplace(all_tiles, all_tiles);
+    start = std::chrono::steady_clock::now();
+  }
   TilePattern pattern(Case::resident, tiles_each);
   const std::size_t first = tiles_each * static_cast<std::size_t>(state.thread_index());
   for ([[maybe_unused]] auto iteration : state) {
@@ -75,6 +79,8 @@ void contended(benchmark::State& state) {
                           {read(tiles[first + a]), read(tiles[first + b]), update(tiles[first + c])})
         ->release_now();
   }
+  // The mean of the threads' own times would flatter a run in which some finish early.
+  state.SetIterationTime(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   state.SetItemsProcessed(state.iterations());
   if (state.thread_index() == 0) rig.reset();
 }
@@ -113,7 +119,7 @@ void register_overhead() {
     add(std::string("hinted/") + name, overhead<Style::hinted>, which)->Arg(64)->Arg(65536);
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
   }
-  add("threads/resident", contended)->ThreadRange(1, 16)->UseRealTime();
+  add("threads/resident", contended)->ThreadRange(1, 16)->UseManualTime();
   add("wake_latency", wake_latency)->UseManualTime();
 }
 

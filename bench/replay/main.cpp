@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/command_line.hpp"
-#include "replay/replay.hpp"
+#include "replay/sweep.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -15,31 +15,42 @@ struct Flags {
   ReplaySettings settings;
   std::uint64_t seed = 0;
   bool json = false;
+  bool counters = false;
+  bool sweep = false;
   std::string dot_path;
+  std::string timeline_path;
 };
 
 void describe(CLI::App& app, Flags& flags) {
-  using graph::Policy;
   ReplaySettings& settings = flags.settings;
   app.add_option("TRACE", flags.path, "A trace file, or - for standard input")->required();
-  add_backend(app, settings.backend, "Where it runs (default: host)");
+  const CLI::Option* backend = add_backend(app, settings.backend, "Where it runs (default: host)");
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
-  add_size(app, "--capacity", settings.capacity_bytes,
-           "The room on each device (default: enough for all the data)");
-  add_choice<Policy, Policy>(
-      app, "--policy", settings.policy,
-      {{"lru", Policy::lru}, {"hints", Policy::hints}, {"reorder", Policy::reorder}},
-      "Program order with no hints; with the compiler's; or its order too (the default)");
-  app.add_flag("--verify", settings.verify, "Check every byte that each task reads");
+  CLI::Option* capacity = add_size(app, "--capacity", settings.capacity_bytes,
+                                   "The room on each device (default: enough for all the data)");
+  CLI::Option* policy = add_policy(app, settings.policy);
+  CLI::Option* verify = app.add_flag("--verify", settings.verify, "Check every byte that each task reads");
   const CLI::Option* rate =
       app.add_option("--link-gbps", settings.link_gbps, "sim only: gigabytes a second (default: 50)")
           ->check(CLI::Range(1e-6, 1e9));
   const CLI::Option* seed = app.add_option("--seed", flags.seed, "sim only: add reproducible random delays")
                                 ->check(CLI::NonNegativeNumber);
   app.add_flag("--json", flags.json, "Print one JSON object in place of the table");
-  app.add_option("--dot", flags.dot_path, "Also write the plan to this file, for Graphviz")
-      ->type_name("FILE");
-  app.callback([&flags, rate, seed] {
+  CLI::Option* dot = app.add_option("--dot", flags.dot_path, "Also write the plan to this file, for Graphviz")
+                         ->type_name("FILE");
+  CLI::Option* timeline = add_timeline(app, flags.timeline_path);
+  CLI::Option* counters =
+      app.add_flag("--counters", flags.counters, "Also print every counter of each device")
+          ->excludes("--json");
+  app.add_flag("--sweep", flags.sweep,
+               "Simulate each policy at a range of capacities, and print the bytes moved")
+      ->excludes(capacity, policy, verify, dot, timeline, counters);
+  app.callback([&flags, backend, rate, seed] {
+    if (flags.sweep && backend->count() > 0 && flags.settings.backend != Kind::sim) {
+      throw CLI::ValidationError("--sweep", "it only runs on --backend sim");
+    }
+    if (flags.sweep) flags.settings.backend = Kind::sim;
+    flags.settings.timeline = !flags.timeline_path.empty();
     if (seed->count() > 0) flags.settings.seed = flags.seed;
     for (const CLI::Option* option : {rate, seed}) {
       if (option->count() == 0 || flags.settings.backend == Kind::sim) continue;
@@ -97,15 +108,30 @@ void print_table(const ReplayReport& report, const ReplaySettings& settings) {
   if (settings.verify) row("values", "all right");
 }
 
+void print_sweep(const std::vector<SweepPoint>& points, bool json) {
+  const auto row = [](auto... cells) { fmt::print("{:>12} {:>12} {:>12} {:>12}\n", cells...); };
+  if (!json) row("capacity", "lru", "hints", "reorder");
+  auto rows = nlohmann::ordered_json::array();
+  for (const auto& [capacity_bytes, moved] : points) {
+    const auto [lru, hints, reorder] = moved;
+    rows.push_back(
+        {{"capacity_bytes", capacity_bytes}, {"lru", lru}, {"hints", hints}, {"reorder", reorder}});
+    if (!json) row(format_size(capacity_bytes), format_size(lru), format_size(hints), format_size(reorder));
+  }
+  if (json) fmt::print("{}\n", nlohmann::ordered_json{{"moved_bytes", rows}}.dump());
+}
+
 int run(const Flags& flags) {
   Trace trace = load(flags.path);
-  const ReplayReport report = replay(trace, flags.settings);
-  if (!flags.dot_path.empty() &&
-      !(std::ofstream(flags.dot_path) << graph::to_dot(trace.graph, report.plan) << std::flush)) {
-    throw Error(Code::invalid_argument, fmt::format("'{}' cannot be written: {}", flags.dot_path,
-                                                    std::generic_category().message(errno)));
+  if (flags.sweep) {
+    print_sweep(sweep(trace, flags.settings), flags.json);
+    return 0;
   }
+  const ReplayReport report = replay(trace, flags.settings);
+  if (!flags.dot_path.empty()) write_file(flags.dot_path, graph::to_dot(trace.graph, report.plan));
+  if (flags.settings.timeline) write_file(flags.timeline_path, report.timeline);
   flags.json ? print_json(report) : print_table(report, flags.settings);
+  if (flags.counters) fmt::print("\n{}", report.counters_table);
   return 0;
 }
 

@@ -13,21 +13,6 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-struct Totals {
-  std::size_t all_bytes = 0;
-  std::size_t home_bytes = 0;
-};
-
-Totals totals_of(const graph::Graph& graph) {
-  Totals totals;
-  for (const graph::Datum& datum : graph.data) {
-    const std::size_t room_bytes = footprint(datum.size_bytes);
-    totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
-    totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
-  }
-  return totals;
-}
-
 // A task goes to the host only if the trace says so.
 void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier>& verifier) {
   for (std::size_t index = 0; index < graph.tasks.size(); ++index) {
@@ -58,6 +43,16 @@ graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Po
 
 }  // namespace
 
+Totals totals_of(const graph::Graph& graph) {
+  Totals totals;
+  for (const graph::Datum& datum : graph.data) {
+    const std::size_t room_bytes = footprint(datum.size_bytes);
+    totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
+    totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
+  }
+  return totals;
+}
+
 ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   const graph::Graph& graph = trace.graph;
   const Totals totals = totals_of(graph);
@@ -71,7 +66,8 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
 
   ReplayReport report;
   report.tasks = graph.tasks.size();
-  Context context({.progress = simulated ? Progress::poll : Progress::thread});
+  Context context({.progress = simulated ? Progress::poll : Progress::thread,
+                   .journal_entries = settings.timeline ? journal_entries : 0});
   for (std::size_t index = 0; index < settings.devices; ++index) {
     std::unique_ptr<Backend> backend = hardware.device(index);
     const std::size_t roomy =
@@ -114,6 +110,8 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   if (!outcome) throw Error(Code::task_failed, outcome.message());
   context.wait_idle().check();
   report.counters = total_counters(context);
+  if (settings.timeline) report.timeline = context.report(Report::timeline);
+  report.counters_table = context.report(Report::counters_table);
 
   if (verifier) {
     for_each_home([&](std::size_t index, const std::byte* home) { verifier->check_last_value(index, home); });

@@ -17,6 +17,7 @@ struct ReplaySettings {
   std::optional<std::size_t> capacity_bytes = {};  // By default, room for all the data, if the device has it.
   graph::Policy policy = graph::Policy::reorder;
   bool verify = false;
+  bool timeline = false;
   double link_gbps = 50;
   std::optional<std::uint64_t> seed = {};
   // Lets a test stand between sluice and a device.
@@ -27,10 +28,18 @@ struct ReplayReport {
   std::size_t tasks = 0;
   std::size_t capacity_bytes = 0;
   Counters counters;
+  std::string counters_table;
+  std::string timeline;
   graph::Plan plan;
   double wall_seconds = 0;  // Of the run, without reading and compiling.
   std::optional<double> simulated_seconds;
 };
+
+struct Totals {
+  std::size_t all_bytes = 0;
+  std::size_t home_bytes = 0;
+};
+Totals totals_of(const graph::Graph& graph);
 
 // Gives the trace's tasks bodies, which are only good during this call, and runs them. Throws Error.
 ReplayReport replay(Trace& trace, const ReplaySettings& settings);

@@ -18,10 +18,11 @@ constexpr double tolerance = 1e-12;
 struct Flags {
   Settings settings;
   std::optional<tools::Kind> backend;
+  std::string timeline_path;
+  std::string trace_path;
 };
 
 void describe_flags(CLI::App& app, Flags& flags) {
-  using graph::Policy;
   Settings& settings = flags.settings;
   tools::add_backend(app, flags.backend,
                      "Where it runs (default: cuda if there is a GPU, and otherwise host)");
@@ -30,10 +31,10 @@ void describe_flags(CLI::App& app, Flags& flags) {
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
   tools::add_size(app, "--capacity", settings.capacity_bytes,
                   "The room on each device (default: a quarter of the data in all)");
-  tools::add_choice<Policy, Policy>(
-      app, "--policy", settings.policy,
-      {{"lru", Policy::lru}, {"hints", Policy::hints}, {"reorder", Policy::reorder}},
-      "How much the graph compiler does (default: reorder)");
+  tools::add_policy(app, settings.policy);
+  tools::add_timeline(app, flags.timeline_path);
+  app.add_option("--record", flags.trace_path, "Also write the tasks to this file, for sluice-replay")
+      ->type_name("FILE");
 }
 
 void check_size(const Settings& settings, int matrices) {
@@ -60,6 +61,7 @@ std::function<void(std::size_t)> progress_bar(std::size_t tasks) {
 int solve_and_report(const Example& example, Flags flags) {
   Settings& settings = flags.settings;
   settings.backend = flags.backend.value_or(tools::has_cuda() ? tools::Kind::cuda : tools::Kind::host);
+  settings.keeps_journal = !flags.timeline_path.empty() || !flags.trace_path.empty();
   check_size(settings, example.matrices);
   Solver solver(example.record, settings);
   const Problem& problem = solver.problem();
@@ -90,6 +92,9 @@ int solve_and_report(const Example& example, Flags flags) {
   row("with LRU", fmt::format("{} in program order, {:.1f} times as much", format_size(lru_bytes),
                               static_cast<double>(lru_bytes) / static_cast<double>(moved_bytes)));
   row("residual", fmt::format("{:.1e} ({})", residual, residual < tolerance ? "ok" : "WRONG"));
+  if (!flags.timeline_path.empty())
+    tools::write_file(flags.timeline_path, solver.context().report(Report::timeline));
+  if (!flags.trace_path.empty()) tools::write_file(flags.trace_path, solver.context().report(Report::trace));
   return residual < tolerance ? 0 : tools::exit_fault;
 }
 

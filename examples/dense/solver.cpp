@@ -19,6 +19,7 @@ Rates typical_rates(tools::Kind kind) {
 Solver::Solver(Recorder record, const Settings& settings)
     : hardware_(settings.backend),
       problem_(settings.n, settings.tile, typical_rates(settings.backend).flops_per_second),
+      context_({.journal_entries = settings.keeps_journal ? tools::journal_entries : 0}),
       kernels_(make_kernels(settings.backend)) {
   std::vector<std::unique_ptr<Backend>> backends;  // A missing card is reported before the matrix is made.
   for (std::size_t index = 0; index < settings.devices; ++index) backends.push_back(hardware_.device(index));

@@ -16,6 +16,7 @@ struct Settings {
   std::optional<std::size_t> capacity_bytes =
       {};  // By default, the devices hold a quarter of the data in all.
   graph::Policy policy = graph::Policy::reorder;
+  bool keeps_journal = false;
 };
 
 // A problem, the devices that it runs on, and its plan.

@@ -56,8 +56,8 @@ struct BackendInfo {
 
 /// One device. Every function may be called from several threads at once, and none may throw.
 ///
-/// copy(), reaches(), record(), wait(), query() and recycle() are called with the device's token held, so
-/// they should not wait for the device. An error with Code::device_lost is final, and promises that the
+/// copy(), reaches(), record(), wait(), query(), recycle() and now() are called with the device's token held,
+/// so they should not wait for the device. An error with Code::device_lost is final, and promises that the
 /// device will touch no memory again.
 class SLUICE_API Backend {
  public:
@@ -107,10 +107,13 @@ class SLUICE_API Backend {
   /// sluice has finished with `event`. By default, does nothing.
   virtual void recycle(Event event);
 
-  /// Polling found nothing: waits for at most `patience`, or less if work ends. By default, yields or sleeps.
+  /// Polling found nothing: waits for about `patience`, or until work ends. By default, yields or sleeps.
   virtual void idle(std::chrono::microseconds patience);
-  /// Calls `body` with this device as the thread's current one, and passes on what it throws.
-  virtual void run_on_device(Callback<void()> body);
+  /// The clock for counters and timelines. By default, `std::chrono::steady_clock`.
+  virtual std::chrono::nanoseconds now();
+  /// Calls `body` with this device as the thread's current one, and passes on what it throws. `task` is its
+  /// name, for a profiler.
+  virtual void run_on_device(const std::string& task, Callback<void()> body);
   /// Called once by the thread that will poll this device, which may bind it. By default, does nothing.
   virtual void adopt_thread();
 };

@@ -184,6 +184,9 @@ class SLUICE_API Context {
   [[nodiscard]] Counters counters(Place device) const;
   /// What `device` holds. Throws Error for any other place.
   [[nodiscard]] Usage usage(Place device) const;
+  /// The counters or the journal so far, as text. Throws Error if it needs a journal, and the context keeps
+  /// none.
+  [[nodiscard]] std::string report(Report which) const;
   /// If nothing is in flight and yet a task is parked: its figures, and the grants to blame.
   [[nodiscard]] std::optional<Error> stall_report() const;
   /// Success, or why `device` was lost.

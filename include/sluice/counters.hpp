@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "sluice/export.hpp"
+#include "sluice/export.h"
 
 namespace sluice {
 
@@ -27,6 +27,7 @@ struct SLUICE_API Counters {
   std::uint64_t parks = 0;                   ///< Times that a request had to wait for room.
   std::uint64_t wakeups = 0;                 ///< Times that a parked request was woken.
   std::uint64_t futile_wakeups = 0;          ///< Those after which it had to park again.
+  std::uint64_t starved_ns = 0;              ///< The time during which some request was waiting for room.
 
   /// Adds another device's totals.
   Counters& operator+=(const Counters& other) noexcept;
@@ -43,6 +44,14 @@ struct Usage {
   std::size_t largest_hole_bytes = 0;  ///< The longest unoccupied run.
   std::size_t parked_requests = 0;     ///< Requests that wait for room.
   bool has_pool = false;               ///< Whether the pool is allocated just now.
+};
+
+/// What Context::report() writes.
+enum class Report : std::uint8_t {
+  counters_table = 0,  ///< Every device's counters, for people.
+  counters_json = 1,   ///< The same, for programs.
+  timeline = 2,        ///< The journal in Chrome's trace format, for Perfetto.
+  trace = 3,           ///< The journal's tasks as a trace, for sluice-replay.
 };
 
 }  // namespace sluice

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-#include "sluice/export.hpp"
+#include "sluice/export.h"
 
 namespace sluice {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "sluice/export.hpp"
+#include "sluice/export.h"
 
 namespace sluice {
 

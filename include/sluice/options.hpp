@@ -38,6 +38,9 @@ struct ContextOptions {
   std::size_t mirror_budget_bytes = std::numeric_limits<std::size_t>::max();
   /// The most host memory to pin, apart from each device's staging buffer.
   std::size_t pin_budget_bytes = std::numeric_limits<std::size_t>::max();
+  /// How many data, tasks, copies and samples to remember for Report::timeline and Report::trace, at about
+  /// 200 bytes each. By default there is no journal.
+  std::size_t journal_entries = 0;
 };
 
 /// For Context::add_device().

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "sluice/export.hpp"
+#include "sluice/export.h"
 
 namespace sluice {
 

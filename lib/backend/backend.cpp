@@ -35,7 +35,8 @@ void Backend::idle(std::chrono::microseconds patience) {
   }
 }
 
-void Backend::run_on_device(Callback<void()> body) { body(); }
+std::chrono::nanoseconds Backend::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+void Backend::run_on_device(const std::string& /*task*/, Callback<void()> body) { body(); }
 void Backend::adopt_thread() {}
 
 }  // namespace sluice

@@ -176,6 +176,9 @@ class CudaBackend final : public Backend {
   }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
+    constexpr std::array<const char*, routes> names = {"sluice upload", "sluice download",
+                                                       "sluice peer copy"};
+    const ProfilerRange range(names[static_cast<std::size_t>(route)]);
     const CurrentDevice current(ordinal_);
     cudaStream_t stream = streams_[static_cast<std::size_t>(route)].get();
     const cudaMemcpyKind kind = route == Route::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
@@ -255,7 +258,8 @@ class CudaBackend final : public Backend {
     spare_events_.push_back(native(event));
   }
 
-  void run_on_device(Callback<void()> body) override {
+  void run_on_device(const std::string& task, Callback<void()> body) override {
+    const ProfilerRange range(task.empty() ? "sluice task" : task.c_str());
     const CurrentDevice current(ordinal_);
     body();
   }

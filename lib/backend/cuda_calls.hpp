@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <string_view>
 
@@ -47,6 +48,16 @@ inline Error cuda_error(Code code, std::string_view call, cudaError_t error) {
   return {code,
           fmt::format("{} failed with {} ({})", call, cudaGetErrorName(error), cudaGetErrorString(error))};
 }
+
+// An NVTX range, to which a profiler attributes the work that is queued inside it. Without one it does
+// nothing.
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const char* name) noexcept { nvtxRangePushA(name); }
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+  ~ProfilerRange() { nvtxRangePop(); }
+};
 
 // Makes a device current, and puts the caller's back.
 class CurrentDevice {

@@ -95,8 +95,15 @@ class HostBackend final : public Backend {
   void idle(std::chrono::microseconds patience) override {
     if (patience.count() == 0) return;
     std::unique_lock lock(mutex_);
+    // A thread that polls only this device is woken by all its news, and each timer would interrupt a copy.
+    if (std::this_thread::get_id() == own_poller_) patience = std::chrono::milliseconds(2);
     progressed_.wait_for(lock, patience, [&] { return unseen_progress_; });
     unseen_progress_ = false;
+  }
+
+  void adopt_thread() override {
+    const std::lock_guard lock(mutex_);
+    own_poller_ = std::this_thread::get_id();
   }
 
  private:
@@ -186,6 +193,7 @@ class HostBackend final : public Backend {
   std::condition_variable progressed_;
   std::deque<Worker> streams_;
   std::uint64_t last_number_ = 0;
+  std::thread::id own_poller_;
   Status fault_;
   bool unseen_progress_ = false;
   bool closing_ = false;

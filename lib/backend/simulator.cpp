@@ -155,6 +155,11 @@ class SimulatedBackend final : public Backend {
     world_->stirred.wait_for(lock, patience);
   }
 
+  std::chrono::nanoseconds now() override {
+    const std::lock_guard lock(world_->mutex);
+    return world_->now();
+  }
+
  private:
   static ModelStream& model(Stream stream) { return static_cast<ModelStream&>(SoftStream::behind(stream)); }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "manager/lookup.hpp"
+#include "observe/reports.hpp"
 
 namespace sluice {
 
@@ -76,13 +77,28 @@ bool Context::poll() { return core_->poll(); }
 Counters Context::counters(Place device) const {
   Device& found = *find_device(*core_, device).value();
   const Visit visit(found);
-  return found.counters;
+  return found.current_counters();
 }
 
 Usage Context::usage(Place device) const {
   Device& found = *find_device(*core_, device).value();
   const Visit visit(found);
   return found.usage();
+}
+
+std::string Context::report(Report which) const {
+  if (which == Report::timeline || which == Report::trace) {
+    if (!core_->journal())
+      throw Error(Code::invalid_argument, "this report needs a journal: set journal_entries");
+    const detail::History history = core_->journal()->history();
+    return which == Report::timeline ? timeline_json(history) : trace_text(history);
+  }
+  std::vector<detail::DeviceCounters> devices;
+  core_->for_each_device(
+      [&](Device& device) { devices.push_back({device.name(), counters(device.place())}); });
+  if (which == Report::counters_table) return detail::counters_table(devices);
+  if (which == Report::counters_json) return detail::counters_json(devices);
+  throw Error(Code::invalid_argument, "there is no such report");
 }
 
 Status Context::health(Place device) const {
@@ -112,18 +128,6 @@ std::vector<std::string> Context::audit() const {
     device.audit(faults);
   });
   return faults;
-}
-
-Counters& Counters::operator+=(const Counters& other) noexcept {
-  for (const auto counter :
-       {&Counters::tasks, &Counters::hits, &Counters::misses, &Counters::loaded_bytes,
-        &Counters::stored_bytes, &Counters::peer_bytes, &Counters::staged_bytes, &Counters::evictions,
-        &Counters::write_backs, &Counters::superseded_write_backs, &Counters::reclaimed_copies,
-        &Counters::reclaimed_bytes, &Counters::failed_copies, &Counters::parks, &Counters::wakeups,
-        &Counters::futile_wakeups}) {
-    this->*counter += other.*counter;
-  }
-  return *this;
 }
 
 }  // namespace sluice

@@ -49,6 +49,9 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
   Datum& datum = core.registry().create(core, home, home == Home::device ? nullptr : address,
                                         layout.row_bytes * layout.rows, std::move(details));
   core.retain();
+  if (detail::Journal* journal = core.journal()) {
+    journal->add_datum(&datum, {std::string(name), datum.size_bytes(), home == Home::none});
+  }
   return Internals::handle(datum);
 }
 

@@ -42,6 +42,7 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
   Device& added = **devices_.push_back(std::make_unique<Device>(*this, id, std::move(backend), options));
   for (DeviceId other = 0; other < id; ++other) added.fetcher.set_link(other, links[other].first);
   host_memory_.add_backend(*added.backend());
+  if (journal_) journal_->add_device(added.name(), *added.backend());
   ++device_count_;
   for (DeviceId other = 0; other < id; ++other) {
     const Manager::Visit visit(device(other));

@@ -42,6 +42,7 @@ class Core {
 
   [[nodiscard]] const ContextOptions& options() const noexcept { return options_; }
   [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
+  [[nodiscard]] Journal* journal() const noexcept { return journal_.get(); }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
@@ -92,6 +93,9 @@ class Core {
   [[nodiscard]] bool needs_polling();
 
   const ContextOptions options_;
+  const std::unique_ptr<Journal> journal_ = options_.journal_entries > 0
+                                                ? std::make_unique<Journal>(options_.journal_entries)
+                                                : nullptr;
   HostMemory host_memory_;
   Registry registry_;
   Signal signal_;

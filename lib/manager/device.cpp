@@ -64,6 +64,7 @@ void Device::review(Datum& datum) {
 SLUICE_HOT_ENTRY void Device::conclude(Operation& operation, const Status& outcome) {
   if (outcome.code() == Code::device_lost) note_loss(outcome.error());
   operation.ended = true;
+  if (journal() && operation.kind != Operation::Kind::task) journal()->end(operation.span);
   waiters.note_change();
   switch (operation.kind) {
     case Operation::Kind::task:
@@ -102,6 +103,7 @@ void Device::settle() {
     moved |= !health_ && !abandoned_;
   }
   unsettled_ = false;
+  if (journal()) journal_levels();
   const bool busy = in_flight.has_events() || staged_operations_.load() > 0 || waiters.needs_sweep();
   if (busy == needs_polling_.load()) return;
   needs_polling_ = busy;

@@ -31,7 +31,7 @@ class Device final : public Manager {
   // Progress, with no token held. In device_progress.cpp.
   void start_thread();
   void stop_thread();
-  // Returns whether anything moved.
+  // Returns false if nothing has moved.
   bool poll();
   [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_.load() || token_.has_mail(); }
   // Drops every copy, unless something is still in flight.
@@ -61,7 +61,11 @@ class Device final : public Manager {
   void note_loss(const Error& cause);
   [[nodiscard]] const Status& health() const noexcept { return health_; }
 
+  // For a copy that is being queued. In device_journal.cpp.
+  void journal_copy(Operation& operation);
+
   // Reports, in device_reports.cpp.
+  [[nodiscard]] Counters current_counters();
   [[nodiscard]] Usage usage();
   [[nodiscard]] bool has_work_in_flight() const noexcept;
   [[nodiscard]] std::optional<Error> stall_report();
@@ -106,6 +110,9 @@ class Device final : public Manager {
   void let_go_of_prerequisites(Request& request);
   void watch_task(Request& request);
   void conclude_task(Request& request, const Status& outcome);
+
+  void journal_grant(const Request& request);
+  void journal_levels();
 
   void review(Datum& datum);
   void abandon_everything();

@@ -1,6 +1,6 @@
 // The short way through a device, for what most tasks are: a few different data with no commands, at most one
-// of them missing, while nobody waits for room. It takes the same steps as the long way in device_tasks.cpp,
-// in fewer passes over the flows, and can join that at any point.
+// of them missing, while nobody waits for room and no journal is kept. It takes the same steps as the long
+// way in device_tasks.cpp, in fewer passes over the flows, and can join that at any point.
 #include "manager/core.hpp"
 #include "manager/device.hpp"
 #include "manager/internals.hpp"
@@ -32,46 +32,47 @@ SLUICE_RARE void close_with_news(Core& core, const FlowState& flow) {
   core.publish(*flow.datum, notices);
 }
 
-// Closes the accesses before `end`, as if they had never been opened.
-SLUICE_RARE bool back_out(Request& request, const FlowState* end) {
-  request.flows.resize(static_cast<std::size_t>(end - request.flows.data()));
-  request.close_ungranted_accesses(false);
-  return false;
+// Opens nothing, so that a task that takes the long way after all has not been seen by any other.
+bool unpack_if_plain(Request& request, Flows given, const Core& core) {
+  if (given.size() > few_flows) return false;
+  if (request.flows.size() != given.size()) request.flows.resize(given.size());
+  SeenData seen;
+  FlowState* state = request.flows.data();
+  for (const Flow& flow : given) {
+    const Datum* datum = Internals::datum(flow);
+    if (!datum || &datum->core() != &core || Internals::has_command(flow)) return false;
+    if (!seen.add(datum) && repeats_earlier(given, flow)) return false;
+    Internals::unpack(flow, *state++);
+  }
+  request.has_commands = false;
+  return true;
 }
 
 }  // namespace
 
 SLUICE_HOT_ENTRY bool Device::start_express(Request& request, Flows given) {
-  if (!health_ || !waiters.queue().empty() || !pool.is_ready() || given.size() > few_flows) return false;
-  if (request.flows.size() != given.size()) request.flows.resize(given.size());
+  if (!health_ || journal() || !waiters.queue().empty() || !pool.is_ready()) return false;
+  if (!unpack_if_plain(request, given, core())) return false;
 
-  SeenData seen;
-  FlowState* flow = request.flows.data();
   FlowState* missing = nullptr;
   std::size_t missing_count = 0;
   std::size_t room_bytes = 0;
   bool is_ready = true;
-  for (const Flow& each : given) {
-    const Datum* datum = Internals::datum(each);
-    if (!datum || &datum->core() != &core() || Internals::has_command(each) ||
-        (!seen.add(datum) && repeats_earlier(given, each))) [[unlikely]] {
-      return back_out(request, flow);
+  for (FlowState& flow : request.flows) {
+    if (const Verdict verdict = flow.open_on(id()); verdict != Verdict::go) [[unlikely]] {
+      request.refuse_accesses(flow, verdict);
+      Scope::defer(request.outcome_delivery);
+      return true;
     }
-    Internals::unpack(each, *flow);
-    if (flow->open_on(id()) != Verdict::go) [[unlikely]] {
-      return back_out(request, flow);
-    }
-    if (flow->copy) [[likely]] {
-      room_bytes += flow->copy->size_bytes;
-      if (!is_at_hand(*flow)) is_ready = false;
+    if (flow.copy) [[likely]] {
+      room_bytes += flow.copy->size_bytes;
+      if (!is_at_hand(flow)) is_ready = false;
     } else {
-      missing = flow;
+      missing = &flow;
       ++missing_count;
     }
-    ++flow;
   }
 
-  request.has_commands = false;
   request.room_bytes = room_bytes;
   enrol(request);
   if (missing_count == 1) {
@@ -121,7 +122,8 @@ void Device::admit_and_grant(Request& request) {
 }
 
 bool Device::end_express(Request& request) {
-  if (!request.ended_with_grant() || request.has_commands || !request.outcome.ok() || !health_) return false;
+  if (!request.ended_with_grant() || request.has_commands || !request.outcome.ok() || !health_ || journal())
+    return false;
   const bool held = request.kind == Request::Kind::acquire;
   for (const FlowState& flow : request.flows) {
     Copy& copy = *flow.copy;

@@ -41,7 +41,10 @@ bool Device::poll() {
     }
   }
   moved |= token_.has_mail();
-  if (token_.looks_held() || !try_enter()) return moved;
+  if (token_.looks_held() || !try_enter()) {
+    std::this_thread::yield();
+    return true;  // Nothing was looked at, so this is no reason to wait for the device.
+  }
   polled_.store(true, std::memory_order_relaxed);
   unsettle();
   moved |= in_flight.poll();

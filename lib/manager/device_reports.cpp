@@ -10,6 +10,11 @@
 
 namespace sluice::detail {
 
+Counters Device::current_counters() {
+  waiters.count_starvation();
+  return counters;
+}
+
 Usage Device::usage() {
   const bool has_pool = pool.base() != nullptr;
   return {.capacity_bytes = pool.capacity_bytes(),

@@ -194,6 +194,7 @@ SLUICE_RARE void Device::choose_stream(Request& request) {
 }
 
 void Device::grant_copies(Request& request) {
+  if (journal()) journal_grant(request);
   if (request.kind == Kind::submit) choose_stream(request);
   for (Operation* prerequisite : request.prerequisites) ++prerequisite->references;
   for (FlowState& flow : request.flows) hand_over(flow);
@@ -232,6 +233,8 @@ SLUICE_HOT_ENTRY void Device::released(Request& request) {
 
 SLUICE_RARE void Device::watch_task(Request& request) {
   request.close_granted_accesses();
+  if (journal() && request.ending == Request::Ending::on_stream)
+    journal()->release(request.span, request.released_stream);
   request.stage = Stage::running;
   if (request.kind == Kind::acquire) {
     ++running_tasks_;
@@ -246,6 +249,7 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   }
   Operation& operation = in_flight.open(Operation::Kind::task);
   operation.request = &request;
+  operation.span = request.span;
   if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream) {
     operation.own_lane = request.stream_index;
   }
@@ -270,6 +274,7 @@ void Device::let_go_of_prerequisites(Request& request) {
 }
 
 SLUICE_RARE void Device::conclude_task(Request& request, const Status& outcome) {
+  if (journal()) journal()->end(request.span);
   if (!outcome) request.outcome = on_behalf_of(request.name, outcome.error());
   for (const FlowState& flow : request.flows) {
     if (!writes(flow.mode) || !outcome) continue;

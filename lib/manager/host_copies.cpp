@@ -33,6 +33,7 @@ SLUICE_HOT_ENTRY void HostCopies::issue_entries() {
       operation.uses.emplace_back(*entry.copy, operation, entry.version, route_ == Route::upload);
       operation.link_uses();
       const bool may_pin = entry.copy->datum->owns_mirror() && entry.copy->failures + 1 < copy_attempts;
+      if (device_.journal()) device_.journal_copy(operation);
       device_.stage({.route = route_, .transfer = transfer, .may_pin = may_pin, .tag = &operation});
       device_.counters.staged_bytes += size_bytes;
       count(size_bytes);

@@ -58,11 +58,13 @@ void HostManager::grant_mirrors(Request& request) {
     flow.datum->begin_write(nullptr, notices);
     core().publish(*flow.datum, notices);
   }
+  if (journal()) journal()->grant(request.span, {});
   grant(request);
 }
 
 void HostManager::released(Request& request) {
   request.close_granted_accesses();
+  if (journal()) journal()->end(request.span);
   request.stage = Request::Stage::running;
   request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
 }

@@ -15,12 +15,14 @@ Operation& InFlight::open(Operation::Kind kind) {
   operation.ended = false;
   operation.own_lane = Operation::no_lane;
   operation.number = ++last_number_;
+  operation.span = no_span;
   operation.references = 1;
   ++open_;
   return operation;
 }
 
 void InFlight::watch(Operation& operation, Route route, Result<Event> event) {
+  if (device_.journal()) device_.journal_copy(operation);
   if (!event || *event == Event::none) return device_.conclude(operation, event.status());
   operation.chainable = route != Route::peer;
   enqueue(operation, lanes_[static_cast<std::size_t>(route)], *event);

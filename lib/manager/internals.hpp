@@ -33,6 +33,8 @@ struct Internals {
     grant.request_ = &request;
     return grant;
   }
+  // Empties the grant without ending it.
+  static Request* take_request(Grant& grant) noexcept { return std::exchange(grant.request_, nullptr); }
   static Request& request(const Grant& grant) noexcept { return *grant.request_; }
   static Launch launch(const Grant& grant, Stream stream, std::size_t index,
                        Callback<void()>& next) noexcept {

@@ -15,6 +15,8 @@ using Stage = Request::Stage;
 
 }  // namespace
 
+Manager::Manager(Core& core, Place place) : core_(core), place_(place), journal_(core.journal()) {}
+
 void Manager::enrol(Request& request) {
   request.live_serial = request.serial;
   live_.push_back(request);
@@ -22,7 +24,15 @@ void Manager::enrol(Request& request) {
 
 void Manager::start(Request& request) {
   enrol(request);
-  request.is_task() ? begin(request) : take_turn(request);
+  if (!request.is_task()) return take_turn(request);
+  if (journal_) journal_task(request);
+  begin(request);
+}
+
+SLUICE_RARE void Manager::journal_task(Request& request) {
+  std::vector<Journal::Use> uses;
+  for (const FlowState& flow : request.flows) uses.push_back({flow.datum, flow.mode});
+  request.span = journal_->add_task(place_, request.name, uses);
 }
 
 SLUICE_RARE void Manager::take_turn(Request& request) {

@@ -50,7 +50,7 @@ class Manager {
     Manager& manager_;
   };
 
-  Manager(Core& core, Place place) : core_(core), place_(place) {}
+  Manager(Core& core, Place place);
   Manager(const Manager&) = delete;
   Manager& operator=(const Manager&) = delete;
   virtual ~Manager() = default;
@@ -58,6 +58,8 @@ class Manager {
   [[nodiscard]] Core& core() const noexcept { return core_; }
   [[nodiscard]] Place place() const noexcept { return place_; }
   [[nodiscard]] Backend* backend() const noexcept { return backend_.get(); }
+  // Null unless the context keeps one.
+  [[nodiscard]] Journal* journal() const noexcept { return journal_; }
   [[nodiscard]] RequestPool& requests() noexcept { return requests_; }
 
   // These need an open Scope. All but post() are called with no token held.
@@ -80,7 +82,8 @@ class Manager {
  protected:
   using Requests = List<Request, Live>;
 
-  // Takes in a task's flows and starts it, if there is a short way. Otherwise it leaves the task as it was.
+  // Takes in a task's flows and starts or refuses it, if there is a short way. Otherwise it leaves the task
+  // as it was.
   virtual bool start_express(Request& /*request*/, Flows /*flows*/) { return false; }
   // The request has had its turn, and needs room and values.
   virtual void begin(Request& request) = 0;
@@ -131,12 +134,14 @@ class Manager {
   void handle(Mail mail);
   void submit_in_full(Request& request, Flows flows, bool entered);
   void start(Request& request);
+  void journal_task(Request& request);
   void take_turn(Request& request);
   void resume(Request& request);
   void withdraw(Request& request, Mail mail);
 
   Core& core_;
   const Place place_;
+  Journal* const journal_;
   RequestPool requests_{*this};
   tbb::concurrent_queue<Mail, std::allocator<Mail>> inbox_;
 };

@@ -38,7 +38,7 @@ SLUICE_RARE bool Manager::enter_after_pauses() {
   constexpr unsigned last_pause = 512;
   if (try_enter()) return true;
   // A poller has no batch to run, and is soon gone.
-  const unsigned first_pause = polled_.load(std::memory_order_relaxed) ? 8 : 128;
+  const unsigned first_pause = polled_.load(std::memory_order_relaxed) ? 8 : 256;
   for (unsigned pause = first_pause; pause <= last_pause; pause *= 2) {
     relax_cpu(pause);
     if (!token_.looks_held() && try_enter()) return true;

@@ -212,7 +212,7 @@ SLUICE_HOT_ENTRY void Request::run_body(Grant grant) {
   try {
     grant.order(stream);
     const auto call = [&] { body(Internals::launch(grant, stream, stream_index, next)); };
-    backend ? backend->run_on_device(call) : call();
+    backend ? backend->run_on_device(name, call) : call();
     body.reset();
     grant.release(stream);
   } catch (...) {

@@ -20,6 +20,7 @@
 #include "coherence/datum.hpp"
 #include "manager/scope.hpp"
 #include "memory/arena.hpp"
+#include "observe/journal.hpp"
 #include "sluice/context.hpp"
 
 namespace sluice::detail {
@@ -62,6 +63,7 @@ struct ClaimedWindow : Window {
 struct Parking {
   boost::container::small_vector<ClaimedWindow, 3> windows;
   std::uint64_t examined_epoch = 0;
+  SpanId span = no_span;
   std::uint32_t overtaken = 0;
   bool has_claim = false;
   bool counted = false;
@@ -92,6 +94,8 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   // If it returns false, `outcome` says why.
   bool take_flows(Flows given);
 
+  // For when `first` could not be opened, and the flows before it were. Returns false.
+  bool refuse_accesses(FlowState& first, Verdict reason);
   void close_granted_accesses();
   void close_ungranted_accesses(bool poison);
   // Ends its flushes, and an errand's hold on its data.
@@ -132,12 +136,13 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   Position position = 0;
   std::string name;
   std::vector<FlowState> flows;
-  std::vector<std::uint32_t> flow_of_index;  // Empty unless a datum was listed twice.
+  std::vector<std::uint32_t> flow_of_index;  // Empty if the flows are as they were given.
   std::size_t room_bytes = 0;                // The sum over the flows, or the capacity that a resize wants.
   FlushTurn flush_turn;
 
   Datum* awaited_datum = nullptr;
   Status outcome;
+  SpanId span = no_span;  // Of a task, in the journal.
   Parking parking;
 
   // What a stream must wait for. Fixed while the request is granted, so that the grant's holder can read it.
@@ -172,7 +177,7 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void merge_repeats();
   bool check_commands();
   bool open_accesses();
-  bool refuse_accesses(FlowState& first, Verdict reason);
+
   bool refuse_flows(const Error& reason);
 };
 

@@ -15,7 +15,7 @@ void Scope::visit_later(Manager& manager) {
 }
 
 SLUICE_RARE void Scope::visit_addressees() noexcept {
-  while (!addressees_->empty()) {
+  while (addressees_ && !addressees_->empty()) {  // A scope that closes inside a visit finishes the list.
     Manager* manager = addressees_->front();
     addressees_->erase(addressees_->begin());
     manager->read_mail();

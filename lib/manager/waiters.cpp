@@ -60,13 +60,33 @@ void Waiters::stir() noexcept {
 }
 
 void Waiters::park(Request& request) {
-  request.parking.counted = true;
   ++device_.counters.parks;
+  if (std::exchange(request.parking.counted, true)) return;
+  if (!starved_since_) starved_since_ = device_.backend()->now();
+  if (Journal* journal = device_.journal()) {
+    request.parking.span =
+        journal->begin(Span::Kind::parked, device_.place(), request.name, request.room_bytes);
+  }
+}
+
+SLUICE_RARE void Waiters::dequeue(Request& request) {
+  queue_.erase(Queue::s_iterator_to(request));
+  if (request.parking.counted && device_.journal()) device_.journal()->end(request.parking.span);
+  if (!queue_.empty()) return;
+  count_starvation();
+  starved_since_.reset();
+}
+
+void Waiters::count_starvation() {
+  if (!starved_since_) return;
+  const std::chrono::nanoseconds now = device_.backend()->now();
+  device_.counters.starved_ns +=
+      static_cast<std::uint64_t>((now - std::exchange(*starved_since_, now)).count());
 }
 
 void Waiters::remove(Request& request) {
   if (request.parking.has_claim) revoke(request);
-  if (in_queue(request)) queue_.erase(Queue::s_iterator_to(request));
+  if (in_queue(request)) dequeue(request);
   note_change();
 }
 
@@ -183,7 +203,7 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
   if (in_queue(request) || !claimants_.empty()) {
     while (const Copy* copy = contested_copy(request)) revoke_claim_on(*copy);
     std::erase(claimants_, &request);
-    if (in_queue(request)) queue_.erase(Queue::s_iterator_to(request));
+    if (in_queue(request)) dequeue(request);
     if (ahead) ++ahead->parking.overtaken;
     if (request.parking.counted) ++device_.counters.wakeups;
   }

@@ -7,8 +7,10 @@
 // the work in its way drains.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "manager/copy.hpp"
@@ -39,6 +41,9 @@ class Waiters {
   void sweep() { walk(true); }
   [[nodiscard]] bool needs_sweep() const noexcept { return needs_sweep_ && !queue_.empty(); }
 
+  // Brings Counters::starved_ns up to date.
+  void count_starvation();
+
   void revoke_claim_on(const Copy& copy);
   void revoke_all();
   void forget_kept(const Copy& copy);
@@ -59,10 +64,12 @@ class Waiters {
   [[nodiscard]] static bool may_pass(const Request* ahead) noexcept;
   void revoke(Request& request);
   void park(Request& request);
+  void dequeue(Request& request);
 
   Device& device_;
   Queue queue_;
   std::vector<Request*> claimants_;
+  std::optional<std::chrono::nanoseconds> starved_since_;
   std::uint64_t epoch_ = 1;
   bool stirred_ = false;
   bool needs_sweep_ = false;

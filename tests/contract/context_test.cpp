@@ -76,7 +76,8 @@ TEST_P(ContextContract, PitchedTilesTouchOnlyTheirOwnRowsPinnedOrStaged) {
       std::copy_n(&wanted[row * 1000], 300, &wanted[row * 1000 + 500]);
     }
     EXPECT_EQ(matrix, wanted);
-    EXPECT_EQ(context.counters(device).staged_bytes, GetParam() == tools::Kind::cuda && !pinned ? 4200 : 0);
+    const bool needs_pins = GetParam() == tools::Kind::cuda || GetParam() == tools::Kind::queue_device;
+    EXPECT_EQ(context.counters(device).staged_bytes, needs_pins && !pinned ? 4200 : 0);
   }
 }
 

@@ -23,9 +23,10 @@ class Contract : public testing::TestWithParam<tools::Kind> {
   tools::Hardware hardware{GetParam(), {.seed = 1}};
 };
 
-#define SLUICE_ON_EVERY_BACKEND(suite)                                                              \
-  INSTANTIATE_TEST_SUITE_P(On, suite,                                                               \
-                           testing::Values(tools::Kind::host, tools::Kind::sim, tools::Kind::cuda), \
-                           [](const auto& each) { return std::string(to_string(each.param)); })
+#define SLUICE_ON_EVERY_BACKEND(suite)                                                                    \
+  INSTANTIATE_TEST_SUITE_P(                                                                               \
+      On, suite,                                                                                          \
+      testing::Values(tools::Kind::host, tools::Kind::sim, tools::Kind::cuda, tools::Kind::queue_device), \
+      [](const auto& each) { return std::string(to_string(each.param)); })
 
 }  // namespace sluice::test

@@ -1,0 +1,52 @@
+#include "replay/sweep.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace sluice::tools {
+namespace {
+
+std::size_t largest_task_bytes(const graph::Graph& graph) {
+  std::size_t largest = 0;
+  for (const graph::Task& task : graph.tasks) {
+    if (task.place && task.place->is_host()) continue;
+    std::set<graph::DataId> counted;
+    std::size_t bytes = 0;
+    for (const graph::Access& access : task.accesses) {
+      if (counted.insert(access.data).second)
+        bytes = std::min(bytes + footprint(graph[access.data].size_bytes), SIZE_MAX / 2);
+    }
+    largest = std::max(largest, bytes);
+  }
+  return largest;
+}
+
+std::set<std::size_t> capacities_for(const graph::Graph& graph) {
+  constexpr std::size_t parts = 32;
+  const std::size_t least_bytes = largest_task_bytes(graph);
+  const std::size_t all_bytes = totals_of(graph).all_bytes;
+  std::set<std::size_t> capacities = {all_bytes};
+  for (const std::size_t share : {1, 2, 4, 8, 12, 16, 24}) {
+    capacities.insert(std::max(least_bytes, footprint(all_bytes / parts * share)));
+  }
+  return capacities;
+}
+
+}  // namespace
+
+std::vector<SweepPoint> sweep(Trace& trace, ReplaySettings settings) {
+  settings.backend = Kind::sim;
+  std::vector<SweepPoint> points;
+  for (const std::size_t capacity_bytes : capacities_for(trace.graph)) {
+    SweepPoint& point = points.emplace_back(SweepPoint{capacity_bytes});
+    settings.capacity_bytes = capacity_bytes;
+    for (std::size_t policy = 0; policy < point.moved_bytes.size(); ++policy) {
+      settings.policy = static_cast<graph::Policy>(policy);
+      const Counters moved = replay(trace, settings).counters;
+      point.moved_bytes[policy] = moved.loaded_bytes + moved.stored_bytes + moved.peer_bytes;
+    }
+  }
+  return points;
+}
+
+}  // namespace sluice::tools

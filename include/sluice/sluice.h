@@ -1,0 +1,531 @@
+/** @file
+ * The C interface. It mirrors the C++ one, whose headers say more about each call, and keeps its binary
+ * interface.
+ *
+ * - A function that can fail returns a ::sluice_code, and then sluice_last_error() says more. Nothing throws.
+ * - A request that returns #SLUICE_OK gets exactly one callback, refusals included, possibly before the call
+ * returns. One that returns anything else was not made, and gets none.
+ * - A struct that begins with `struct_size` may grow. Set that to its `sizeof` and zero the rest: zero is
+ * every field's default. A null pointer to options means all the defaults.
+ * - A `ticket` may be null. A `timeout_ns` below zero means for ever.
+ */
+#ifndef SLUICE_SLUICE_H
+#define SLUICE_SLUICE_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "sluice/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** @name Errors
+ * @{ */
+
+/** What went wrong. See sluice::Code. */
+typedef int32_t sluice_code;
+
+/** The values of ::sluice_code. Later releases may add more. */
+enum {
+  SLUICE_OK = 0,
+  SLUICE_INVALID_ARGUMENT = 1,
+  SLUICE_CONFLICT = 2,
+  SLUICE_TOO_LARGE = 3,
+  SLUICE_NO_VALUE = 4,
+  SLUICE_POISONED = 5,
+  SLUICE_DATA_LOST = 6,
+  SLUICE_DEVICE_LOST = 7,
+  SLUICE_TASK_FAILED = 8,
+  SLUICE_TRANSFER_FAILED = 9,
+  SLUICE_OUT_OF_DEVICE_MEMORY = 10,
+  SLUICE_OUT_OF_HOST_MEMORY = 11,
+  SLUICE_BUSY = 12,
+  SLUICE_CANCELLED = 13,
+  SLUICE_TIMED_OUT = 14,
+  SLUICE_WOULD_BLOCK = 15,
+  SLUICE_UNAVAILABLE = 16,
+  SLUICE_STALLED = 17,
+  SLUICE_SKIPPED = 18
+};
+
+/** A failure. Null stands for success, and the functions that read one accept it. */
+typedef struct sluice_error sluice_error;
+
+/** The figures behind an error about memory. */
+typedef struct sluice_shortage {
+  size_t struct_size;        /**< Set by the caller. */
+  size_t needed_bytes;       /**< What was asked for. */
+  size_t capacity_bytes;     /**< What there is in all. */
+  size_t free_bytes;         /**< What is unoccupied. */
+  size_t largest_hole_bytes; /**< The longest unoccupied run. */
+  size_t holders;            /**< How many grants are in the way. */
+} sluice_shortage;
+
+/** The library's version, such as "0.1.0". */
+SLUICE_API const char* sluice_version(void);
+/** A code's name, such as "too_large". */
+SLUICE_API const char* sluice_code_name(sluice_code code);
+/** Why this thread's last failed call failed. It lasts until the next one fails. */
+SLUICE_API const sluice_error* sluice_last_error(void);
+/** Its code. */
+SLUICE_API sluice_code sluice_error_code(const sluice_error* error);
+/** A whole sentence, with the names and figures. */
+SLUICE_API const char* sluice_error_message(const sluice_error* error);
+/** The name of the request that it is about, or "". */
+SLUICE_API const char* sluice_error_task(const sluice_error* error);
+/** The name of the datum that it is about, or "". */
+SLUICE_API const char* sluice_error_datum(const sluice_error* error);
+/** Its figures. */
+SLUICE_API sluice_code sluice_error_shortage(const sluice_error* error, sluice_shortage* shortage);
+/** The name of a task whose grant is in the way, or null past the last. `bytes`, if given, gets what it
+ * holds. */
+SLUICE_API const char* sluice_error_holder(const sluice_error* error, size_t index, size_t* bytes);
+
+/** @} */
+/** @name Contexts
+ * @{ */
+
+/** Keeps a set of data coherent. See sluice::Context. */
+typedef struct sluice_context sluice_context;
+/** Somewhere else to run callbacks. */
+typedef struct sluice_executor sluice_executor;
+/** A callback that an executor is to run. */
+typedef struct sluice_job sluice_job;
+
+/** See sluice::ContextOptions. */
+typedef struct sluice_context_options {
+  size_t struct_size;              /**< Set by the caller. */
+  bool poll;                       /**< Start no threads: the caller calls sluice_poll(). */
+  void (*on_work)(void* user);     /**< With `poll`: called when polling is needed again. */
+  void* user;                      /**< For `on_work`. */
+  const sluice_executor* executor; /**< Runs callbacks and bodies. It is copied. */
+  size_t mirror_budget_bytes;      /**< By default, no limit. */
+  size_t pin_budget_bytes;         /**< By default, no limit. */
+  size_t journal_entries;          /**< By default, there is no journal. */
+} sluice_context_options;
+
+/** Makes a context with the host as its only place. */
+SLUICE_API sluice_code sluice_context_create(const sluice_context_options* options, sluice_context** context);
+/** Cancels waiting tasks, fails held grants, and blocks until work in flight has ended. Accepts null. */
+SLUICE_API void sluice_context_destroy(sluice_context* context);
+
+/** Makes an executor. `post` must see to it that each job is given to sluice_job_run() exactly once. */
+SLUICE_API sluice_code sluice_executor_create(void (*post)(sluice_job* job, void* user), void* user,
+                                              sluice_executor** executor);
+/** Accepts null. */
+SLUICE_API void sluice_executor_destroy(sluice_executor* executor);
+/** Runs a job, and frees it. */
+SLUICE_API void sluice_job_run(sluice_job* job);
+
+/** @} */
+/** @name Back ends
+ * A stream is the back end's own handle: for CUDA, a `cudaStream_t`.
+ * @{ */
+
+/** A device that has not yet been given to a context. */
+typedef struct sluice_backend sluice_backend;
+/** A point in a device's work. 0 means that the work has already ended. */
+typedef uintptr_t sluice_event;
+
+/** Which way a copy goes. Copies on one route end in order. */
+enum { SLUICE_UPLOAD = 0, SLUICE_DOWNLOAD = 1, SLUICE_PEER = 2 };
+
+/** One copy of `rows` runs of `row_bytes` each. */
+typedef struct sluice_transfer {
+  void* to;                /**< The first byte written. */
+  const void* from;        /**< The first byte read. */
+  size_t row_bytes;        /**< Never 0. */
+  size_t rows;             /**< Never 0. */
+  size_t to_pitch_bytes;   /**< Between the rows written. */
+  size_t from_pitch_bytes; /**< Between the rows read. */
+} sluice_transfer;
+
+/** A back end of the caller's. sluice::Backend has the contract of each function, and the default of each
+ * that may be null. `self` is what was given to sluice_backend_create(). */
+typedef struct sluice_backend_ops {
+  size_t struct_size;     /**< Set by the caller. */
+  const char* name;       /**< For messages. It is copied. */
+  size_t compute_streams; /**< By default, 1. */
+
+  /** An estimate of what could be allocated now. */
+  size_t (*available_bytes)(void* self);
+  /** Device memory, aligned to 256 bytes. */
+  sluice_code (*allocate)(void* self, size_t size_bytes, void** memory);
+  /** Frees it. */
+  void (*deallocate)(void* self, void* memory, size_t size_bytes);
+  /** Queues copies. `source` is the other device's `self` for #SLUICE_PEER, and otherwise null. */
+  sluice_code (*copy)(void* self, int route, const sluice_transfer* transfers, size_t count, void* source,
+                      sluice_event* end);
+  /** One of the streams that bodies run on. */
+  void* (*compute_stream)(void* self, size_t index);
+  /** The end of the work now queued on `stream`. */
+  sluice_code (*record)(void* self, void* stream, sluice_event* end);
+  /** The end of all the work now queued on the device. */
+  sluice_code (*record_all)(void* self, sluice_event* end);
+  /** Holds back later work on `stream` until `event`. */
+  void (*wait)(void* self, void* stream, sluice_event event);
+  /** Whether `event` has passed. */
+  sluice_code (*query)(void* self, sluice_event event, bool* passed);
+
+  /** May be null. sluice has finished with `event`. */
+  void (*recycle)(void* self, sluice_event event);
+  /** May be null. Polling found nothing: waits for at most this long. */
+  void (*idle)(void* self, uint64_t patience_us);
+  /** May be null. Whether `copy` can use this host memory without blocking. */
+  bool (*reaches)(void* self, const void* host, size_t size_bytes);
+  /** May be null, with `unpin`. Makes `reaches` true for this range. */
+  sluice_code (*pin)(void* self, const void* host, size_t size_bytes);
+  /** Undoes `pin`. */
+  void (*unpin)(void* self, const void* host);
+  /** May be null, with `deallocate_staging`. Host memory that the device reaches. */
+  sluice_code (*allocate_staging)(void* self, size_t size_bytes, void** host);
+  /** Frees it. */
+  void (*deallocate_staging)(void* self, void* host, size_t size_bytes);
+  /** May be null. Prepares to copy from `source`, which has the same `copy` function. A lower cost is faster.
+   */
+  sluice_code (*connect)(void* self, void* source, unsigned* cost);
+  /** May be null. Calls `body(argument)` once, with this device as the thread's current one. */
+  void (*run_on_device)(void* self, const char* task, void (*body)(void* argument), void* argument);
+  /** May be null. Called once by the thread that will poll this device. */
+  void (*adopt_thread)(void* self);
+  /** May be null. The last call. */
+  void (*destroy)(void* self);
+} sluice_backend_ops;
+
+/** For the back ends that come with sluice. */
+typedef struct sluice_backend_options {
+  size_t struct_size;     /**< Set by the caller. */
+  size_t compute_streams; /**< By default, 2 on the host back end and 4 on CUDA. */
+  bool no_peer_access;    /**< Never copy straight from another device. */
+} sluice_backend_options;
+
+/** Makes a back end from `ops`, which are copied. On failure, `destroy` is not called. */
+SLUICE_API sluice_code sluice_backend_create(const sluice_backend_ops* ops, void* self,
+                                             sluice_backend** backend);
+/** Makes a device of ordinary memory and threads. */
+SLUICE_API sluice_code sluice_host_device(const sluice_backend_options* options, sluice_backend** backend);
+/** Queues `kernel(user)` on a stream of such a device. */
+SLUICE_API sluice_code sluice_host_launch(void* stream, void (*kernel)(void* user), void* user);
+/** How many CUDA devices there are. Link `sluice::cuda`. */
+SLUICE_API int sluice_cuda_device_count(void);
+/** Opens the card with this CUDA ordinal. Link `sluice::cuda`. */
+SLUICE_API sluice_code sluice_cuda_device(int ordinal, const sluice_backend_options* options,
+                                          sluice_backend** backend);
+/** For a back end that was never given to sluice_add_device(). Accepts null. */
+SLUICE_API void sluice_backend_destroy(sluice_backend* backend);
+
+/** @} */
+/** @name Places
+ * @{ */
+
+/** A device's index, counting from 0, or #SLUICE_HOST. */
+typedef uint32_t sluice_place;
+/** The host, as a place. */
+#define SLUICE_HOST UINT32_MAX
+
+/** See sluice::DeviceOptions. */
+typedef struct sluice_device_options {
+  size_t struct_size;    /**< Set by the caller. */
+  size_t capacity_bytes; /**< By default, nine tenths of what is free. */
+  double lookahead;      /**< By default, 0.75. */
+  size_t staging_bytes;  /**< By default, 32 MiB. */
+} sluice_device_options;
+
+/** Adds a device. It takes `backend` over, even if it fails. Blocks. */
+SLUICE_API sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
+                                         const sluice_device_options* options, sluice_place* device);
+/** How many devices have been added. */
+SLUICE_API size_t sluice_device_count(const sluice_context* context);
+/** One of the streams that a device's back end has. */
+SLUICE_API sluice_code sluice_compute_stream(const sluice_context* context, sluice_place device, size_t index,
+                                             void** stream);
+/** Succeeds if `to` copies straight from `from`. */
+SLUICE_API sluice_code sluice_link(const sluice_context* context, sluice_place from, sluice_place to);
+
+/** @} */
+/** @name Data
+ * @{ */
+
+/** A handle to a datum. Once the last handle and the last request are gone, the value is dropped. */
+typedef struct sluice_data sluice_data;
+
+/** Where a datum's home is, and its shape. */
+typedef struct sluice_data_options {
+  size_t struct_size; /**< Set by the caller. */
+  const char* name;   /**< Appears in errors. It is copied. */
+  bool read_only;     /**< No task may write it. Only for host memory. */
+  size_t rows; /**< If more than 1, it is a 2-D tile of host memory, and the size given is one row's. */
+  size_t pitch_bytes; /**< From the start of one such row to the start of the next. */
+} sluice_data_options;
+
+/** Makes a datum whose home, and first value, is the caller's memory at `home`. */
+SLUICE_API sluice_code sluice_wrap(sluice_context* context, sluice_place home, void* memory,
+                                   size_t size_bytes, const sluice_data_options* options, sluice_data** data);
+/** Makes a datum with no value yet. `name` may be null. */
+SLUICE_API sluice_code sluice_temporary(sluice_context* context, size_t size_bytes, const char* name,
+                                        sluice_data** data);
+/** Makes another handle to the same datum. */
+SLUICE_API sluice_code sluice_data_share(const sluice_data* data, sluice_data** another);
+/** Lets go of a handle, which may outlive its context. Accepts null. */
+SLUICE_API void sluice_data_destroy(sluice_data* data);
+/** The name that it was given, or "". */
+SLUICE_API const char* sluice_data_name(const sluice_data* data);
+/** Its size, without the gaps of a 2-D tile. */
+SLUICE_API size_t sluice_data_size(const sluice_data* data);
+/** Rises whenever write access is granted or the value goes. */
+SLUICE_API uint64_t sluice_data_version(const sluice_data* data);
+/** Lets devices copy this whole region directly. */
+SLUICE_API sluice_code sluice_pin(sluice_context* context, const void* host, size_t size_bytes);
+/** Undoes sluice_pin(). */
+SLUICE_API sluice_code sluice_unpin(sluice_context* context, const void* host);
+
+/** @} */
+/** @name Tasks
+ * @{ */
+
+/** How a task uses a datum: one mode, and any of the rest. See sluice::Flow. */
+enum {
+  SLUICE_READ = 1,          /**< Needs the value. */
+  SLUICE_WRITE = 2,         /**< Overwrites every byte without reading any. */
+  SLUICE_UPDATE = 3,        /**< Both. */
+  SLUICE_NEXT_USE = 4,      /**< A hint: sluice_flow::next_use is set. */
+  SLUICE_PUSH_OUT = 8,      /**< The host has the value before the task is done. */
+  SLUICE_DISCARD_AFTER = 16 /**< The value is gone once its readers have let go. */
+};
+/** As a next use: this device will not need the value again. */
+#define SLUICE_NEVER UINT64_MAX
+
+/** A datum and its use. Flows come in arrays, so this struct never grows. */
+typedef struct sluice_flow {
+  const sluice_data* data; /**< Which. */
+  uint32_t use;            /**< Such as `SLUICE_UPDATE | SLUICE_PUSH_OUT`. */
+  uint64_t next_use;       /**< With #SLUICE_NEXT_USE: the position of the next reader on this device. */
+} sluice_flow;
+
+/** See sluice::RequestOptions. */
+typedef struct sluice_request_options {
+  size_t struct_size;              /**< Set by the caller. */
+  const char* name;                /**< Appears in errors. It is copied. */
+  int priority;                    /**< Among requests that wait for room, higher goes first. */
+  bool landed;                     /**< The grant waits until the bytes are there, and needs no ordering. */
+  bool has_position;               /**< Whether `position` is set. */
+  uint64_t position;               /**< This task's place in the order that next uses refer to. */
+  const sluice_executor* executor; /**< In place of the context's. It must outlive the request. */
+} sluice_request_options;
+
+/** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
+typedef struct sluice_ticket {
+  uint64_t opaque[4]; /**< sluice's own. */
+} sluice_ticket;
+
+/** Access to a task's data. Its holder must end it exactly once, even after the context is gone. */
+typedef struct sluice_grant sluice_grant;
+/** What a body works with, until it returns. */
+typedef struct sluice_launch sluice_launch;
+
+/** Hears how a request ended. `error` is null for success, and lasts until this returns. */
+typedef void (*sluice_done)(const sluice_error* error, void* user);
+/** Gets a grant, or else an error. */
+typedef void (*sluice_on_grant)(sluice_grant* grant, const sluice_error* error, void* user);
+/** Queues a task's work, or on the host does it. Anything but 0 fails the task. */
+typedef int (*sluice_body)(const sluice_launch* launch, void* user);
+
+/** Makes the flows' data available at `place`, making room if need be. */
+SLUICE_API sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                                      size_t count, const sluice_request_options* options,
+                                      sluice_on_grant on_grant, void* user, sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_acquire_blocking(sluice_context* context, sluice_place place,
+                                               const sluice_flow* flows, size_t count,
+                                               const sluice_request_options* options, int64_t timeout_ns,
+                                               sluice_grant** grant);
+/** Acquires, runs `body` on a stream of sluice's choosing, and releases. `done` may be null. */
+SLUICE_API sluice_code sluice_submit(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                                     size_t count, const sluice_request_options* options, sluice_body body,
+                                     sluice_done done, void* user, sluice_ticket* ticket);
+/** Withdraws a request that has not yet been granted. */
+SLUICE_API sluice_code sluice_cancel(sluice_context* context, const sluice_ticket* ticket);
+
+/** The address of a flow, by its index in the request. */
+SLUICE_API void* sluice_grant_data(sluice_grant* grant, size_t flow);
+/** The bytes from one row of a flow to the next. */
+SLUICE_API size_t sluice_grant_pitch(sluice_grant* grant, size_t flow);
+/** Holds back later work on `stream` until the data are there. */
+SLUICE_API sluice_code sluice_grant_order(sluice_grant* grant, void* stream);
+/** Ends a grant behind the work now queued on `stream`. `done` may be null. */
+SLUICE_API sluice_code sluice_grant_release(sluice_grant* grant, void* stream, sluice_done done, void* user);
+/** Ends a grant whose work has ended. */
+SLUICE_API sluice_code sluice_grant_release_now(sluice_grant* grant, sluice_done done, void* user);
+/** Ends a grant and poisons its outputs. `reason` may be null. */
+SLUICE_API sluice_code sluice_grant_fail(sluice_grant* grant, const char* reason, sluice_done done,
+                                         void* user);
+
+/** The address of a flow, by its index in the request. */
+SLUICE_API void* sluice_launch_data(const sluice_launch* launch, size_t flow);
+/** The bytes from one row of a flow to the next. */
+SLUICE_API size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow);
+/** The stream to queue work on. Null on the host. */
+SLUICE_API void* sluice_launch_stream(const sluice_launch* launch);
+/** Which of the device's compute streams that is. */
+SLUICE_API size_t sluice_launch_stream_index(const sluice_launch* launch);
+/** Calls `next(user)` as soon as the body has returned, which is when successors may be requested. */
+SLUICE_API sluice_code sluice_launch_after_release(const sluice_launch* launch, void (*next)(void* user),
+                                                   void* user);
+
+/** @} */
+/** @name Moving and dropping values
+ * @{ */
+
+/** What sluice_retire() does with the value. */
+enum { SLUICE_KEEP = 0, SLUICE_DROP = 1 };
+
+/** A hint: fetches read flows ahead of their task. */
+SLUICE_API sluice_code sluice_prefetch(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                                       size_t count, const sluice_request_options* options, sluice_done done,
+                                       void* user, sluice_ticket* ticket);
+/** Brings the value home. */
+SLUICE_API sluice_code sluice_flush(sluice_context* context, const sluice_data* data, sluice_done done,
+                                    void* user, sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_flush_blocking(sluice_context* context, const sluice_data* data,
+                                             int64_t timeout_ns);
+/** Drops the value, with no write-back. */
+SLUICE_API sluice_code sluice_discard(sluice_context* context, const sluice_data* data);
+/** Refuses new requests for `data`, and calls `done` when its home is free. The handle must still be
+ * destroyed. */
+SLUICE_API sluice_code sluice_retire(sluice_context* context, const sluice_data* data, int how,
+                                     sluice_done done, void* user, sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_retire_blocking(sluice_context* context, const sluice_data* data, int how,
+                                              int64_t timeout_ns);
+
+/** @} */
+/** @name Giving memory back
+ * @{ */
+
+/** Waits for the running tasks, writes back, and replaces the pool. */
+SLUICE_API sluice_code sluice_set_capacity(sluice_context* context, sluice_place device,
+                                           size_t capacity_bytes, sluice_done done, void* user,
+                                           sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_set_capacity_blocking(sluice_context* context, sluice_place device,
+                                                    size_t capacity_bytes, int64_t timeout_ns);
+/** Writes back and frees the pool until the next task, unless it is in use. */
+SLUICE_API sluice_code sluice_release_memory(sluice_context* context, sluice_place device, sluice_done done,
+                                             void* user, sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_release_memory_blocking(sluice_context* context, sluice_place device,
+                                                      int64_t timeout_ns);
+/** Does so for every device, and returns the first failure. */
+SLUICE_API sluice_code sluice_release_all_memory_blocking(sluice_context* context, int64_t timeout_ns);
+
+/** @} */
+/** @name For a scheduler and its dependency code
+ * @{ */
+
+/** What a runtime's network can do, and what a message is like. */
+enum { SLUICE_NETWORK_READS_DEVICE = 1, SLUICE_NETWORK_WRITES_DEVICE = 2, SLUICE_MESSAGE_PACKED = 4 };
+/** What a successor or a consumer is like. One with none of these has a device body, and is local and linked.
+ */
+enum { SLUICE_HOST_ONLY = 1, SLUICE_REMOTE = 2, SLUICE_UNLINKED = 4 };
+
+/** A local task that will read a value that is about to arrive. It never grows. */
+typedef struct sluice_consumer {
+  sluice_place place; /**< The device that it is bound for; the host if that is not yet chosen. */
+  uint32_t traits;    /**< #SLUICE_HOST_ONLY, or 0. */
+} sluice_consumer;
+
+/** The bytes that would have to be copied to `place` for these flows. */
+SLUICE_API sluice_code sluice_missing_bytes(const sluice_context* context, sluice_place place,
+                                            const sluice_flow* flows, size_t count, size_t* bytes);
+/** The first of `tasks` with the fewest missing bytes. Task `i` has `counts[i]` flows. There must be a task.
+ */
+SLUICE_API sluice_code sluice_cheapest(const sluice_context* context, sluice_place place,
+                                       const sluice_flow* const* tasks, const size_t* counts,
+                                       size_t task_count, size_t* index);
+/** Outgoing: whether a flow should carry #SLUICE_PUSH_OUT, for successors with these traits. */
+SLUICE_API bool sluice_needs_push_out(const uint32_t* successors, size_t count, uint32_t network);
+/** Incoming: where to receive a value. */
+SLUICE_API sluice_place sluice_receiving_place(const sluice_consumer* consumers, size_t count,
+                                               uint32_t network);
+
+/** @} */
+/** @name Progress, and looking inside
+ * @{ */
+
+/** See sluice::Counters. */
+typedef struct sluice_counters {
+  size_t struct_size;              /**< Set by the caller. */
+  uint64_t tasks;                  /**< Grants given. */
+  uint64_t hits;                   /**< Flows that found their value on the device. */
+  uint64_t misses;                 /**< Values fetched. */
+  uint64_t loaded_bytes;           /**< Copied from the host. */
+  uint64_t stored_bytes;           /**< Copied to the host. */
+  uint64_t peer_bytes;             /**< Copied from other devices. */
+  uint64_t staged_bytes;           /**< The loads and stores of unpinned memory. */
+  uint64_t evictions;              /**< Copies dropped to make room. */
+  uint64_t write_backs;            /**< Write-backs that ended. */
+  uint64_t superseded_write_backs; /**< Those that were out of date by then. */
+  uint64_t reclaimed_copies;       /**< Copies that a write-back made reclaimable. */
+  uint64_t reclaimed_bytes;        /**< The device memory that those take. */
+  uint64_t failed_copies;          /**< Attempts at a copy that failed. */
+  uint64_t parks;                  /**< Times that a request had to wait for room. */
+  uint64_t wakeups;                /**< Times that one was woken. */
+  uint64_t futile_wakeups;         /**< Those after which it parked again. */
+  uint64_t starved_ns;             /**< The time during which some request was waiting for room. */
+} sluice_counters;
+
+/** See sluice::Usage. */
+typedef struct sluice_usage {
+  size_t struct_size;        /**< Set by the caller. */
+  size_t capacity_bytes;     /**< The size of the pool. */
+  size_t in_use_bytes;       /**< Pinned by a task or a fetch. */
+  size_t writing_back_bytes; /**< Otherwise, on their way to the host. */
+  size_t owned_bytes;        /**< Otherwise, newer than the host's. */
+  size_t clean_bytes;        /**< Otherwise, safe to drop. */
+  size_t free_bytes;         /**< Unoccupied. */
+  size_t largest_hole_bytes; /**< The longest unoccupied run. */
+  size_t parked_requests;    /**< Requests that wait for room. */
+  bool has_pool;             /**< Whether the pool is allocated just now. */
+} sluice_usage;
+
+/** What sluice_report() writes. See sluice::Report. */
+enum { SLUICE_COUNTERS_TABLE = 0, SLUICE_COUNTERS_JSON = 1, SLUICE_TIMELINE = 2, SLUICE_TRACE = 3 };
+
+/** Is given some text, which lasts until it returns. */
+typedef void (*sluice_on_text)(const char* text, void* user);
+
+/** Notices work that has ended and runs its callbacks. Returns whether there is more to poll for. */
+SLUICE_API bool sluice_poll(sluice_context* context);
+/** Blocks until every request has ended. Reports the first failure that nobody else heard of. */
+SLUICE_API sluice_code sluice_wait_idle(sluice_context* context, int64_t timeout_ns);
+/** What `device` has done. */
+SLUICE_API sluice_code sluice_get_counters(const sluice_context* context, sluice_place device,
+                                           sluice_counters* counters);
+/** What `device` holds. */
+SLUICE_API sluice_code sluice_get_usage(const sluice_context* context, sluice_place device,
+                                        sluice_usage* usage);
+/** Calls `on_text` once, with the report. */
+SLUICE_API sluice_code sluice_report(const sluice_context* context, int which, sluice_on_text on_text,
+                                     void* user);
+/** Gives #SLUICE_STALLED, with the figures, if nothing is in flight and yet a task is parked. */
+SLUICE_API sluice_code sluice_stall_report(const sluice_context* context);
+/** Succeeds unless `device` was lost. */
+SLUICE_API sluice_code sluice_health(const sluice_context* context, sluice_place device);
+/** Calls `on_text` with the name of each datum whose value went down with a device. */
+SLUICE_API sluice_code sluice_lost_data(const sluice_context* context, sluice_on_text on_text, void* user);
+/** Calls `on_text` with each invariant that is broken. For tests: it is slow. */
+SLUICE_API sluice_code sluice_audit(const sluice_context* context, sluice_on_text on_text, void* user);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif

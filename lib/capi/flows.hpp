@@ -1,0 +1,32 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "capi/boundary.hpp"
+
+namespace sluice::capi {
+
+// A C caller's flows, as C++ takes them.
+class FlowList {
+ public:
+  FlowList(const sluice_flow* flows, std::size_t count) {
+    constexpr std::uint32_t known = SLUICE_UPDATE | SLUICE_NEXT_USE | SLUICE_PUSH_OUT | SLUICE_DISCARD_AFTER;
+    for (const sluice_flow& given : array(flows, count, "flows")) {
+      if ((given.use & SLUICE_UPDATE) == 0 || (given.use & ~known) != 0) {
+        refuse("flow " + std::to_string(flows_.size()) + " has no mode, or a flag that sluice does not know");
+      }
+      Flow flow(required(given.data, "a flow's data"), static_cast<Mode>(given.use & SLUICE_UPDATE));
+      if ((given.use & SLUICE_NEXT_USE) != 0) flow = flow.next_use(given.next_use);
+      if ((given.use & SLUICE_PUSH_OUT) != 0) flow = flow.push_out();
+      if ((given.use & SLUICE_DISCARD_AFTER) != 0) flow = flow.discard_after();
+      flows_.push_back(flow);
+    }
+  }
+
+  [[nodiscard]] Flows view() const noexcept { return {flows_.data(), flows_.size()}; }
+
+ private:
+  boost::container::small_vector<Flow, 8> flows_;
+};
+
+}  // namespace sluice::capi

@@ -1,0 +1,212 @@
+// Requests, grants and launches. A C grant is the request behind a Grant, so that it costs no allocation.
+#include "capi/flows.hpp"
+#include "manager/internals.hpp"
+
+using namespace sluice;
+using namespace sluice::capi;
+
+namespace {
+
+using detail::Internals;
+
+static_assert(std::is_trivially_copyable_v<Ticket> && sizeof(Ticket) <= sizeof(sluice_ticket));
+
+sluice_grant* hand_out(Grant grant) noexcept {
+  return reinterpret_cast<sluice_grant*>(Internals::take_request(grant));
+}
+
+// The C caller's grant, for the length of a call. It stays theirs unless the call ends it.
+struct Borrowed : Grant {
+  explicit Borrowed(sluice_grant& grant) noexcept
+      : Grant(Internals::grant(reinterpret_cast<detail::Request&>(grant))) {}
+  Borrowed(const Borrowed&) = delete;
+  Borrowed& operator=(const Borrowed&) = delete;
+  ~Borrowed() { Internals::take_request(*this); }
+};
+
+const Launch& unwrap(const sluice_launch& launch) noexcept { return reinterpret_cast<const Launch&>(launch); }
+
+RequestOptions options_of(const sluice_request_options* options) {
+  const sluice_request_options given = read_struct(options);
+  return {.name = text(given.name),
+          .priority = given.priority,
+          .position = given.has_position ? std::optional(given.position) : std::nullopt,
+          .arrival = given.landed ? Arrival::landed : Arrival::queued,
+          .executor = given.executor};
+}
+
+Retire retire_of(int how) {
+  if (how != SLUICE_KEEP && how != SLUICE_DROP) refuse("how must be SLUICE_KEEP or SLUICE_DROP");
+  return how == SLUICE_KEEP ? Retire::keep : Retire::drop;
+}
+
+template <class Start>
+sluice_code request(sluice_context* context, sluice_ticket* ticket, Start start) noexcept {
+  return guarded([&] {
+    const Ticket issued = start(required(context, "context"));
+    if (ticket) std::memcpy(ticket, &issued, sizeof issued);
+  });
+}
+
+}  // namespace
+
+sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                           size_t count, const sluice_request_options* options, sluice_on_grant on_grant,
+                           void* user, sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    required(on_grant, "on_grant");
+    const auto tell = [on_grant, user](Result<Grant> grant) {
+      on_grant(grant ? hand_out(std::move(*grant)) : nullptr, error_of(grant.status()), user);
+    };
+    return on.acquire(place_of(place), FlowList(flows, count).view(), tell, options_of(options));
+  });
+}
+
+sluice_code sluice_acquire_blocking(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                                    size_t count, const sluice_request_options* options, int64_t timeout_ns,
+                                    sluice_grant** grant) {
+  return guarded([&] {
+    required(grant, "grant") = nullptr;
+    *grant = hand_out(required(context, "context")
+                          .acquire_blocking(place_of(place), FlowList(flows, count).view(),
+                                            options_of(options), timeout_of(timeout_ns))
+                          .value());
+  });
+}
+
+sluice_code sluice_submit(sluice_context* context, sluice_place place, const sluice_flow* flows, size_t count,
+                          const sluice_request_options* options, sluice_body body, sluice_done done,
+                          void* user, sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    required(body, "body");
+    const auto run = [body, user](const Launch& launch) {
+      if (const int result = body(reinterpret_cast<const sluice_launch*>(&launch), user); result != 0) {
+        throw Error(Code::task_failed, "it returned " + std::to_string(result));
+      }
+    };
+    return on.submit(place_of(place), FlowList(flows, count).view(), run, done_of(done, user),
+                     options_of(options));
+  });
+}
+
+sluice_code sluice_cancel(sluice_context* context, const sluice_ticket* ticket) {
+  return guarded([&] {
+    Ticket issued;
+    std::memcpy(static_cast<void*>(&issued), &required(ticket, "ticket"), sizeof issued);
+    required(context, "context").cancel(issued);
+  });
+}
+
+void* sluice_grant_data(sluice_grant* grant, size_t flow) {
+  return grant ? Borrowed(*grant).data(flow) : nullptr;
+}
+size_t sluice_grant_pitch(sluice_grant* grant, size_t flow) {
+  return grant ? Borrowed(*grant).pitch_bytes(flow) : 0;
+}
+
+sluice_code sluice_grant_order(sluice_grant* grant, void* stream) {
+  return guarded([&] { Borrowed(required(grant, "grant")).order(stream); });
+}
+
+sluice_code sluice_grant_release(sluice_grant* grant, void* stream, sluice_done done, void* user) {
+  return guarded([&] { Borrowed(required(grant, "grant")).release(stream, done_of(done, user)); });
+}
+
+sluice_code sluice_grant_release_now(sluice_grant* grant, sluice_done done, void* user) {
+  return guarded([&] { Borrowed(required(grant, "grant")).release_now(done_of(done, user)); });
+}
+
+sluice_code sluice_grant_fail(sluice_grant* grant, const char* reason, sluice_done done, void* user) {
+  return guarded([&] { Borrowed(required(grant, "grant")).fail(text(reason), done_of(done, user)); });
+}
+
+void* sluice_launch_data(const sluice_launch* launch, size_t flow) {
+  return launch ? unwrap(*launch).data(flow) : nullptr;
+}
+size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow) {
+  return launch ? unwrap(*launch).pitch_bytes(flow) : 0;
+}
+void* sluice_launch_stream(const sluice_launch* launch) {
+  return launch ? unwrap(*launch).stream().handle : nullptr;
+}
+size_t sluice_launch_stream_index(const sluice_launch* launch) {
+  return launch ? unwrap(*launch).stream_index() : 0;
+}
+
+sluice_code sluice_launch_after_release(const sluice_launch* launch, void (*next)(void*), void* user) {
+  return guarded([&] {
+    unwrap(required(launch, "launch")).after_release([run = &required(next, "next"), user] { run(user); });
+  });
+}
+
+sluice_code sluice_prefetch(sluice_context* context, sluice_place place, const sluice_flow* flows,
+                            size_t count, const sluice_request_options* options, sluice_done done, void* user,
+                            sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    return on.prefetch(place_of(place), FlowList(flows, count).view(), done_of(done, user),
+                       options_of(options));
+  });
+}
+
+sluice_code sluice_flush(sluice_context* context, const sluice_data* data, sluice_done done, void* user,
+                         sluice_ticket* ticket) {
+  return request(context, ticket,
+                 [&](Context& on) { return on.flush(required(data, "data"), done_of(done, user)); });
+}
+
+sluice_code sluice_flush_blocking(sluice_context* context, const sluice_data* data, int64_t timeout_ns) {
+  return guarded([&] {
+    return required(context, "context").flush_blocking(required(data, "data"), timeout_of(timeout_ns));
+  });
+}
+
+sluice_code sluice_discard(sluice_context* context, const sluice_data* data) {
+  return guarded([&] { return required(context, "context").discard(required(data, "data")); });
+}
+
+sluice_code sluice_retire(sluice_context* context, const sluice_data* data, int how, sluice_done done,
+                          void* user, sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    return on.retire(required(data, "data"), retire_of(how), done_of(done, user));
+  });
+}
+
+sluice_code sluice_retire_blocking(sluice_context* context, const sluice_data* data, int how,
+                                   int64_t timeout_ns) {
+  return guarded([&] {
+    return required(context, "context")
+        .retire_blocking(required(data, "data"), retire_of(how), timeout_of(timeout_ns));
+  });
+}
+
+sluice_code sluice_set_capacity(sluice_context* context, sluice_place device, size_t capacity_bytes,
+                                sluice_done done, void* user, sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    return on.set_capacity(place_of(device), capacity_bytes, done_of(done, user));
+  });
+}
+
+sluice_code sluice_set_capacity_blocking(sluice_context* context, sluice_place device, size_t capacity_bytes,
+                                         int64_t timeout_ns) {
+  return guarded([&] {
+    return required(context, "context")
+        .set_capacity_blocking(place_of(device), capacity_bytes, timeout_of(timeout_ns));
+  });
+}
+
+sluice_code sluice_release_memory(sluice_context* context, sluice_place device, sluice_done done, void* user,
+                                  sluice_ticket* ticket) {
+  return request(context, ticket,
+                 [&](Context& on) { return on.release_memory(place_of(device), done_of(done, user)); });
+}
+
+sluice_code sluice_release_memory_blocking(sluice_context* context, sluice_place device, int64_t timeout_ns) {
+  return guarded([&] {
+    return required(context, "context").release_memory_blocking(place_of(device), timeout_of(timeout_ns));
+  });
+}
+
+sluice_code sluice_release_all_memory_blocking(sluice_context* context, int64_t timeout_ns) {
+  return guarded(
+      [&] { return required(context, "context").release_all_memory_blocking(timeout_of(timeout_ns)); });
+}

@@ -1,0 +1,105 @@
+#include "observe/journal.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace sluice::detail {
+
+std::vector<Instant> History::estimate_starts() const {
+  std::vector<SpanId> by_end;
+  for (SpanId id = 0; id < spans.size(); ++id) {
+    if (spans[id].queued && spans[id].ended) by_end.push_back(id);
+  }
+  std::ranges::stable_sort(by_end, {}, [&](SpanId id) { return *spans[id].ended; });
+
+  std::vector<Instant> starts(spans.size());
+  std::map<std::tuple<std::uint32_t, Span::Kind, void*>, Instant> free_at;
+  for (const SpanId id : by_end) {
+    const Span& span = spans[id];
+    Instant start = *span.queued;
+    for (const SpanId earlier : span.after) start = std::max(start, spans[earlier].ended.value_or(start));
+    if (span.kind == Span::Kind::task ? span.stream.has_value() : span.kind != Span::Kind::parked) {
+      Instant& lane = free_at[{span.place.index(), span.kind, span.stream.value_or(Stream{}).handle}];
+      start = std::max(start, std::exchange(lane, *span.ended));
+    }
+    starts[id] = std::min(start, *span.ended);
+  }
+  return starts;
+}
+
+void Journal::add_device(std::string name, Backend& backend) {
+  const std::lock_guard lock(mutex_);
+  history_.devices.push_back(std::move(name));
+  levels_.emplace_back();
+  if (clock_) return;
+  origin_ = backend.now() - now();
+  clock_ = &backend;
+}
+
+void Journal::add_datum(const void* datum, History::Datum description) {
+  const std::lock_guard lock(mutex_);
+  if (!take_room()) return;
+  index_of_[datum] = history_.data.size();
+  history_.data.push_back(std::move(description));
+}
+
+SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
+  const std::lock_guard lock(mutex_);
+  if (!take_room()) return no_span;
+  Span& task = history_.spans.emplace_back(Span{.place = place, .name = std::move(name)});
+  for (const Use& use : uses) {
+    task.accesses.push_back({index_of_[use.datum], use.mode});
+    task.size_bytes += history_.data[task.accesses.back().datum].size_bytes;
+  }
+  return history_.spans.size() - 1;
+}
+
+void Journal::grant(SpanId task, std::vector<SpanId> after) {
+  if (task == no_span) return;
+  std::erase(after, no_span);
+  const std::lock_guard lock(mutex_);
+  history_.spans[task].queued = now();
+  history_.spans[task].after = std::move(after);
+}
+
+void Journal::release(SpanId task, Stream stream) {
+  const std::lock_guard lock(mutex_);
+  if (task != no_span) history_.spans[task].stream = stream;
+}
+
+SpanId Journal::begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!take_room()) return no_span;
+  history_.spans.push_back({kind, place, std::move(name), size_bytes, now()});
+  return history_.spans.size() - 1;
+}
+
+void Journal::end(SpanId span) {
+  const std::lock_guard lock(mutex_);
+  if (span != no_span) history_.spans[span].ended = now();
+}
+
+void Journal::sample(Place device, const History::Levels& levels) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(levels_[device.index()], levels) != levels && take_room()) {
+    history_.samples.push_back({device, now(), levels});
+  }
+}
+
+History Journal::history() {
+  const std::lock_guard lock(mutex_);
+  return history_;
+}
+
+bool Journal::take_room() noexcept {
+  history_.cut_short = room_ == 0;
+  if (room_ > 0) --room_;
+  return !history_.cut_short;
+}
+
+Instant Journal::now() const {
+  return (clock_ ? clock_->now() : std::chrono::steady_clock::now().time_since_epoch()) - origin_;
+}
+
+}  // namespace sluice::detail
