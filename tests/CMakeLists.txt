@@ -34,6 +34,9 @@ sluice_suite(sluice-test-contract
   LIBRARIES sluice-dense)
 if(SLUICE_HAS_CUDA)
   target_sources(sluice-test-contract PRIVATE contract/cuda_guest_test.cpp)
+  add_library(sluice-nvtx-printer MODULE support/nvtx_printer.cpp)
+  sluice_configure(sluice-nvtx-printer)
+  target_link_libraries(sluice-nvtx-printer PRIVATE CUDA::toolkit)
 endif()
 
 find_package(rapidcheck REQUIRED CONFIG)

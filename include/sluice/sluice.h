@@ -31,25 +31,26 @@ typedef int32_t sluice_code;
 
 /** The values of ::sluice_code. Later releases may add more. */
 enum {
-  SLUICE_OK = 0,
-  SLUICE_INVALID_ARGUMENT = 1,
-  SLUICE_CONFLICT = 2,
-  SLUICE_TOO_LARGE = 3,
-  SLUICE_NO_VALUE = 4,
-  SLUICE_POISONED = 5,
-  SLUICE_DATA_LOST = 6,
-  SLUICE_DEVICE_LOST = 7,
-  SLUICE_TASK_FAILED = 8,
-  SLUICE_TRANSFER_FAILED = 9,
-  SLUICE_OUT_OF_DEVICE_MEMORY = 10,
-  SLUICE_OUT_OF_HOST_MEMORY = 11,
-  SLUICE_BUSY = 12,
-  SLUICE_CANCELLED = 13,
-  SLUICE_TIMED_OUT = 14,
-  SLUICE_WOULD_BLOCK = 15,
-  SLUICE_UNAVAILABLE = 16,
-  SLUICE_STALLED = 17,
-  SLUICE_SKIPPED = 18
+  SLUICE_OK = 0,                    /**< Nothing. */
+  SLUICE_INVALID_ARGUMENT = 1,      /**< The call makes no sense as it stands. */
+  SLUICE_CONFLICT = 2,              /**< Another request has the datum, and one of the two writes it. */
+  SLUICE_TOO_LARGE = 3,             /**< The task's own data exceed the device's capacity. */
+  SLUICE_NO_VALUE = 4,              /**< The datum was never written, or was discarded. */
+  SLUICE_POISONED = 5,              /**< The datum's last writer failed. */
+  SLUICE_DATA_LOST = 6,             /**< The datum's only copy was on a device that was lost. */
+  SLUICE_DEVICE_LOST = 7,           /**< The device has failed for good. */
+  SLUICE_TASK_FAILED = 8,           /**< A body or callback threw, or a grant was failed or dropped. */
+  SLUICE_TRANSFER_FAILED = 9,       /**< A copy failed every time that it was tried. */
+  SLUICE_OUT_OF_DEVICE_MEMORY = 10, /**< The driver would not give the memory. */
+  SLUICE_OUT_OF_HOST_MEMORY =
+      11,                  /**< A host budget is spent, or the system would not give or pin the memory. */
+  SLUICE_BUSY = 12,        /**< In use; nothing was touched. */
+  SLUICE_CANCELLED = 13,   /**< Cancelled through its ticket, or by the context's destructor. */
+  SLUICE_TIMED_OUT = 14,   /**< A blocking call ran out of time. */
+  SLUICE_WOULD_BLOCK = 15, /**< A blocking call was made from a callback. */
+  SLUICE_UNAVAILABLE = 16, /**< There is no such device, driver or link. */
+  SLUICE_STALLED = 17,     /**< A task waits for memory that only the caller can release. */
+  SLUICE_SKIPPED = 18      /**< A prefetch was not worth its room, or a writer got there first. */
 };
 
 /** A failure. Null stands for success, and the functions that read one accept it. */

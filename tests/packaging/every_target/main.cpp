@@ -1,0 +1,21 @@
+// Calls into each installed library, and catches an exception from one.
+#include <cstdio>
+#include <sluice/graph.hpp>
+#ifdef WITH_CUDA
+#include <sluice/cuda.hpp>
+#endif
+
+int main() {
+#ifdef WITH_CUDA
+  std::printf("%d CUDA devices\n", sluice::cuda_device_count());
+#endif
+  sluice::graph::Graph graph;
+  graph.add_task({.name = "bodiless"});
+  try {
+    sluice::graph::compile(graph, {.capacity_bytes = {sluice::KiB}});
+  } catch (const sluice::Error& error) {
+    std::printf("caught: %s\n", error.what());
+    return 0;
+  }
+  return 1;
+}
