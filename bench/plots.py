@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Draw the plots of docs/performance.md from fresh runs: plots.py BIN_FOLDER DOCS_FOLDER."""
+"""Draw the plots in the docs from fresh runs: plots.py BIN_FOLDER DOCS_FOLDER."""
 
 import argparse
 import heapq
 import json
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -81,6 +82,35 @@ def draw_throughput(axes: Axes, programs: Path) -> None:
     axes.set(title="Eviction throughput", xlabel="tile (KiB)", ylabel="GB/s, in + out", xscale="log")
 
 
+def draw_timeline(programs: Path, target: Path) -> None:
+    with tempfile.NamedTemporaryFile() as file:
+        flags = ["--backend", "host", "-n", "4096", "-t", "512", "--timeline", file.name]
+        subprocess.check_call([programs / "sluice-cholesky", *flags])
+        events = json.load(file)["traceEvents"]
+    lanes = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    spans = [event for event in events if event["ph"] == "X"]
+    samples = [event for event in events if event["ph"] == "C"]
+    start = min(span["ts"] for span in spans)
+
+    figure = plt.figure(figsize=(9, 3.2), layout="constrained")
+    work = figure.add_subplot(2, 1, 1)
+    names = sorted(lanes.values(), key=lambda name: (name != "uploads", name), reverse=True)
+    for lane, name in lanes.items():
+        bars = [((span["ts"] - start) / 1e3, span["dur"] / 1e3) for span in spans if span["tid"] == lane]
+        colours = ("C4", "plum") if name.startswith("compute") else ("dimgrey",)
+        work.broken_barh(bars, (names.index(name) - 0.4, 0.8), facecolors=colours)
+    work.set_yticks(range(len(names)), names)
+    work.tick_params(labelbottom=False)
+    memory = figure.add_subplot(2, 1, 2, sharex=work)
+    kinds = list(samples[0]["args"])
+    levels = [[sample["args"][kind] / (1 << 20) for sample in samples] for kind in kinds]
+    memory.stackplot([(sample["ts"] - start) / 1e3 for sample in samples], levels, labels=kinds, step="post")
+    memory.set(xlabel="ms", ylabel="MiB")
+    memory.margins(x=0)
+    memory.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    figure.savefig(target, dpi=100)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path)
@@ -93,6 +123,7 @@ def main() -> None:
         axes.grid(alpha=0.3)
         axes.legend()
         figure.savefig(args.docs / f"{name}.png", dpi=110)
+    draw_timeline(args.programs, args.docs / "timeline.png")
 
 
 if __name__ == "__main__":

@@ -28,8 +28,9 @@ class FreeBackend final : public Backend {
 struct FreeRig {
   static constexpr std::size_t tile_bytes = 4 * KiB;
 
-  FreeRig(std::size_t resident_tiles, std::size_t all_tiles)
+  FreeRig(std::size_t resident_tiles, std::size_t all_tiles, ContextOptions options = {})
       : homes(all_tiles * tile_bytes),
+        context(std::move(options)),
         device(context.add_device(std::make_unique<FreeBackend>(),
                                   {.capacity_bytes = resident_tiles * tile_bytes})) {
     tiles.reserve(all_tiles);

@@ -85,6 +85,17 @@ void contended(benchmark::State& state) {
   if (state.thread_index() == 0) rig.reset();
 }
 
+// A resident task in a context that keeps a journal.
+void journalled(benchmark::State& state) {
+  TilePattern pattern(Case::resident, 64);
+  FreeRig rig(64, 64, {.journal_entries = SIZE_MAX});
+  for ([[maybe_unused]] auto iteration : state) {
+    const auto [a, b, c] = pattern.next();
+    rig.context.acquire(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])},
+                        release_at_once);
+  }
+}
+
 // From the call that frees a block to the callback of the task that was parked for it.
 void wake_latency(benchmark::State& state) {
   using Clock = std::chrono::steady_clock;
@@ -120,6 +131,7 @@ void register_overhead() {
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
   }
   add("threads/resident", contended)->ThreadRange(1, 16)->UseManualTime();
+  add("journal/resident", journalled)->Iterations(100'000);
   add("wake_latency", wake_latency)->UseManualTime();
 }
 

@@ -13,7 +13,7 @@
 namespace sluice {
 
 /// For cuda_device().
-struct CudaOptions {
+struct CudaDeviceOptions {
   std::size_t compute_streams = 4;  ///< How many streams Context::submit() spreads tasks over.
   bool peer_access = true;  ///< Whether to copy straight from other cards, where a test shows it works.
 };
@@ -23,7 +23,7 @@ SLUICE_API int cuda_device_count() noexcept;
 
 /// The card with this CUDA ordinal. Throws Error with Code::unavailable if there is no such card or no
 /// driver.
-SLUICE_API std::unique_ptr<Backend> cuda_device(int ordinal, const CudaOptions& options = {});
+SLUICE_API std::unique_ptr<Backend> cuda_device(int ordinal, const CudaDeviceOptions& options = {});
 
 /// The CUDA stream behind `stream`.
 inline cudaStream_t cuda_stream(Stream stream) noexcept { return static_cast<cudaStream_t>(stream.handle); }

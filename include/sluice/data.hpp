@@ -40,7 +40,8 @@ struct Pitched {
   std::size_t pitch_bytes = 0;  ///< From the start of one run to the start of the next.
 };
 
-/// A shared handle to a datum. Different handles to one datum may be used from different threads.
+/// A shared handle to a datum, which can be hashed. Different handles to one datum may be used from different
+/// threads.
 ///
 /// Once the last handle and the last request are gone, the value is dropped with no write-back. To keep it,
 /// or to learn when wrapped memory may be freed, call Context::retire().
@@ -89,8 +90,6 @@ enum class Mode : std::uint8_t {
 constexpr bool reads(Mode mode) noexcept { return mode != Mode::write; }
 /// Whether `mode` makes a new value.
 constexpr bool writes(Mode mode) noexcept { return mode != Mode::read; }
-/// The mode of a datum that a task lists twice.
-constexpr Mode merged(Mode a, Mode b) noexcept { return a == b ? a : Mode::update; }
 
 /// A place in the order in which the runtime expects to run its tasks. See RequestOptions::position.
 using Position = std::uint64_t;
@@ -98,6 +97,9 @@ using Position = std::uint64_t;
 inline constexpr Position never = std::numeric_limits<Position>::max();
 
 namespace detail {
+// The mode of a datum that a task lists twice.
+constexpr Mode merged(Mode a, Mode b) noexcept { return a == b ? a : Mode::update; }
+
 struct FlowFields {
   Datum* datum = nullptr;
   Position next_use = never;
@@ -114,7 +116,7 @@ class Flow {
   /// Prefer read(), write() and update() where the mode is fixed.
   Flow(const Data& data, Mode mode) noexcept : fields_{.datum = data.datum_, .mode = mode} {}
 
-  /// A hint: the position of the next task that reads this value on this device, or #never.
+  /// A hint: the position of the next task that reads this value on this device, or sluice::never.
   [[nodiscard]] Flow next_use(Position position) const noexcept {
     Flow flow = *this;
     flow.fields_.next_use = fields_.discard_after ? never : position;
@@ -158,11 +160,12 @@ class Flows : public std::span<const Flow> {
 
 }  // namespace sluice
 
-/// Lets a handle be a key.
+// Lets a handle be a key.
+/// @cond
 template <>
 struct std::hash<sluice::Data> {
-  /// Equal for handles to one datum.
   std::size_t operator()(const sluice::Data& data) const noexcept {
     return std::hash<const void*>{}(data.datum_);
   }
 };
+/// @endcond

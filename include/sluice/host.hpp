@@ -11,13 +11,13 @@
 namespace sluice {
 
 /// For host_device().
-struct HostOptions {
+struct HostDeviceOptions {
   std::size_t compute_streams = 2;  ///< Each is a thread.
   bool peer_access = true;          ///< Whether it copies straight from other host devices.
 };
 
 /// A device whose copies and kernels run asynchronously, on threads of its own. Throws Error.
-SLUICE_API std::unique_ptr<Backend> host_device(const HostOptions& options = {});
+SLUICE_API std::unique_ptr<Backend> host_device(const HostDeviceOptions& options = {});
 
 /// Queues `kernel` on a stream of a host or simulated device. A kernel that throws is like one that crashes
 /// on a GPU: the device is lost. Throws Error if there is no stream, as in a task that runs on the host

@@ -158,7 +158,7 @@ typedef struct sluice_backend_ops {
   sluice_code (*allocate)(void* self, size_t size_bytes, void** memory);
   /** Frees it. */
   void (*deallocate)(void* self, void* memory, size_t size_bytes);
-  /** Queues copies. `source` is the other device's `self` for #SLUICE_PEER, and otherwise null. */
+  /** Queues copies. `source` is the other device's `self` for `SLUICE_PEER`, and otherwise null. */
   sluice_code (*copy)(void* self, int route, const sluice_transfer* transfers, size_t count, void* source,
                       sluice_event* end);
   /** One of the streams that bodies run on. */
@@ -437,7 +437,7 @@ enum { SLUICE_HOST_ONLY = 1, SLUICE_REMOTE = 2, SLUICE_UNLINKED = 4 };
 /** A local task that will read a value that is about to arrive. It never grows. */
 typedef struct sluice_consumer {
   sluice_place place; /**< The device that it is bound for; the host if that is not yet chosen. */
-  uint32_t traits;    /**< #SLUICE_HOST_ONLY, or 0. */
+  uint32_t traits;    /**< `SLUICE_HOST_ONLY`, or 0. */
 } sluice_consumer;
 
 /** The bytes that would have to be copied to `place` for these flows. */

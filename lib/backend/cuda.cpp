@@ -82,7 +82,7 @@ cudaError_t queue_host_copies(std::span<const Transfer> transfers, cudaMemcpyKin
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int ordinal, const CudaOptions& options)
+  CudaBackend(int ordinal, const CudaDeviceOptions& options)
       : ordinal_(ordinal), options_(options), locality_(pci_bus_id(ordinal)) {
     const CurrentDevice current(ordinal_);
     require(current.result(), "cudaSetDevice");
@@ -305,7 +305,7 @@ class CudaBackend final : public Backend {
   }
 
   const int ordinal_;
-  const CudaOptions options_;
+  const CudaDeviceOptions options_;
   const Locality locality_;
   std::string name_;
   std::vector<OwnedStream> streams_;  // One for each Route, then the compute streams.
@@ -323,7 +323,7 @@ int cuda_device_count() noexcept {
   return detail::succeeded(cudaGetDeviceCount(&count)) ? count : 0;
 }
 
-std::unique_ptr<Backend> cuda_device(int ordinal, const CudaOptions& options) {
+std::unique_ptr<Backend> cuda_device(int ordinal, const CudaDeviceOptions& options) {
   if (options.compute_streams == 0) throw Error(Code::invalid_argument, "compute_streams must be at least 1");
   int count = 0;
   if (const cudaError_t result = cudaGetDeviceCount(&count); !detail::succeeded(result)) {

@@ -21,7 +21,7 @@ namespace {
 
 class HostBackend final : public Backend {
  public:
-  explicit HostBackend(const HostOptions& options) : options_(options) {
+  explicit HostBackend(const HostDeviceOptions& options) : options_(options) {
     check_stream_count(options.compute_streams);
     while (streams_.size() < route_streams + options.compute_streams) {
       streams_.emplace_back(*this, streams_.size());
@@ -188,7 +188,7 @@ class HostBackend final : public Backend {
     }
   }
 
-  const HostOptions options_;
+  const HostDeviceOptions options_;
   std::mutex mutex_;
   std::condition_variable progressed_;
   std::deque<Worker> streams_;
@@ -202,7 +202,7 @@ class HostBackend final : public Backend {
 }  // namespace
 }  // namespace detail
 
-std::unique_ptr<Backend> host_device(const HostOptions& options) {
+std::unique_ptr<Backend> host_device(const HostDeviceOptions& options) {
   return std::make_unique<detail::HostBackend>(options);
 }
 

@@ -152,7 +152,7 @@ sluice_code sluice_backend_create(const sluice_backend_ops* ops, void* self, slu
 }
 
 sluice_code sluice_host_device(const sluice_backend_options* options, sluice_backend** backend) {
-  return create(backend, [&] { return host_device(backend_options<HostOptions>(options)); });
+  return create(backend, [&] { return host_device(backend_options<HostDeviceOptions>(options)); });
 }
 
 sluice_code sluice_host_launch(void* stream, void (*kernel)(void*), void* user) {

@@ -61,7 +61,7 @@ class Tracer {
       }
       State& state = data_[data];
       const bool repeated = std::exchange(state.last_task, task) == task;
-      state.mode = repeated ? merged(state.mode, access.mode) : access.mode;
+      state.mode = repeated ? sluice::detail::merged(state.mode, access.mode) : access.mode;
       if (!repeated) listed_.push_back(data);
     }
     std::size_t room_bytes = 0;

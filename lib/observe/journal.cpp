@@ -11,7 +11,7 @@ std::vector<Instant> History::estimate_starts() const {
   for (SpanId id = 0; id < spans.size(); ++id) {
     if (spans[id].queued && spans[id].ended) by_end.push_back(id);
   }
-  std::ranges::stable_sort(by_end, {}, [&](SpanId id) { return *spans[id].ended; });
+  std::ranges::sort(by_end, {}, [&](SpanId id) { return std::pair(*spans[id].ended, id); });
 
   std::vector<Instant> starts(spans.size());
   std::map<std::tuple<std::uint32_t, Span::Kind, void*>, Instant> free_at;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sluice/cuda.hpp"
+#include "sluice/sluice.h"
 #include "sluice/sluice.hpp"
 
 namespace sluice::test {
@@ -62,6 +63,16 @@ TEST_F(CudaCard, AFailedPinIsStagedAndLeavesNoErrorAndTheCallersPinStays) {
   context.reset();
   munmap(read_only, KiB);
   EXPECT_EQ(cudaHostUnregister(home.data()), cudaSuccess);
+}
+
+TEST(CudaFromC, TheLastCardOpensAndTheNextIsUnavailable) {
+  const int count = sluice_cuda_device_count();
+  sluice_backend* backend = nullptr;
+  EXPECT_EQ(sluice_cuda_device(count - 1, nullptr, &backend), count > 0 ? SLUICE_OK : SLUICE_UNAVAILABLE);
+  sluice_backend_destroy(backend);
+  EXPECT_EQ(sluice_cuda_device(count, nullptr, &backend), SLUICE_UNAVAILABLE);
+  EXPECT_THAT(sluice_error_message(sluice_last_error()),
+              testing::HasSubstr("CUDA device " + std::to_string(count)));
 }
 
 TEST_F(CudaCard, AFailedAllocationLeavesNoError) {
