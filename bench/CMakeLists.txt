@@ -3,7 +3,7 @@ find_package(CLI11 2 REQUIRED CONFIG)
 
 sluice_part(sluice-tools
   SOURCES common/hardware.cpp common/text.cpp common/workloads.cpp
-  LIBRARIES sluice::graph sluice-queue-device fmt::fmt CLI11::CLI11 Threads::Threads)
+  LIBRARIES sluice::graph sluice::share sluice-queue-device fmt::fmt CLI11::CLI11 Threads::Threads)
 if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-tools PUBLIC sluice::cuda)
   target_compile_definitions(sluice-tools PUBLIC SLUICE_HAS_CUDA)

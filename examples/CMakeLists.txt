@@ -15,3 +15,9 @@ endif()
 
 sluice_program(sluice-cholesky SOURCES cholesky.cpp LIBRARIES sluice-dense)
 sluice_program(sluice-gemm SOURCES gemm.cpp LIBRARIES sluice-dense)
+
+sluice_program(sluice-doctor
+  SOURCES doctor/census_report.cpp doctor/main.cpp doctor/supervise.cpp
+  LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
+target_include_directories(sluice-doctor PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+sluice_unity(sluice-doctor)

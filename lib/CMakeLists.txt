@@ -48,6 +48,7 @@ sluice_library(sluice sluice
   manager/reservation.cpp
   manager/residency.cpp
   manager/scope.cpp
+  manager/tenancy.cpp
   manager/waiters.cpp
   manager/window_search.cpp
   manager/write_back.cpp
@@ -80,7 +81,20 @@ sluice_library(sluice-graph graph
   graph/workers.cpp)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
+sluice_library(sluice-share share
+  share/admission.cpp
+  share/census.cpp
+  share/claim.cpp
+  share/estimate.cpp
+  share/nvml.cpp
+  share/probes.cpp
+  share/system.cpp
+  share/watcher.cpp)
+target_link_libraries(sluice-share PUBLIC sluice PRIVATE ${CMAKE_DL_LIBS})
+
 if(SLUICE_HAS_CUDA)
+  target_link_libraries(sluice-share PRIVATE CUDA::cudart)
+  target_compile_definitions(sluice-share PRIVATE SLUICE_HAS_CUDA)
   sluice_library(sluice-cuda cuda backend/cuda.cpp backend/topology.cpp capi/cuda.cpp)
   target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
 endif()

@@ -19,6 +19,7 @@ sluice_suite(sluice-test-rules
     rules/eviction_test.cpp
     rules/express_test.cpp
     rules/requests_test.cpp
+    rules/tenants_test.cpp
     rules/waiters_test.cpp
     rules/write_back_test.cpp
   LIBRARIES sluice::sluice)
@@ -48,6 +49,27 @@ sluice_suite(sluice-test-edges
   SOURCES edges/c_interface_test.cpp edges/reports_test.cpp
   LIBRARIES sluice-replay-parts nlohmann_json::nlohmann_json)
 
+# The stand-in has the real library's name, in a folder of its own. So has an empty CUDA driver, which keeps a machine's
+# real cards out of the tests that use the stand-in.
+function(sluice_stand_in target name)
+  add_library(${target} SHARED ${ARGN})
+  sluice_configure(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand-ins)
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+sluice_stand_in(sluice-nvml-stand-in nvidia-ml support/nvml_stand_in.cpp)
+target_link_libraries(sluice-nvml-stand-in PRIVATE nlohmann_json::nlohmann_json)
+file(CONFIGURE OUTPUT no_driver.c CONTENT "int sluice_no_driver;\n")
+sluice_stand_in(sluice-no-driver cuda "${CMAKE_CURRENT_BINARY_DIR}/no_driver.c")
+
+sluice_suite(sluice-test-share
+  SOURCES share/admission_test.cpp share/census_test.cpp share/doctor_test.cpp share/watcher_test.cpp
+  LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
+add_dependencies(sluice-test-share sluice-doctor sluice-nvml-stand-in sluice-no-driver)
+target_include_directories(sluice-test-share PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+target_compile_definitions(sluice-test-share PRIVATE
+  SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_DOCTOR="$<TARGET_FILE:sluice-doctor>")
+
 sluice_program(sluice-test-static SOURCES programs/static_context.cpp LIBRARIES sluice-tools)
 add_test(NAME Teardown.AStaticContextEndsCleanly COMMAND sluice-test-static)
 
@@ -70,7 +92,8 @@ sluice_expect(Programs.ReplayJson 0
   "^{\"tasks\":3,\"loaded_bytes\":2097152,\"stored_bytes\":2097152,\"peer_bytes\":0,\"evictions\":0,\"parks\":0,\"wakeups\":0,\"futile_wakeups\":0,\"wall_seconds\":[^,]+,\"simulated_seconds\":[^,]+}"
   sluice-replay - --backend sim --json)
 sluice_expect(Programs.ReplayTable 0 "values +all right" sluice-replay - --verify --capacity "3 MiB")
-sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576" sluice-replay - --capacity 1MiB)
+sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576.*2.0 MiB.*1 MiB free.*raise the capacity" sluice-replay - --capacity 1MiB)
+sluice_expect(Programs.ReplayRefusesMoreThanThereIs 2 "needs 1073[0-9]+.*MiB.* free: lower the capacity" sluice-replay - --capacity 1024TiB)
 sluice_expect(Programs.ReplayRefusesAMissingFile 2 "cannot be opened" sluice-replay no.trace)
 sluice_expect(Programs.ReplayRefusesABadFlag 2 "'fifo' is not one of" sluice-replay - --policy fifo)
 sluice_expect(Programs.ReplaySweeps 0 "capacity +lru +hints +reorder\n +2.0+ MiB" sluice-replay - --sweep)

@@ -72,7 +72,7 @@ inline void write_file(const std::string& path, const std::string& text) {
 
 inline bool is_bad_input(Code code) {
   return code == Code::invalid_argument || code == Code::too_large || code == Code::no_value ||
-         code == Code::unavailable || code == Code::out_of_device_memory;
+         code == Code::unavailable || code == Code::out_of_device_memory || code == Code::out_of_host_memory;
 }
 
 // Parses the flags that `describe` adds, calls `work`, and turns whatever is thrown into a message and a

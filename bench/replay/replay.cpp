@@ -7,6 +7,7 @@
 #include "common/text.hpp"
 #include "replay/line_reader.hpp"
 #include "replay/verifier.hpp"
+#include "sluice/share.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -37,8 +38,42 @@ graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Po
     if (const std::size_t at = cause.find(whole_name); at != std::string::npos) {
       cause.replace(at, whole_name.size(), quote(error.task()));
     }
+    if (error.code() == Code::too_large) {
+      cause +=
+          "; " + check(share::estimate(trace.graph, {.capacity_bytes = machine.capacity_bytes.front()}), {})
+                     .message();
+    }
     throw line_error(trace.line_of_task[static_cast<std::size_t>(error.task_id())], cause, error.code());
   }
+}
+
+// A simulator that holds no bytes needs no memory, and the host back end's pools are the host's.
+share::Supply supply_for(const ReplaySettings& settings, std::size_t device) {
+  if (settings.backend == Kind::sim && !settings.verify) return {};
+  if (settings.backend == Kind::cuda) return supply_of(share::Census().card(std::to_string(device)).value());
+  share::Supply supply = share::host_supply();
+  supply.is_one_memory = true;
+  return supply;
+}
+
+// The mirrors are checked once there is a plan. A capacity that was asked for and is too small is left to the
+// compiler, which can say on which line.
+DeviceOptions admit_devices(Context& context, Hardware& hardware, const graph::Graph& graph,
+                            const ReplaySettings& settings) {
+  share::Demand demand = share::estimate(graph, {}, settings.devices);
+  demand.mirror_bytes = 0;
+  const std::size_t least_bytes = std::exchange(demand.device.least_capacity_bytes, 0);
+  const std::size_t all_bytes = totals_of(graph).all_bytes;
+  for (std::size_t index = 0; index < settings.devices; ++index) {
+    std::unique_ptr<Backend> backend = hardware.device(index);
+    const std::size_t most_bytes = hardware.simulator() ? all_bytes : backend->available_bytes() / 10 * 9;
+    demand.device.capacity_bytes =
+        settings.capacity_bytes.value_or(std::max(least_bytes, std::min(all_bytes, most_bytes)));
+    if (!settings.capacity_bytes) demand.device.least_capacity_bytes = least_bytes;
+    if (settings.intercept) backend = settings.intercept(std::move(backend));
+    share::admit(context, std::move(backend), demand, supply_for(settings, index));
+  }
+  return demand.device;
 }
 
 }  // namespace
@@ -60,30 +95,24 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   Hardware hardware(settings.backend, {.link_bytes_per_second = settings.link_gbps * 1e9,
                                        .seed = settings.seed,
                                        .holds_bytes = settings.verify});
+  std::optional<Pages> home_pages;  // Outlives the context.
   std::optional<Verifier> verifier;
   give_bodies(trace.graph, hardware, verifier);
-  const Pages homes(totals.home_bytes);
 
   ReplayReport report;
   report.tasks = graph.tasks.size();
   Context context({.progress = simulated ? Progress::poll : Progress::thread,
                    .journal_entries = settings.timeline ? journal_entries : 0});
-  for (std::size_t index = 0; index < settings.devices; ++index) {
-    std::unique_ptr<Backend> backend = hardware.device(index);
-    const std::size_t roomy =
-        simulated ? totals.all_bytes : std::min(totals.all_bytes, backend->available_bytes() / 10 * 9);
-    if (settings.intercept) backend = settings.intercept(std::move(backend));
-    const Place device =
-        context.add_device(std::move(backend), {.capacity_bytes = settings.capacity_bytes.value_or(roomy)});
-    report.capacity_bytes = context.usage(device).capacity_bytes;
-  }
+  const DeviceOptions options = admit_devices(context, hardware, graph, settings);
+  report.capacity_bytes = context.usage(Place::device(0)).capacity_bytes;
   graph::Machine machine = graph::machine_of(context);
   machine.link_bytes_per_second = settings.link_gbps * 1e9;
   report.plan = compile(trace, machine, settings.policy);
 
-  if (!simulated || settings.verify) {
-    check_host_memory(totals.home_bytes, "--backend sim without --verify needs none");
-  }
+  share::Supply left = supply_for(settings, 0);
+  left.device_bytes.reset();  // The pools have been taken.
+  check(share::estimate(graph, report.plan, options, settings.devices), left).check();
+  const Pages& homes = home_pages.emplace(totals.home_bytes);
   if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
   static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
   std::vector<Data> data(graph.data.size());

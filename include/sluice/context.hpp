@@ -46,7 +46,7 @@ using Body = Callback<void(const Launch&)>;
 /// before the call returns. Callbacks run with no lock held and are never nested.
 class SLUICE_API Context {
  public:
-  /// A context with the host as its only place.
+  /// A context with the host as its only place. Throws Error.
   explicit Context(ContextOptions options = {});
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -148,6 +148,12 @@ class SLUICE_API Context {
   Ticket set_capacity(Place device, std::size_t capacity_bytes, Done done);
   /// As set_capacity(), but blocks.
   Status set_capacity_blocking(Place device, std::size_t capacity_bytes, Timeout timeout = {});
+  /// Keeps the pool to `most_bytes`, which may be 0, until a later call; `SIZE_MAX` lifts the limit. It is
+  /// replaced as by set_capacity(), but a task that fits the capacity and not the limit waits. If the driver
+  /// refuses, the limit becomes what could be had.
+  Ticket limit_pool(Place device, std::size_t most_bytes, Done done);
+  /// As limit_pool(), but blocks.
+  Status limit_pool_blocking(Place device, std::size_t most_bytes, Timeout timeout = {});
   /// Writes back and frees the pool, which the next task takes again. Gives Code::busy, and touches nothing,
   /// if any of it is in use or wanted.
   Ticket release_memory(Place device, Done done);

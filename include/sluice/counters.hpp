@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "sluice/export.h"
 
@@ -35,15 +36,16 @@ struct SLUICE_API Counters {
 
 /// A device at one instant. The five kinds of bytes add up to the capacity.
 struct Usage {
-  std::size_t capacity_bytes = 0;      ///< The size of the pool.
-  std::size_t in_use_bytes = 0;        ///< Pinned by a task or a fetch.
-  std::size_t writing_back_bytes = 0;  ///< Otherwise, on their way to the host.
-  std::size_t owned_bytes = 0;         ///< Otherwise, newer than the host's.
-  std::size_t clean_bytes = 0;         ///< Otherwise, safe to drop.
-  std::size_t free_bytes = 0;          ///< Unoccupied.
-  std::size_t largest_hole_bytes = 0;  ///< The longest unoccupied run.
-  std::size_t parked_requests = 0;     ///< Requests that wait for room.
-  bool has_pool = false;               ///< Whether the pool is allocated just now.
+  std::size_t capacity_bytes = 0;              ///< The size of the pool.
+  std::size_t in_use_bytes = 0;                ///< Pinned by a task or a fetch.
+  std::size_t writing_back_bytes = 0;          ///< Otherwise, on their way to the host.
+  std::size_t owned_bytes = 0;                 ///< Otherwise, newer than the host's.
+  std::size_t clean_bytes = 0;                 ///< Otherwise, safe to drop.
+  std::size_t free_bytes = 0;                  ///< Unoccupied.
+  std::size_t largest_hole_bytes = 0;          ///< The longest unoccupied run.
+  std::size_t parked_requests = 0;             ///< Requests that wait for room.
+  bool has_pool = false;                       ///< Whether the pool is allocated just now.
+  std::vector<std::size_t> tenant_bytes = {};  ///< What each tenant's copies take, if there are tenants.
 };
 
 /// What Context::report() writes.

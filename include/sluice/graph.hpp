@@ -174,6 +174,8 @@ struct RunOptions {
   std::optional<unsigned> host_workers = {};
   /// Called with the number of tasks that have ended, on any thread but by one at a time.
   std::function<void(std::size_t)> on_progress = {};
+  /// For RequestOptions::tenant. Compile the plan for its quota.
+  std::size_t tenant = 0;
 };
 
 /// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left

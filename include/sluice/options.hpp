@@ -8,7 +8,9 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "sluice/callback.hpp"
 #include "sluice/data.hpp"
@@ -23,6 +25,20 @@ enum class Progress : std::uint8_t {
 
 /// Runs a callback or a body somewhere else. It must run each job exactly once.
 using Executor = std::function<void(Callback<void()> job)>;
+
+/// One of the users that divide a context's devices. Its shares are of each device's pool. A copy counts for
+/// the tenant whose request brought it there.
+struct Tenant {
+  /// Appears in errors.
+  std::string name = {};
+  /// Past this share it evicts its own copies first, though it may still use free room. Its tasks run if they
+  /// fit it, and are refused if they do not. Its grants hold at most this much at once.
+  double quota = 1;
+  /// A tenant cannot take the reserved share of one with a higher priority.
+  int priority = 0;
+  /// By default, the quota. Others may use it until it is wanted.
+  std::optional<double> reserved = {};
+};
 
 /// For Context's constructor.
 struct ContextOptions {
@@ -41,16 +57,29 @@ struct ContextOptions {
   /// How many data, tasks, copies and samples to remember for Report::timeline and Report::trace, at about
   /// 200 bytes each. By default there is no journal.
   std::size_t journal_entries = 0;
+  /// At most 64. The reserved shares must add up to 1 at most, and so must each quota with the shares that
+  /// higher priorities reserve.
+  std::vector<Tenant> tenants = {};
 };
 
 /// For Context::add_device().
 struct DeviceOptions {
-  /// The size of the pool, rounded down to 256 bytes. By default, nine tenths of what the device has free.
+  /// The size of the pool, rounded down to 256 bytes. By default it comes from what the device has free.
   std::optional<std::size_t> capacity_bytes = {};
   /// The share of the pool that queued work may pin. Two tasks are always admitted, if they fit.
   double lookahead = 0.75;
   /// The size of the buffer that unpinned host memory is copied through. It is allocated at first need.
   std::size_t staging_bytes = 32 * MiB;
+  /// With no `capacity_bytes`, the pool is this share of what is free, less `margin_bytes`. If another
+  /// process takes memory meanwhile, it is worked out again.
+  double free_share = 0.9;
+  /// See `free_share`.
+  std::size_t margin_bytes = 0;
+  /// A first pool that would be smaller than this is refused.
+  std::size_t least_capacity_bytes = 0;
+  /// Takes no memory until a task needs it. The pool is sized then, and if it is refused, so are the waiting
+  /// tasks.
+  bool allocate_at_first_use = false;
 };
 
 /// When a device grant arrives. A host grant always waits for its bytes.
@@ -72,6 +101,8 @@ struct RequestOptions {
   Arrival arrival = Arrival::queued;
   /// Runs this request's callbacks and body in place of the context's executor. It must outlive the request.
   const Executor* executor = nullptr;
+  /// An index into ContextOptions::tenants.
+  std::size_t tenant = 0;
 };
 
 /// How long a blocking call may wait. Empty means for ever.

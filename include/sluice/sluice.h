@@ -97,16 +97,28 @@ typedef struct sluice_executor sluice_executor;
 /** A callback that an executor is to run. */
 typedef struct sluice_job sluice_job;
 
+/** See sluice::Tenant. */
+typedef struct sluice_tenant {
+  size_t struct_size; /**< Set by the caller. */
+  const char* name;   /**< Appears in errors. It is copied. */
+  double quota;       /**< A share of each pool. By default, 1. */
+  int priority;       /**< A tenant cannot take the reserved share of one with a higher priority. */
+  bool has_reserved;  /**< Whether `reserved` is set. If not, the whole quota is reserved. */
+  double reserved;    /**< A share of each pool. */
+} sluice_tenant;
+
 /** See sluice::ContextOptions. */
 typedef struct sluice_context_options {
-  size_t struct_size;              /**< Set by the caller. */
-  bool poll;                       /**< Start no threads: the caller calls sluice_poll(). */
-  void (*on_work)(void* user);     /**< With `poll`: called when polling is needed again. */
-  void* user;                      /**< For `on_work`. */
-  const sluice_executor* executor; /**< Runs callbacks and bodies. It is copied. */
-  size_t mirror_budget_bytes;      /**< By default, no limit. */
-  size_t pin_budget_bytes;         /**< By default, no limit. */
-  size_t journal_entries;          /**< By default, there is no journal. */
+  size_t struct_size;                  /**< Set by the caller. */
+  bool poll;                           /**< Start no threads: the caller calls sluice_poll(). */
+  void (*on_work)(void* user);         /**< With `poll`: called when polling is needed again. */
+  void* user;                          /**< For `on_work`. */
+  const sluice_executor* executor;     /**< Runs callbacks and bodies. It is copied. */
+  size_t mirror_budget_bytes;          /**< By default, no limit. */
+  size_t pin_budget_bytes;             /**< By default, no limit. */
+  size_t journal_entries;              /**< By default, there is no journal. */
+  const sluice_tenant* const* tenants; /**< Pointers, since a tenant may grow. */
+  size_t tenant_count;                 /**< How many. */
 } sluice_context_options;
 
 /** Makes a context with the host as its only place. */
@@ -230,10 +242,14 @@ typedef uint32_t sluice_place;
 
 /** See sluice::DeviceOptions. */
 typedef struct sluice_device_options {
-  size_t struct_size;    /**< Set by the caller. */
-  size_t capacity_bytes; /**< By default, nine tenths of what is free. */
-  double lookahead;      /**< By default, 0.75. */
-  size_t staging_bytes;  /**< By default, 32 MiB. */
+  size_t struct_size;          /**< Set by the caller. */
+  size_t capacity_bytes;       /**< By default, it comes from what is free. */
+  double lookahead;            /**< By default, 0.75. */
+  size_t staging_bytes;        /**< By default, 32 MiB. */
+  double free_share;           /**< Of what is free, with no `capacity_bytes`. By default, 0.9. */
+  size_t margin_bytes;         /**< Taken off that share. */
+  size_t least_capacity_bytes; /**< A first pool that would be smaller is refused. */
+  bool allocate_at_first_use;  /**< Takes no memory until a task needs it. */
 } sluice_device_options;
 
 /** Adds a device. It takes `backend` over, even if it fails. Blocks. */
@@ -316,6 +332,7 @@ typedef struct sluice_request_options {
   bool has_position;               /**< Whether `position` is set. */
   uint64_t position;               /**< This task's place in the order that next uses refer to. */
   const sluice_executor* executor; /**< In place of the context's. It must outlive the request. */
+  size_t tenant;                   /**< An index into the context's tenants. */
 } sluice_request_options;
 
 /** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
@@ -415,6 +432,12 @@ SLUICE_API sluice_code sluice_set_capacity(sluice_context* context, sluice_place
 /** The same, but blocks. */
 SLUICE_API sluice_code sluice_set_capacity_blocking(sluice_context* context, sluice_place device,
                                                     size_t capacity_bytes, int64_t timeout_ns);
+/** Keeps the pool to `most_bytes` until a later call. Tasks that fit the capacity and not the limit wait. */
+SLUICE_API sluice_code sluice_limit_pool(sluice_context* context, sluice_place device, size_t most_bytes,
+                                         sluice_done done, void* user, sluice_ticket* ticket);
+/** The same, but blocks. */
+SLUICE_API sluice_code sluice_limit_pool_blocking(sluice_context* context, sluice_place device,
+                                                  size_t most_bytes, int64_t timeout_ns);
 /** Writes back and frees the pool until the next task, unless it is in use. */
 SLUICE_API sluice_code sluice_release_memory(sluice_context* context, sluice_place device, sluice_done done,
                                              void* user, sluice_ticket* ticket);
@@ -510,6 +533,9 @@ SLUICE_API sluice_code sluice_get_counters(const sluice_context* context, sluice
 /** What `device` holds. */
 SLUICE_API sluice_code sluice_get_usage(const sluice_context* context, sluice_place device,
                                         sluice_usage* usage);
+/** What a tenant's copies take on `device`. */
+SLUICE_API sluice_code sluice_get_tenant_bytes(const sluice_context* context, sluice_place device,
+                                               size_t tenant, size_t* bytes);
 /** Calls `on_text` once, with the report. */
 SLUICE_API sluice_code sluice_report(const sluice_context* context, int which, sluice_on_text on_text,
                                      void* user);

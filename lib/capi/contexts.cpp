@@ -16,6 +16,13 @@ void tell_each(const std::vector<std::string>& texts, sluice_on_text on_text, vo
   for (const std::string& each : texts) on_text(each.c_str(), user);
 }
 
+Tenant tenant_of(const sluice_tenant& given) {
+  Tenant tenant{.name = std::string(text(given.name)), .priority = given.priority};
+  set_if_given(tenant.quota, given.quota);
+  if (given.has_reserved) tenant.reserved = given.reserved;
+  return tenant;
+}
+
 Data wrap_memory(Context& context, Place home, void* memory, std::size_t size_bytes,
                  const sluice_data_options& options) {
   const Pitched layout{size_bytes, std::max<std::size_t>(options.rows, 1), options.pitch_bytes};
@@ -38,6 +45,9 @@ sluice_code sluice_context_create(const sluice_context_options* options, sluice_
     if (given.executor) chosen.executor = static_cast<const Executor&>(*given.executor);
     set_if_given(chosen.mirror_budget_bytes, given.mirror_budget_bytes);
     set_if_given(chosen.pin_budget_bytes, given.pin_budget_bytes);
+    for (const sluice_tenant* each : array(given.tenants, given.tenant_count, "tenants")) {
+      chosen.tenants.push_back(tenant_of(read_struct(&required(each, "a tenant"))));
+    }
     return chosen;
   });
 }
@@ -62,7 +72,10 @@ sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
   const std::unique_ptr<sluice_backend> taken(backend);
   return guarded([&] {
     const sluice_device_options given = read_struct(options);
-    DeviceOptions chosen;
+    DeviceOptions chosen{.margin_bytes = given.margin_bytes,
+                         .least_capacity_bytes = given.least_capacity_bytes,
+                         .allocate_at_first_use = given.allocate_at_first_use};
+    set_if_given(chosen.free_share, given.free_share);
     set_if_given(chosen.capacity_bytes, given.capacity_bytes);
     set_if_given(chosen.lookahead, given.lookahead);
     set_if_given(chosen.staging_bytes, given.staging_bytes);
@@ -149,6 +162,15 @@ sluice_code sluice_get_usage(const sluice_context* context, sluice_place device,
     write_struct(
         usage, {0, now.capacity_bytes, now.in_use_bytes, now.writing_back_bytes, now.owned_bytes,
                 now.clean_bytes, now.free_bytes, now.largest_hole_bytes, now.parked_requests, now.has_pool});
+  });
+}
+
+sluice_code sluice_get_tenant_bytes(const sluice_context* context, sluice_place device, size_t tenant,
+                                    size_t* bytes) {
+  return guarded([&] {
+    const Usage now = required(context, "context").usage(place_of(device));
+    if (tenant >= now.tenant_bytes.size()) refuse("this context has no tenant " + std::to_string(tenant));
+    required(bytes, "bytes") = now.tenant_bytes[tenant];
   });
 }
 

@@ -32,7 +32,8 @@ RequestOptions options_of(const sluice_request_options* options) {
           .priority = given.priority,
           .position = given.has_position ? std::optional(given.position) : std::nullopt,
           .arrival = given.landed ? Arrival::landed : Arrival::queued,
-          .executor = given.executor};
+          .executor = given.executor,
+          .tenant = given.tenant};
 }
 
 Retire retire_of(int how) {
@@ -191,6 +192,21 @@ sluice_code sluice_set_capacity_blocking(sluice_context* context, sluice_place d
   return guarded([&] {
     return required(context, "context")
         .set_capacity_blocking(place_of(device), capacity_bytes, timeout_of(timeout_ns));
+  });
+}
+
+sluice_code sluice_limit_pool(sluice_context* context, sluice_place device, size_t most_bytes,
+                              sluice_done done, void* user, sluice_ticket* ticket) {
+  return request(context, ticket, [&](Context& on) {
+    return on.limit_pool(place_of(device), most_bytes, done_of(done, user));
+  });
+}
+
+sluice_code sluice_limit_pool_blocking(sluice_context* context, sluice_place device, size_t most_bytes,
+                                       int64_t timeout_ns) {
+  return guarded([&] {
+    return required(context, "context")
+        .limit_pool_blocking(place_of(device), most_bytes, timeout_of(timeout_ns));
   });
 }
 

@@ -126,7 +126,8 @@ class Run : public std::enable_shared_from_this<Run> {
       if (planned.discard_after) flow = flow.discard_after();
       flows_.push_back(routing_.push_outs[index][each] != 0 ? flow.push_out() : flow);
     }
-    const RequestOptions options{.name = graph_[step.task].name, .position = step.position};
+    const RequestOptions options{
+        .name = graph_[step.task].name, .position = step.position, .tenant = options_.tenant};
     const auto launch = [this, index](const Launch& on) {
       on.after_release([self = shared_from_this(), index] { self->note_release(index); });
       const Task& task = graph_[plan_.steps[index].task];

@@ -15,7 +15,10 @@ using detail::find_device;
 using detail::Internals;
 using Visit = detail::Manager::Visit;
 
-Context::Context(ContextOptions options) : core_(new detail::Core(std::move(options))) {}
+Context::Context(ContextOptions options) {
+  detail::check_tenants(options.tenants);
+  core_ = new detail::Core(std::move(options));
+}
 
 Context::~Context() {
   core_->shut_down();
@@ -26,6 +29,12 @@ Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions&
   if (!backend) throw Error(Code::invalid_argument, "add_device() was given no back end");
   if (std::isnan(options.lookahead) || options.lookahead < 0 || options.lookahead > 1) {
     throw Error(Code::invalid_argument, "lookahead must be a share from 0 to 1");
+  }
+  if (std::isnan(options.free_share) || options.free_share <= 0 || options.free_share > 1) {
+    throw Error(Code::invalid_argument, "free_share must be above 0, and at most 1");
+  }
+  if (options.capacity_bytes.value_or(SIZE_MAX) < options.least_capacity_bytes) {
+    throw Error(Code::invalid_argument, "capacity_bytes is below least_capacity_bytes");
   }
   if (detail::Scope::is_open()) throw detail::would_block_error();
   return core_->add_device(std::move(backend), options);

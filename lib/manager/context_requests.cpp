@@ -30,6 +30,8 @@ class Draft {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
     request_.executor = caller == Caller::user && *executor ? executor : nullptr;
     if (manager_.place() != place) refuse(detail::no_such_device(place));
+    if (options.tenant > 0 && options.tenant >= core.options().tenants.size())
+      refuse(detail::no_such_tenant(options));
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Kind::retire) refuse(detail::shutdown_error(options.name));
   }
@@ -239,6 +241,16 @@ Ticket Context::set_capacity(Place device, std::size_t capacity_bytes, Done done
 Status Context::set_capacity_blocking(Place device, std::size_t capacity_bytes, Timeout timeout) {
   return await<Status>(*core_, timeout, [&](Done done) {
     return start_pool_change(*core_, device, Kind::resize, capacity_bytes, std::move(done), Caller::sluice);
+  });
+}
+
+Ticket Context::limit_pool(Place device, std::size_t most_bytes, Done done) {
+  return start_pool_change(*core_, device, Kind::limit, most_bytes, std::move(done), Caller::user);
+}
+
+Status Context::limit_pool_blocking(Place device, std::size_t most_bytes, Timeout timeout) {
+  return await<Status>(*core_, timeout, [&](Done done) {
+    return start_pool_change(*core_, device, Kind::limit, most_bytes, std::move(done), Caller::sluice);
   });
 }
 

@@ -20,6 +20,8 @@ struct InLane;
 // How often a copy is tried before the requests that need it are failed. The last try goes by another way.
 inline constexpr std::uint8_t copy_attempts = 3;
 
+inline constexpr std::size_t most_tenants = 64;
+
 // One operation's use of one copy.
 struct Use : LooseHook<OnCopy> {
   Use(Copy& of, Operation& by, Version carried, bool writing) noexcept
@@ -53,6 +55,7 @@ struct Copy : ListHook<Shelved>, Extent, Replica {
   std::uint8_t failures = 0;            // Of its fetch or write-back, in a row.
   bool writing_back : 1 = false;
   bool is_home : 1 = false;  // The caller's own memory, which stays even when it is stale.
+  std::uint8_t tenant : 6 = 0;
   std::uint32_t pins = 0;
   std::uint32_t held_pins = 0;  // Those that last until the caller chooses to release them.
   std::uint64_t last_use = 0;

@@ -10,12 +10,14 @@ namespace sluice::detail {
 
 Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const DeviceOptions& options)
     : Manager(core, Place::device(id)),
+      tenancy(*this, core.options().tenants),
       name_(fmt::format("device {} ({})", id, backend->info().name)),
       compute_streams_(std::max<std::size_t>(backend->info().compute_streams, 1)),
       lookahead_(options.lookahead),
+      has_express_(!journal() && !tenancy.is_shared()),
       stager_(*backend, core.host_memory(), options.staging_bytes) {
   backend_ = std::move(backend);
-  pool.open(options.capacity_bytes);
+  pool.open(options);
 }
 
 void Device::adopt_home(Datum& datum) {

@@ -13,6 +13,7 @@
 #include "manager/pool.hpp"
 #include "manager/reservation.hpp"
 #include "manager/residency.hpp"
+#include "manager/tenancy.hpp"
 #include "manager/waiters.hpp"
 #include "manager/write_back.hpp"
 #include "memory/stager.hpp"
@@ -69,6 +70,9 @@ class Device final : public Manager {
   [[nodiscard]] Usage usage();
   [[nodiscard]] bool has_work_in_flight() const noexcept;
   [[nodiscard]] std::optional<Error> stall_report();
+  [[nodiscard]] bool is_too_large(const Request& request) const noexcept {
+    return request.room_bytes > tenancy.largest_task_bytes(request.tenant);
+  }
   [[nodiscard]] Error too_large_error(const Request& request) const;
   void audit(std::vector<std::string>& faults);
 
@@ -81,6 +85,7 @@ class Device final : public Manager {
   Fetcher fetcher{*this};
   WriteBack write_back{*this};
   Pool pool{*this};
+  Tenancy tenancy;
 
  private:
   void begin(Request& request) override;
@@ -107,6 +112,7 @@ class Device final : public Manager {
   void choose_stream(Request& request);
   void grant_copies(Request& request);
   void hand_over(FlowState& flow);
+  void unhold(const Request& request);
   void let_go_of_prerequisites(Request& request);
   void watch_task(Request& request);
   void conclude_task(Request& request, const Status& outcome);
@@ -124,6 +130,7 @@ class Device final : public Manager {
   const std::string name_;
   const std::size_t compute_streams_;
   const double lookahead_;
+  const bool has_express_;
   Stager stager_;
 
   std::uint64_t clock_ = 0;

@@ -1,6 +1,6 @@
 // The short way through a device, for what most tasks are: a few different data with no commands, at most one
-// of them missing, while nobody waits for room and no journal is kept. It takes the same steps as the long
-// way in device_tasks.cpp, in fewer passes over the flows, and can join that at any point.
+// of them missing, while nobody waits for room and the context has no journal or tenants. It takes the same
+// steps as the long way in device_tasks.cpp, in fewer passes over the flows, and can join that at any point.
 #include "manager/core.hpp"
 #include "manager/device.hpp"
 #include "manager/internals.hpp"
@@ -51,7 +51,7 @@ bool unpack_if_plain(Request& request, Flows given, const Core& core) {
 }  // namespace
 
 SLUICE_HOT_ENTRY bool Device::start_express(Request& request, Flows given) {
-  if (!health_ || journal() || !waiters.queue().empty() || !pool.is_ready()) return false;
+  if (!health_ || !has_express_ || !waiters.queue().empty() || !pool.is_ready()) return false;
   if (!unpack_if_plain(request, given, core())) return false;
 
   FlowState* missing = nullptr;
@@ -122,7 +122,8 @@ void Device::admit_and_grant(Request& request) {
 }
 
 bool Device::end_express(Request& request) {
-  if (!request.ended_with_grant() || request.has_commands || !request.outcome.ok() || !health_ || journal())
+  if (!request.ended_with_grant() || request.has_commands || !request.outcome.ok() || !health_ ||
+      !has_express_)
     return false;
   const bool held = request.kind == Request::Kind::acquire;
   for (const FlowState& flow : request.flows) {

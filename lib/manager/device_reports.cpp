@@ -5,6 +5,7 @@
 #include <array>
 
 #include "coherence/registry.hpp"
+#include "manager/core.hpp"
 #include "manager/device.hpp"
 #include "manager/errors.hpp"
 
@@ -17,15 +18,19 @@ Counters Device::current_counters() {
 
 Usage Device::usage() {
   const bool has_pool = pool.base() != nullptr;
-  return {.capacity_bytes = pool.capacity_bytes(),
+  std::vector<std::size_t> tenant_bytes(core().options().tenants.size());
+  for (std::size_t tenant = 0; tenant < tenant_bytes.size(); ++tenant)
+    tenant_bytes[tenant] = residency.tenant_bytes(tenant);
+  return {.capacity_bytes = pool.size_bytes(),
           .in_use_bytes = residency.bytes(Shelf::in_use),
           .writing_back_bytes = residency.bytes(Shelf::writing_back),
           .owned_bytes = residency.bytes(Shelf::owned),
           .clean_bytes = residency.bytes(Shelf::clean),
-          .free_bytes = has_pool ? arena.free_bytes() : pool.capacity_bytes(),
-          .largest_hole_bytes = has_pool ? arena.longest_free_run() : pool.capacity_bytes(),
+          .free_bytes = has_pool ? arena.free_bytes() : pool.size_bytes(),
+          .largest_hole_bytes = has_pool ? arena.longest_free_run() : pool.size_bytes(),
           .parked_requests = waiters.queue().size(),
-          .has_pool = has_pool};
+          .has_pool = has_pool,
+          .tenant_bytes = std::move(tenant_bytes)};
 }
 
 Shortage Device::shortage(const Request& request) {
@@ -58,9 +63,13 @@ Error Device::timeout_error(const Request& request) {
 }
 
 SLUICE_RARE Error Device::too_large_error(const Request& request) const {
-  const std::size_t free_bytes = pool.base() ? arena.free_bytes() : pool.capacity_bytes();
-  return shortage_error(Code::too_large, request.name, "cannot fit on " + name_,
-                        {request.room_bytes, pool.capacity_bytes(), free_bytes});
+  const std::size_t free_bytes = pool.base() ? arena.free_bytes() : pool.size_bytes();
+  const std::string where = tenancy.is_shared()
+                                ? fmt::format("the quota of tenant '{}' on {}",
+                                              core().options().tenants[request.tenant].name, name_)
+                                : "on " + name_;
+  return shortage_error(Code::too_large, request.name, "cannot fit " + where,
+                        {request.room_bytes, tenancy.largest_task_bytes(request.tenant), free_bytes});
 }
 
 void Device::audit_copy(Copy& copy, Shelf shelf, std::vector<std::string>& faults) {
@@ -85,12 +94,14 @@ void Device::audit(std::vector<std::string>& faults) {
   std::size_t listed = 0;
   std::size_t occupied_bytes = 0;
   std::size_t held_bytes = 0;
+  std::array<std::size_t, most_tenants> tenant_bytes = {};
   for (std::size_t index = 0; index < Residency::shelves; ++index) {
     const auto shelf = static_cast<Shelf>(index);
     std::size_t bytes = 0;
     for (Copy* copy : residency.all(shelf)) {
       audit_copy(*copy, shelf, faults);
       bytes += copy->size_bytes;
+      tenant_bytes[copy->tenant] += copy->size_bytes;
       held_bytes += copy->held_pins > 0 ? copy->size_bytes : 0;
       listed += copy->in_pool() ? 1 : 0;
     }
@@ -100,6 +111,9 @@ void Device::audit(std::vector<std::string>& faults) {
            "a copy is listed against its hint");
     expect(bytes == residency.bytes(shelf), "a list's bytes are miscounted");
     occupied_bytes += bytes;
+  }
+  for (std::size_t tenant = 0; tenant < most_tenants; ++tenant) {
+    expect(tenant_bytes[tenant] == residency.tenant_bytes(tenant), "a tenant's bytes are miscounted");
   }
   expect(listed == arena.occupants(), "a copy is on no list");
   expect(held_bytes == residency.held_bytes(), "the held bytes are miscounted");

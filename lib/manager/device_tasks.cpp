@@ -46,7 +46,7 @@ SLUICE_RARE void Device::begin(Request& request) {
     flow.window = FlowState::no_window;
     request.room_bytes = std::min(request.room_bytes + flow.room_bytes, SIZE_MAX / 2);
   }
-  if (request.room_bytes > pool.capacity_bytes() && !pool.is_changing()) {
+  if (is_too_large(request) && pool.is_settled()) {
     return abort(request, too_large_error(request));
   }
   if (request.room_bytes > 0) return waiters.arrive(request);
@@ -87,6 +87,7 @@ void Device::pin_copies(Request& request) {
   }
   request.stage = Stage::supplying;
   if (request.kind == Kind::submit) ++running_tasks_;
+  if (held && tenancy.is_shared()) tenancy.hold(request);
   if (request.is_task()) counters.hits += hits;
   request.prerequisites.clear();
 }
@@ -220,11 +221,14 @@ SLUICE_RARE void Device::unwind(Request& request) {
   if (request.stage != Stage::supplying) return;
   request.LooseHook<AwaitingOperation>::unlink();
   if (request.kind == Kind::submit) --running_tasks_;
-  for (const FlowState& flow : request.flows) {
-    if (request.kind == Kind::acquire) residency.unhold(*flow.copy);
-    residency.unpin(*flow.copy);
-  }
+  if (request.kind == Kind::acquire) unhold(request);
+  for (const FlowState& flow : request.flows) residency.unpin(*flow.copy);
   waiters.note_change();
+}
+
+void Device::unhold(const Request& request) {
+  for (const FlowState& flow : request.flows) residency.unhold(*flow.copy);
+  if (tenancy.is_shared()) tenancy.unhold(request);
 }
 
 SLUICE_HOT_ENTRY void Device::released(Request& request) {
@@ -238,7 +242,7 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   request.stage = Stage::running;
   if (request.kind == Kind::acquire) {
     ++running_tasks_;
-    for (const FlowState& flow : request.flows) residency.unhold(*flow.copy);
+    unhold(request);
   }
   unsettle();
   if (!request.prerequisites.empty()) let_go_of_prerequisites(request);

@@ -14,6 +14,11 @@ SLUICE_RARE inline Error no_such_device(Place place) {
   return {Code::invalid_argument, "this context has no device " + std::to_string(place.index())};
 }
 
+SLUICE_RARE inline Error no_such_tenant(const RequestOptions& options) {
+  return task_error(Code::invalid_argument, options.name,
+                    "is for tenant " + std::to_string(options.tenant) + ", which this context does not have");
+}
+
 inline Result<Device*> find_device(Core& core, Place place) {
   if (place.is_host() || !core.manager(place)) return no_such_device(place);
   return &core.device(place.index());

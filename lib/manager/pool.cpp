@@ -5,6 +5,7 @@
 #include "manager/core.hpp"
 #include "manager/device.hpp"
 #include "manager/errors.hpp"
+#include "support/mebibytes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,23 +16,39 @@ constexpr std::size_t aligned_down(std::size_t size_bytes) noexcept {
 
 }  // namespace
 
-// The free figure is only an estimate, so a capacity that was taken from it may shrink until it fits.
-void Pool::open(std::optional<std::size_t> capacity_bytes) {
-  const std::size_t wanted =
-      aligned_down(capacity_bytes ? *capacity_bytes : device_.backend()->available_bytes() / 10 * 9);
-  Swap swap{.old_bytes = wanted, .wanted_bytes = wanted, .fall_back = !capacity_bytes};
-  perform(swap);
-  if (!swap.base) swap.outcome.check();
-  if (!swap.base && !capacity_bytes) {
-    throw Error(Code::out_of_device_memory, device_.name() + " has no free memory");
+void Pool::open(const DeviceOptions& options) {
+  options_ = options;
+  options_.least_capacity_bytes = footprint(std::min(options.least_capacity_bytes, SIZE_MAX / 2));
+  sizes_from_free_ = !options.capacity_bytes;
+  capacity_bytes_ = aligned_down(options.capacity_bytes.value_or(0));
+  if (options.allocate_at_first_use) {
+    if (sizes_from_free_) capacity_bytes_ = share_of(device_.backend()->available_bytes());
+    return;
   }
+  Swap swap = first_swap();
+  perform(swap);
+  swap.outcome.check();
   base_ = swap.base;
   capacity_bytes_ = swap.got_bytes;
+  sizes_from_free_ = false;
   device_.arena.reset(capacity_bytes_);
 }
 
 void Pool::close() {
-  if (base_) device_.backend()->deallocate(std::exchange(base_, nullptr), capacity_bytes_);
+  if (base_) device_.backend()->deallocate(std::exchange(base_, nullptr), device_.arena.capacity_bytes());
+}
+
+std::size_t Pool::size_after(const Request& change) const noexcept {
+  if (change.kind == Request::Kind::release_memory) return 0;
+  if (change.kind == Request::Kind::resize) return std::min(change.room_bytes, limit_bytes_);
+  return std::min(change.room_bytes, capacity_bytes_);
+}
+
+void Pool::apply(const Request& change) noexcept {
+  if (change.kind == Request::Kind::limit) limit_bytes_ = change.room_bytes;
+  if (change.kind != Request::Kind::resize) return;
+  capacity_bytes_ = change.room_bytes;
+  sizes_from_free_ = false;
 }
 
 SLUICE_RARE void Pool::enqueue(Request& change) {
@@ -43,7 +60,9 @@ SLUICE_RARE void Pool::enqueue(Request& change) {
     return device_.abort(change,
                          Error(Code::busy, fmt::format("the memory of {} is in use", device_.name())));
   }
-  if (change.kind == Request::Kind::resize && is_ready() && change.room_bytes == capacity_bytes_) {
+  if (is_ready() && !is_changing() && size_after(change) == size_bytes()) {
+    apply(change);
+    refuse_waiters({});
     return device_.finish(change);
   }
   device_.waiters.revoke_all();
@@ -59,9 +78,14 @@ void Pool::remove(Request& change) {
 bool Pool::advance() {
   if (swapping_) return false;
   if (!changes_.empty()) return drain(*changes_.front());
-  if (base_ || device_.waiters.queue().empty()) return false;
-  begin_swap(capacity_bytes_, false);
+  if (base_ || device_.waiters.queue().empty() || limit_bytes_ == 0) return false;
+  begin_swap(first_swap());
   return true;
+}
+
+Pool::Swap Pool::first_swap() const noexcept {
+  if (sizes_from_free_) return {.wanted_bytes = limit_bytes_, .if_refused = Swap::IfRefused::look_again};
+  return {.wanted_bytes = size_bytes()};
 }
 
 bool Pool::drain(Request& change) {
@@ -82,42 +106,73 @@ bool Pool::drain(Request& change) {
   }
   for (Copy* copy : residency.all(Shelf::clean)) residency.drop(*copy);
   change.stage = Request::Stage::running;
-  const bool resizes = change.kind == Request::Kind::resize;
-  begin_swap(resizes ? change.room_bytes : 0, resizes);
+  // A limit leaves a pool that was released, or never taken, to the next task.
+  if (change.kind == Request::Kind::limit && !base_ && (limit_bytes_ > 0 || sizes_from_free_)) {
+    apply(change);
+    remove(change);
+    device_.finish(change);
+  } else {
+    begin_swap({base_, size_bytes(), size_after(change), Swap::IfRefused::fall_back});
+  }
   return true;
 }
 
-void Pool::begin_swap(std::size_t wanted_bytes, bool fall_back) {
+void Pool::begin_swap(Swap swap) {
   device_.arena.reset(0);
   swapping_ = true;
-  swap_ = {std::exchange(base_, nullptr), capacity_bytes_, wanted_bytes, 0, fall_back};
+  base_ = nullptr;
+  swap_ = std::move(swap);
   device_.core().defer_chore([this] {
     perform(swap_);
     device_.send({Mail::Kind::pool_swapped});
   });
 }
 
-// The old pool goes first, because a full card cannot hold both.
+std::size_t Pool::share_of(std::size_t free_bytes) const noexcept {
+  const auto bytes =
+      static_cast<std::size_t>(static_cast<double>(std::min(free_bytes, SIZE_MAX / 2)) * options_.free_share);
+  return aligned_down(bytes - std::min(bytes, options_.margin_bytes));
+}
+
+Error Pool::refusal(Code code, std::size_t needed_bytes, std::string_view advice,
+                    std::string_view cause) const {
+  const std::size_t free_bytes = device_.backend()->available_bytes();
+  return {code,
+          fmt::format("{} needs {} for its pool, and has {} free: {} ({})", device_.name(),
+                      in_mebibytes(needed_bytes), in_mebibytes(free_bytes), advice, cause),
+          {.shortage = {.needed_bytes = needed_bytes, .free_bytes = free_bytes}}};
+}
+
+// The old pool goes first, because a full card cannot hold both. The free figure is only an estimate, and
+// others may be racing for it, so a size that came from it shrinks until it fits.
 void Pool::perform(Swap& swap) const {
   Backend& backend = *device_.backend();
   if (swap.base) backend.deallocate(std::exchange(swap.base, nullptr), swap.old_bytes);
-  for (std::size_t size_bytes = swap.wanted_bytes; size_bytes > 0;) {
+  const bool looks_again = swap.if_refused == Swap::IfRefused::look_again;
+  const std::size_t least_bytes = std::max(looks_again ? options_.least_capacity_bytes : 0, alignment_bytes);
+  std::size_t size_bytes = swap.wanted_bytes;
+  while (true) {
+    if (looks_again) size_bytes = std::min(size_bytes, share_of(backend.available_bytes()));
+    if (size_bytes < std::min(least_bytes, std::max(swap.wanted_bytes, alignment_bytes))) break;
     Result<void*> memory = backend.allocate(size_bytes);
     if (memory) {
       swap.base = static_cast<std::byte*>(*memory);
       swap.got_bytes = size_bytes;
+      if (looks_again) swap.outcome = {};
       return;
     }
     if (swap.outcome.ok()) {
-      const std::size_t free_bytes = backend.available_bytes();
-      swap.outcome = Error(memory.error().code(),
-                           fmt::format("{} could not allocate a pool of {} bytes, with {} free: {}",
-                                       device_.name(), size_bytes, free_bytes, memory.error().what()),
-                           {.shortage = {.needed_bytes = size_bytes, .free_bytes = free_bytes}});
+      swap.outcome = refusal(memory.error().code(), size_bytes, "lower the capacity", memory.error().what());
     }
-    if (!swap.fall_back || memory.error().code() == Code::device_lost) return;
-    size_bytes = size_bytes > swap.old_bytes ? swap.old_bytes : aligned_down(size_bytes / 4 * 3);
+    if (swap.if_refused == Swap::IfRefused::give_up || memory.error().code() == Code::device_lost) return;
+    const bool had_less = !looks_again && size_bytes > swap.old_bytes;
+    size_bytes = had_less ? swap.old_bytes : aligned_down(size_bytes / 4 * 3);
   }
+  if (!looks_again) return;
+  swap.outcome =
+      refusal(Code::out_of_device_memory, least_bytes, "lower the size of the largest task, or the margin",
+              fmt::format("it may take {:g} of what is free, less {} bytes", options_.free_share,
+                          options_.margin_bytes));
 }
 
 void Pool::end_swap() {
@@ -126,17 +181,21 @@ void Pool::end_swap() {
   device_.arena.reset(swap_.got_bytes);
   Status outcome = std::move(swap_.outcome);
   if (outcome.code() == Code::device_lost) device_.note_loss(outcome.error());
-  if (changes_.empty() || changes_.front()->stage != Request::Stage::running) return refuse_waiters(outcome);
+  if (changes_.empty() || changes_.front()->stage != Request::Stage::running) {
+    if (base_ && std::exchange(sizes_from_free_, false)) capacity_bytes_ = swap_.got_bytes;
+    return refuse_waiters(outcome);
+  }
 
   Request& change = *changes_.front();
-  if (change.kind == Request::Kind::resize) capacity_bytes_ = swap_.got_bytes;
   if (!outcome) {
+    change.room_bytes = swap_.got_bytes;
     Shortage shortage = outcome.error().shortage();
-    shortage.capacity_bytes = capacity_bytes_;
+    shortage.capacity_bytes = swap_.got_bytes;
     outcome = Error(outcome.code(),
-                    fmt::format("{}; its capacity is now {} bytes", outcome.message(), capacity_bytes_),
+                    fmt::format("{}; its capacity is now {} bytes", outcome.message(), swap_.got_bytes),
                     {.shortage = shortage});
   }
+  apply(change);
   remove(change);
   change.outcome = std::move(outcome);
   device_.finish(change);
@@ -149,7 +208,7 @@ void Pool::refuse_waiters(const Status& failure) {
     Request& request = *next++;
     if (!failure) {
       device_.abort(request, on_behalf_of(request.name, failure.error()));
-    } else if (request.room_bytes > capacity_bytes_ && changes_.empty()) {
+    } else if (device_.is_too_large(request) && is_settled()) {
       device_.abort(request, device_.too_large_error(request));
     }
   }

@@ -71,7 +71,7 @@ struct Parking {
 };
 
 struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<Parked> {
-  enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize, release_memory };
+  enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize, limit, release_memory };
   enum class Stage : std::uint8_t { turn, parked, supplying, granted, running, pushing };
   enum class Ending : std::uint8_t { on_stream, now, failed };
 
@@ -132,6 +132,7 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   bool has_commands = false;
   bool follows_readers = false;  // A flush that also waits for the open readers.
   bool looked_up = false;        // The flows' copies were found during this visit to the manager.
+  std::uint8_t tenant = 0;
   int priority = 0;
   Position position = 0;
   std::string name;

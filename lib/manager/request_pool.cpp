@@ -19,6 +19,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.has_position = options.position.has_value();
   request.position = options.position.value_or(0);
   request.priority = options.priority;
+  request.tenant = static_cast<std::uint8_t>(options.tenant);
   if (options.name.empty()) {
     request.name.clear();
   } else {

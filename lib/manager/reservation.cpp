@@ -60,17 +60,34 @@ Reach Reservation::reach_of(const Request& request, bool through_stuck) const {
 // held or claimed, the whole arena is one window.
 bool Reservation::claim(Request& request, bool may_move, bool through_stuck) {
   Reach reach = reach_of(request, through_stuck);
-  const bool is_hint = request.kind == Request::Kind::prefetch;
-  for (const bool in_use : {false, true}) {
-    reach.in_use = in_use;
-    if (lay_out(request, Layout::window_each, reach)) return true;
-    if (missing_.size() > 1 && lay_out(request, Layout::one_window, reach)) return true;
-    if (is_hint) return false;
+  may_move &= request.kind != Request::Kind::prefetch;
+  if (!device_.tenancy.is_shared()) return claim_within(request, reach, may_move, false);
+
+  std::size_t missing_bytes = 0;
+  for (const FlowState& flow : request.flows) missing_bytes += flow.copy ? 0 : flow.room_bytes;
+  for (const Tenancy::Hunt& hunt : device_.tenancy.hunts(request, missing_bytes, may_move)) {
+    reach.territory = hunt.territory;
+    if (claim_within(request, reach, may_move, hunt.spares_reserves)) return true;
   }
-  return may_move && lay_out(request, Layout::one_window_moving_residents, reach);
+  return false;
 }
 
-SLUICE_HOT_ENTRY bool Reservation::lay_out(Request& request, Layout layout, Reach reach) {
+bool Reservation::claim_within(Request& request, Reach reach, bool may_move, bool spares_reserves) {
+  const auto succeeds = [&](Layout layout) {
+    if (!lay_out(request, layout, reach)) return false;
+    if (spares_reserves && !device_.tenancy.spares_reserves(request)) unclaim(request);
+    return request.parking.has_claim;
+  };
+  for (const bool in_use : {false, true}) {
+    reach.in_use = in_use;
+    if (succeeds(Layout::window_each)) return true;
+    if (missing_.size() > 1 && succeeds(Layout::one_window)) return true;
+    if (request.kind == Request::Kind::prefetch) return false;
+  }
+  return may_move && succeeds(Layout::one_window_moving_residents);
+}
+
+SLUICE_HOT_ENTRY bool Reservation::lay_out(Request& request, Layout layout, const Reach& reach) {
   request.parking.has_claim = true;
   missing_.clear();
   std::size_t missing_bytes = 0;
@@ -109,18 +126,18 @@ SLUICE_HOT_ENTRY bool Reservation::lay_out(Request& request, Layout layout, Reac
 }
 
 // What is left over in a window that is already claimed costs nothing.
-bool Reservation::place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window) {
+bool Reservation::place(Request& request, std::size_t size_bytes, const Reach& reach, std::uint32_t& window) {
   auto& windows = request.parking.windows;
   for (window = 0; window < windows.size(); ++window) {
-    if (windows[window].size_bytes() - windows[window].used_bytes < size_bytes) continue;
+    const std::size_t end = windows[window].begin() + windows[window].used_bytes + size_bytes;
+    if (end > std::min(windows[window].last->end(), reach.territory.range.end)) continue;
     windows[window].used_bytes += size_bytes;
     return true;
   }
   const auto found =
       cheapest_window(device_.arena, device_.residency, size_bytes, reach, device_.moment(request));
   if (!found) return false;
-  device_.arena.claim(*found, size_bytes);
-  windows.push_back({*found, size_bytes});
+  windows.push_back({device_.arena.claim(*found, size_bytes), size_bytes});
   return true;
 }
 
@@ -210,7 +227,8 @@ SLUICE_HOT_ENTRY void Reservation::commit(Request& request) {
     }
     const auto fill = [&](auto put) {
       for (FlowState& flow : request.flows) {
-        if (flow.window == index) put(*(flow.copy = &device_.residency.create(*flow.datum, flow.room_bytes)));
+        if (flow.window == index)
+          put(*(flow.copy = &device_.residency.create(*flow.datum, flow.room_bytes, request.tenant)));
       }
     };
     device_.arena.refill(windows[index], [&](Extent& old) { evict(request, static_cast<Copy&>(old)); }, fill);

@@ -42,8 +42,9 @@ class Reservation {
  private:
   enum class Layout : std::uint8_t { window_each, one_window, one_window_moving_residents };
 
-  bool lay_out(Request& request, Layout layout, Reach reach);
-  bool place(Request& request, std::size_t size_bytes, Reach reach, std::uint32_t& window);
+  bool claim_within(Request& request, Reach reach, bool may_move, bool spares_reserves);
+  bool lay_out(Request& request, Layout layout, const Reach& reach);
+  bool place(Request& request, std::size_t size_bytes, const Reach& reach, std::uint32_t& window);
   [[nodiscard]] Reach reach_of(const Request& request, bool through_stuck) const;
   void evict(Request& request, Copy& victim);
   void count_eviction(const Copy& victim);

@@ -6,9 +6,11 @@
 
 namespace sluice::detail {
 
-Copy& Residency::create(Datum& datum, std::size_t room_bytes) {
+Copy& Residency::create(Datum& datum, std::size_t room_bytes, std::size_t tenant) {
   Copy& copy = storage_.make(datum, device_.id());
   copy.size_bytes = room_bytes;
+  copy.tenant = tenant % most_tenants;
+  tenant_bytes_[tenant] += room_bytes;
   copy.shelf = room_bytes > 0 ? Shelf::in_use : Shelf::outside_pool;
   if (room_bytes == 0) list(copy.shelf, false).push_back(copy);
   bytes_[index(copy.shelf)] += room_bytes;
@@ -29,6 +31,7 @@ void Residency::reassign(Copy& copy, Datum& datum) {
 
 void Residency::forget(Copy& copy) {
   disown(copy);
+  tenant_bytes_[copy.tenant] -= copy.size_bytes;
   storage_.destroy(copy);
 }
 

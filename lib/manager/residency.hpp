@@ -18,8 +18,8 @@ class Residency {
   explicit Residency(Device& device) noexcept : device_(device) {}
 
   // A copy with no value, which the caller places in the arena if it has a size, and then pins.
-  Copy& create(Datum& datum, std::size_t room_bytes);
-  // Evicts a clean copy, and gives its room to `datum` as create() would.
+  Copy& create(Datum& datum, std::size_t room_bytes, std::size_t tenant = 0);
+  // Evicts a clean copy, and gives its room to `datum` as create() would, for the same tenant.
   void reassign(Copy& copy, Datum& datum);
   // Drops a copy that the arena has already let go of.
   void forget(Copy& copy);
@@ -62,6 +62,7 @@ class Residency {
   }
   [[nodiscard]] Hints& hints() noexcept { return hints_; }
   [[nodiscard]] std::size_t bytes(Shelf shelf) const noexcept { return bytes_[index(shelf)]; }
+  [[nodiscard]] std::size_t tenant_bytes(std::size_t tenant) const noexcept { return tenant_bytes_[tenant]; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
   // A snapshot, for a caller that changes the lists as it goes.
   [[nodiscard]] std::vector<Copy*> all(Shelf shelf);
@@ -101,6 +102,7 @@ class Residency {
   std::array<std::array<Copies, 2>, shelves> lists_;
   std::array<std::size_t, shelves> bytes_ = {};
   std::size_t held_bytes_ = 0;
+  std::array<std::size_t, most_tenants> tenant_bytes_ = {};
 };
 
 }  // namespace sluice::detail

@@ -113,6 +113,10 @@ Waiters::State Waiters::examine(Request& request, Request* ahead) {
   Parking& parking = request.parking;
   // The runtime's hints describe its order, so they are only good while that order is kept.
   if (ahead && request.has_position) return State::delays_the_rest;
+  if (!device_.tenancy.may_admit(request)) {
+    if (parking.has_claim) revoke(request);
+    return State::blocked;
+  }
   if (parking.has_claim) return follow_claim(request, ahead, false);
   if (parking.examined_epoch == epoch_) return State::blocked;
 

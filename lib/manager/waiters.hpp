@@ -2,9 +2,9 @@
 // protocol.
 //
 // A waiter is *delayed* if it only waits for the device: it has a claim, or the lookahead is used up. It is
-// *blocked* if grants that the caller holds leave no window for it; it then claims nothing, and anybody may
-// pass. The first delayed waiter may be overtaken a bounded number of times. After that nobody passes it, so
-// the work in its way drains.
+// *blocked* if grants that the caller holds leave no window for it, or use up its tenant's quota; it then
+// claims nothing, and anybody may pass. The first delayed waiter may be overtaken a bounded number of times.
+// After that nobody passes it, so the work in its way drains.
 #pragma once
 
 #include <chrono>

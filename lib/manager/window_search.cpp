@@ -11,7 +11,7 @@ constexpr int seeds = 16;
 
 class Search {
  public:
-  Search(Arena& arena, std::size_t size_bytes, Reach reach, Moment now) noexcept
+  Search(Arena& arena, std::size_t size_bytes, const Reach& reach, Moment now) noexcept
       : extents_(arena.extents()), size_bytes_(size_bytes), reach_(reach), now_(now) {}
 
   void everywhere() { slide(extents_.begin(), extents_.end()); }
@@ -33,6 +33,10 @@ class Search {
     return extent.is_hole ? 0 : price(static_cast<const Copy&>(extent), now_);
   }
 
+  [[nodiscard]] std::size_t end_of(const Extent& extent) const noexcept {
+    return std::min(extent.end(), reach_.territory.range.end);
+  }
+
   // For each last extent, prices the shortest window that is large enough.
   SLUICE_RARE void slide(Iterator first, Iterator end) {
     Price sum = 0;
@@ -43,9 +47,10 @@ class Search {
         continue;
       }
       sum += price_of(*last);
-      while (last->end() - first->end() >= size_bytes_) sum -= price_of(*first++);
-      if (last->end() - first->offset >= size_bytes_ && (!best_ || sum < best_price_)) {
-        best_ = {&*first, &*last};
+      while (end_of(*last) - end_of(*first) >= size_bytes_) sum -= price_of(*first++);
+      const std::size_t begin = std::max(first->offset, reach_.territory.range.begin);
+      if (end_of(*last) - begin >= size_bytes_ && (!best_ || sum < best_price_)) {
+        best_ = {&*first, &*last, begin - first->offset};
         best_price_ = sum;
       }
     }
@@ -53,7 +58,7 @@ class Search {
 
   Arena::Extents& extents_;
   std::size_t size_bytes_;
-  Reach reach_;
+  const Reach& reach_;
   Moment now_;
   std::optional<Window> best_;
   Price best_price_ = 0;
@@ -61,9 +66,11 @@ class Search {
 
 }  // namespace
 
-std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes, Reach reach,
-                                      Moment now) {
-  if (Extent* hole = arena.best_fit(size_bytes)) return Window{hole, hole};
+std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
+                                      const Reach& reach, Moment now) {
+  const Range& range = reach.territory.range;
+  Extent* fit = arena.best_fit(size_bytes);
+  if (fit && range.contains(*fit)) return Window{fit, fit};
 
   Victims victims(residency, now);
   const auto next_victim = [&] {
@@ -73,7 +80,8 @@ std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::s
   };
   // With tiles of one size, the best victim is the answer.
   Copy* victim = next_victim();
-  if (victim && victim->size_bytes == size_bytes) return Window{victim, victim};
+  if (!fit && victim && victim->size_bytes == size_bytes && range.contains(*victim))
+    return Window{victim, victim};
 
   Search search(arena, size_bytes, reach, now);
   if (arena.occupants() > exhaustive_limit) {

@@ -1,6 +1,7 @@
 #include "memory/arena.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/check.hpp"
 
@@ -28,12 +29,19 @@ Extent* Arena::best_fit(std::size_t size_bytes) {
   return found == holes_.end() ? nullptr : &*found;
 }
 
-void Arena::claim(Window window, std::size_t needed_bytes) {
+Window Arena::claim(Window window, std::size_t needed_bytes) {
   for_each(window, [&](Extent& extent) {
     ensure(!extent.claimed, "no byte is promised twice");
     extent.claimed = true;
     if (extent.is_hole) holes_.erase(holes_.iterator_to(static_cast<Hole&>(extent)));
   });
+  if (Extent& first = *window.first; first.is_hole && window.skipped_bytes > 0) {
+    const std::size_t skipped_bytes = std::exchange(window.skipped_bytes, 0);
+    first.offset += skipped_bytes;
+    first.size_bytes -= skipped_bytes;
+    free_bytes_ -= skipped_bytes;
+    offer(insert_hole(Extents::s_iterator_to(first), first.offset - skipped_bytes, skipped_bytes));
+  }
   Extent& last = *window.last;
   const std::size_t spare_bytes = window.size_bytes() - needed_bytes;
   if (last.is_hole && spare_bytes > 0 && spare_bytes < last.size_bytes) {
@@ -41,6 +49,7 @@ void Arena::claim(Window window, std::size_t needed_bytes) {
     free_bytes_ -= spare_bytes;
     offer(insert_hole(std::next(Extents::s_iterator_to(last)), last.end(), spare_bytes));
   }
+  return window;
 }
 
 void Arena::unclaim(Window window) {

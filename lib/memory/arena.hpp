@@ -26,13 +26,15 @@ struct Extent : ListHook<ByAddress> {
 
 // Adjacent extents, from `first` to `last` inclusive.
 struct Window {
-  [[nodiscard]] std::size_t size_bytes() const noexcept { return last->end() - first->offset; }
+  [[nodiscard]] std::size_t begin() const noexcept { return first->offset + skipped_bytes; }
+  [[nodiscard]] std::size_t size_bytes() const noexcept { return last->end() - begin(); }
   [[nodiscard]] bool contains(const Extent& extent) const noexcept {
     return extent.offset >= first->offset && extent.offset <= last->offset;
   }
 
   Extent* first = nullptr;
   Extent* last = nullptr;
+  std::size_t skipped_bytes = 0;  // At the front of `first`. They are cleared, but not filled.
 };
 
 // The layout of one device's pool: extents that tile it exactly. It deals in offsets and never touches
@@ -59,8 +61,9 @@ class Arena {
   Extent* best_fit(std::size_t size_bytes);
   Extent* largest_hole() { return holes_.empty() ? nullptr : &*holes_.rbegin(); }
 
-  // Claims a window, less the part of a hole at its end that `needed_bytes` does not reach.
-  void claim(Window window, std::size_t needed_bytes);
+  // Claims a window, less the parts of holes at its ends that are skipped, or that `needed_bytes` does not
+  // reach.
+  Window claim(Window window, std::size_t needed_bytes);
   void unclaim(Window window);
 
   // Turns an unclaimed occupant into a hole.
@@ -81,7 +84,7 @@ class Arena {
   // new occupants one after another, and what they leave is a hole.
   template <class Evict, class Fill>
   void refill(Window window, Evict evict, Fill fill) {
-    std::size_t offset = window.first->offset;
+    std::size_t offset = window.begin();
     const std::size_t end = window.last->end();
     const auto after = std::next(Extents::s_iterator_to(*window.last));
     for_each(window, [&](Extent& extent) {
@@ -89,12 +92,16 @@ class Arena {
       remove(extent);
       if (occupied) evict(extent);
     });
+    Hole* skipped = window.skipped_bytes > 0
+                        ? &insert_hole(after, offset - window.skipped_bytes, window.skipped_bytes)
+                        : nullptr;
     fill([&](Extent& occupant) {
       occupant.offset = offset;
       offset = occupant.end();
       extents_.insert(after, occupant);
       ++occupants_;
     });
+    if (skipped) offer(*skipped);
     if (offset < end) offer(insert_hole(after, offset, end - offset));
   }
 

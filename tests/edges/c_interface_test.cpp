@@ -22,10 +22,11 @@ using testing::HasSubstr;
 // The layouts that compiled programs rely on. A struct may only grow at its end.
 static_assert(sizeof(sluice_flow) == 24 && sizeof(sluice_ticket) == 32 && sizeof(sluice_transfer) == 48 &&
               sizeof(sluice_consumer) == 8);
-static_assert(offsetof(sluice_context_options, journal_entries) == 56 &&
-              offsetof(sluice_device_options, staging_bytes) == 24);
+static_assert(offsetof(sluice_context_options, tenant_count) == 72 &&
+              offsetof(sluice_tenant, reserved) == 32 &&
+              offsetof(sluice_device_options, allocate_at_first_use) == 56);
 static_assert(offsetof(sluice_data_options, pitch_bytes) == 32 &&
-              offsetof(sluice_request_options, executor) == 32);
+              offsetof(sluice_request_options, tenant) == 40);
 static_assert(offsetof(sluice_backend_ops, destroy) == 176 &&
               offsetof(sluice_backend_options, no_peer_access) == 16);
 static_assert(offsetof(sluice_counters, starved_ns) == 136 && offsetof(sluice_usage, has_pool) == 72 &&
@@ -296,6 +297,39 @@ TEST_F(CInterface, MemoryIsResizedAndGivenBack) {
   EXPECT_EQ(sluice_pin(context, homes.emplace_back().data(), 100), SLUICE_OK);
   EXPECT_EQ(sluice_unpin(context, homes.back().data()), SLUICE_OK);
   EXPECT_THAT(other.calls, ElementsAre("pin", "unpin"));
+}
+
+TEST_F(CInterface, TenantsLimitsAndALatePoolReachTheCore) {
+  sluice_context_destroy(context);
+  const sluice_tenant first{sizeof first, "first", 0, 0, true, 0};
+  const sluice_tenant second{sizeof second, "second", 0.5, 0, false, 0};
+  const std::array tenants = {&first, &second};
+  auto options = sized<sluice_context_options>();
+  options.tenants = tenants.data();
+  options.tenant_count = tenants.size();
+  ASSERT_EQ(sluice_context_create(&options, &context), SLUICE_OK) << last_message();
+  const sluice_backend_ops ops = Card::ops();
+  sluice_backend* backend = nullptr;
+  sluice_backend_create(&ops, &other, &backend);
+  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true};
+  sluice_place device = 0;
+  ASSERT_EQ(sluice_add_device(context, backend, &late, &device), SLUICE_OK);
+  EXPECT_FALSE(usage().has_pool);
+
+  auto request = sized<sluice_request_options>();
+  request.tenant = 1;
+  const sluice_flow flow{wrap("a"), SLUICE_READ, 0};
+  sluice_grant* grant = nullptr;
+  ASSERT_EQ(sluice_acquire_blocking(context, device, &flow, 1, &request, -1, &grant), SLUICE_OK);
+  sluice_grant_release_now(grant, nullptr, nullptr);
+  std::size_t bytes = 0;
+  EXPECT_EQ(sluice_get_tenant_bytes(context, device, 1, &bytes), SLUICE_OK);
+  EXPECT_EQ(bytes, 256);
+  EXPECT_EQ(sluice_limit_pool_blocking(context, device, 512, -1), SLUICE_OK);
+  EXPECT_EQ(usage().capacity_bytes, 512);
+  EXPECT_EQ(sluice_limit_pool(context, device, SIZE_MAX, nullptr, nullptr, nullptr), SLUICE_OK);
+  EXPECT_EQ(sluice_wait_idle(context, -1), SLUICE_OK);
+  EXPECT_EQ(usage().capacity_bytes, 1024);
 }
 
 TEST_F(CInterface, ASchedulersQuestionsAreAnswered) {

@@ -191,8 +191,9 @@ TEST(Replay, AWrongByteIsCaughtAndNamesItsTaskAndDatum) {
 }
 
 TEST(Replay, ATaskThatCannotFitOrHasNoDeviceIsNamedByLine) {
-  EXPECT_EQ(complaint([] { replay_text(plain, {.capacity_bytes = 5000}); }),
-            "line 3: task 'scale' cannot fit: it needs 8192 bytes, and 4864 are available");
+  EXPECT_THAT(
+      complaint([] { replay_text(plain, {.capacity_bytes = 5000}); }),
+      testing::StartsWith("line 3: task 'scale' cannot fit: it needs 8192 bytes, and 4864 are available; "));
   EXPECT_THAT(complaint([] { replay_text("\ntask t on=1", {}); }),
               StartsWith("line 2: task 't' is bound to device 1"));
 }

@@ -79,9 +79,41 @@ TEST_F(Capacity, APoolThatCannotBeTakenAgainFailsItsTasksWithFigures) {
   EXPECT_TRUE(context->release_memory_blocking(gpu));
   sim.set_memory(0, block);
   const Data a = wrap("a", 2);
-  EXPECT_THAT(run(gpu, {read(a)}).message(), AllOf(HasSubstr("512 bytes"), HasSubstr("256 free")));
+  EXPECT_THAT(run(gpu, {read(a)}).message(), AllOf(HasSubstr("512 bytes"), HasSubstr("(256 bytes) free")));
   sim.set_memory(0, 2 * block);
   EXPECT_EQ(value_at(gpu, a), 2);
+}
+
+TEST_F(Capacity, UnderALimitATaskThatFitsTheCapacityWaitsAndASmallerOneRuns) {
+  const Place gpu = add_device(4);
+  const std::vector<Data> data = dirty(gpu, 4);
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, 2 * block));
+  EXPECT_EQ(sim.allocated_bytes(0), 2 * block);
+  const Outcome& large = run(gpu, {read(data[0]), read(data[1]), read(data[2])});
+  EXPECT_EQ(run(gpu, {read(wrap("huge", 0, 5))}).code(), Code::too_large);
+  EXPECT_EQ(value_at(gpu, data[3]), 4);
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, 0));
+  EXPECT_EQ(sim.allocated_bytes(0), 0);
+
+  sim.set_memory(0, block);
+  EXPECT_EQ(context->limit_pool_blocking(gpu, SIZE_MAX).code(), Code::out_of_device_memory);
+  settle();
+  EXPECT_FALSE(large.ended()) << "a stranger has the memory, and the task goes on waiting";
+  sim.set_memory(0, 4 * block);
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, SIZE_MAX));
+  settle();
+  EXPECT_THAT(large.saw, ElementsAre(1, 2, 3));
+}
+
+TEST_F(Capacity, ALimitOutlastsAResizeAndTakesNoPoolThatWasReleased) {
+  const Place gpu = add_device(4);
+  ASSERT_TRUE(context->release_memory_blocking(gpu));
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, 2 * block));
+  EXPECT_EQ(sim.allocated_bytes(0), 0);
+  EXPECT_TRUE(resize(gpu, 8).ok());
+  EXPECT_EQ(sim.allocated_bytes(0), 2 * block);
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, SIZE_MAX));
+  EXPECT_EQ(sim.allocated_bytes(0), 8 * block);
 }
 
 TEST_F(Capacity, ACancelledResizeLetsTasksGoOn) {

@@ -27,6 +27,7 @@ struct Task {
   Place place;
   std::vector<Touch> touches;
   std::size_t room_bytes = 0;
+  std::size_t tenant = 0;
   Ticket ticket;
   Grant grant;
   bool landed = false;
@@ -63,6 +64,7 @@ class Program {
   std::size_t below(std::size_t limit) { return random_() % limit; }
   bool one_in(std::size_t count) { return below(count) == 0; }
   Place any_device() { return Place::device(static_cast<std::uint32_t>(below(devices_))); }
+  std::size_t any_tenant() { return tenants_.empty() ? 0 : below(tenants_.size()); }
   Expected& any_datum() { return data_[below(data_.size())]; }
   void require(bool holds, std::string_view what) {
     if (!holds && !fault_) fault_ = what;
@@ -77,6 +79,12 @@ class Program {
       options.mirror_budget_bytes = below(4 * block);
       excuses_.insert(Code::out_of_host_memory);
     }
+    if (one_in(4)) {
+      options.tenants = {
+          {"low", 0.5, 0, 0.0}, {"high", 0.75, 2, 0.25}, {"middle", 0.75, 1, one_in(2) ? 0.25 : 0.1}};
+      if (one_in(2)) options.tenants = {{"a", 0.5, static_cast<int>(below(2))}, {"b", 0.5}};
+    }
+    tenants_ = options.tenants;
     context_.emplace(options);
     devices_ = one_in(8) ? 1 + below(8) : 1 + below(3);
     faulty_ = one_in(3);
@@ -88,7 +96,8 @@ class Program {
       }
       const DeviceOptions chosen{.capacity_bytes = pick_capacity(),
                                  .lookahead = static_cast<double>(below(5)) / 4,
-                                 .staging_bytes = block << below(5)};
+                                 .staging_bytes = block << below(5),
+                                 .allocate_at_first_use = one_in(8)};
       context_->add_device(std::move(backend), chosen);
     }
     data_.resize(3 + below(12));
@@ -96,7 +105,7 @@ class Program {
   }
 
   std::size_t pick_capacity() {
-    const std::size_t capacity_bytes = (2 + below(9)) * block;
+    const std::size_t capacity_bytes = (2 + below(9)) * block * (tenants_.empty() ? 1 : 2);
     least_capacity_bytes_ = std::min(least_capacity_bytes_, capacity_bytes);
     return capacity_bytes;
   }
@@ -155,9 +164,11 @@ class Program {
       writes(mode) ? void(datum.writer = true) : void(++datum.readers);
     }
     task.landed = one_in(4);
+    task.tenant = any_tenant();
     const RequestOptions options{.priority = one_in(4) ? static_cast<int>(below(3)) - 1 : 0,
                                  .position = one_in(4) ? std::optional(below(60)) : std::nullopt,
-                                 .arrival = task.landed ? Arrival::landed : Arrival::queued};
+                                 .arrival = task.landed ? Arrival::landed : Arrival::queued,
+                                 .tenant = task.tenant};
     task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
   }
 
@@ -236,7 +247,10 @@ class Program {
   [[nodiscard]] bool is_explained(const Task& task, Code code) const {
     if (excuses_.contains(code)) return true;
     if (code == Code::cancelled) return task.cancelled;
-    if (code == Code::too_large) return task.room_bytes > least_capacity_bytes_;
+    if (code == Code::too_large) {
+      const double quota = tenants_.empty() ? 1 : tenants_[task.tenant].quota;
+      return static_cast<double>(task.room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
+    }
     if (code == Code::task_failed) return task.fails;
     // A push-out can find its value poisoned by a successor that never ran.
     if (task.granted) {
@@ -263,7 +277,10 @@ class Program {
 
   void cancel_one() {
     if (tasks_.empty()) return;
-    Task& task = tasks_[tasks_.size() - 1 - below(std::min<std::size_t>(tasks_.size(), 5))];
+    cancel(tasks_[tasks_.size() - 1 - below(std::min<std::size_t>(tasks_.size(), 5))]);
+  }
+
+  void cancel(Task& task) {
     task.cancelled = true;
     context_->cancel(task.ticket);
   }
@@ -287,13 +304,16 @@ class Program {
     Ticket ticket;
     if (kind == 1) {
       ticket = context_->set_capacity(any_device(), pick_capacity(), done);
+    } else if (kind == 2 && one_in(2)) {
+      ticket = context_->limit_pool(any_device(), below(6) * block, done);
+      limited_ = true;
     } else if (kind == 2) {
       ticket = context_->release_memory(any_device(), done);
     } else if (kind < 5) {
       ticket = context_->flush(datum.data, done);
     } else {
       ticket = context_->prefetch(one_in(6) ? Place{} : any_device(), {read(datum.data).next_use(below(60))},
-                                  done);
+                                  done, {.tenant = any_tenant()});
     }
     if (one_in(8)) context_->cancel(ticket);
   }
@@ -321,12 +341,37 @@ class Program {
 
   // The progress promise: once the caller holds nothing, everything ends.
   void quiesce() {
+    drain();
+    if (std::exchange(limited_, false)) lift_limits();
+    require(open_errands_ == 0 && std::ranges::all_of(tasks_, &Task::ended), "a request hangs");
+  }
+
+  // An allocation that fails leaves a limit in force, and there are only so many of those.
+  void lift_limits() {
+    for (std::uint32_t device = 0; device < devices_; ++device) {
+      for (std::optional<Code> code = Code::out_of_device_memory;
+           code != Code::ok && code != Code::device_lost && !fault_;) {
+        code.reset();
+        context_->limit_pool(Place::device(device), SIZE_MAX,
+                             [&](const Status& outcome) { code = outcome.code(); });
+        drain();
+        require(code.has_value(), "a limit was never lifted");
+        if (code != Code::out_of_host_memory) continue;
+        // The mirrors' budget is spent, so the limit stays, and with it whatever waits for it.
+        for (Task& task : tasks_) cancel(task);
+        limited_ = true;
+        drain();
+        break;
+      }
+    }
+  }
+
+  void drain() {
     for (int polls = 0; !fault_ && (context_->poll() || !held_.empty()); ++polls) {
       require(polls < 100'000, "the context spins");
       release_one();
       audit();
     }
-    require(open_errands_ == 0 && std::ranges::all_of(tasks_, &Task::ended), "a request hangs");
   }
 
   void check_results() {
@@ -355,6 +400,8 @@ class Program {
   std::size_t least_capacity_bytes_ = SIZE_MAX;
   std::size_t copy_faults_ = 0;
   int open_errands_ = 0;
+  std::vector<Tenant> tenants_;
+  bool limited_ = false;
   bool faulty_ = false;
   bool lost_any_ = false;
   std::optional<std::string> fault_;

@@ -1,6 +1,7 @@
 // Calls into each installed library, and catches an exception from one.
 #include <cstdio>
 #include <sluice/graph.hpp>
+#include <sluice/share.hpp>
 #ifdef WITH_CUDA
 #include <sluice/cuda.hpp>
 #endif
@@ -9,6 +10,7 @@ int main() {
 #ifdef WITH_CUDA
   std::printf("%d CUDA devices\n", sluice::cuda_device_count());
 #endif
+  std::printf("%zu cards\n", sluice::share::Census().cards().size());
   sluice::graph::Graph graph;
   graph.add_task({.name = "bodiless"});
   try {

@@ -1,0 +1,38 @@
+/// @file
+/// Exclusive claims on cards, among the processes of one machine that ask for them.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "sluice/share/census.hpp"
+
+namespace sluice::share {
+
+namespace detail {
+class CardLock;
+}
+
+/// For claim() and claim_emptiest().
+struct ClaimOptions {
+  /// Where the lock files are. Every rival must name the same folder, and containers must share it.
+  std::string folder = "/run/lock";
+  /// How long to wait for a card that is claimed.
+  std::chrono::milliseconds wait = {};
+};
+
+/// A claim ends when its last copy is destroyed, or when its process ends, however that happens. A child does
+/// not inherit it. It is advice: it does not stop a program that never asks.
+struct Claim {
+  Card card;                                     ///< As it was given.
+  std::shared_ptr<const detail::CardLock> lock;  ///< Reset it to end the claim early.
+};
+
+/// Claims `card`. Gives Code::busy, naming the holder, if this or another process has it.
+SLUICE_API Result<Claim> claim(const Card& card, const ClaimOptions& options = {});
+/// Claims the unclaimed card with the most memory free, leaving out those that are hidden.
+SLUICE_API Result<Claim> claim_emptiest(std::span<const Card> cards, const ClaimOptions& options = {});
+
+}  // namespace sluice::share

@@ -1,0 +1,77 @@
+/// @file
+/// Limits on the memory that other processes hold.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sluice/share/census.hpp"
+
+namespace sluice::share {
+
+/// The most that each process, or each container, may hold on a card. A size that the driver does not give
+/// counts as 0.
+struct Limit {
+  /// What is added up.
+  enum class Per : std::uint8_t {
+    process,    ///< Each by itself.
+    container,  ///< All those in one container. Those in none are left out.
+  };
+
+  Per per = Per::process;                 ///< What is added up.
+  std::optional<std::size_t> bytes = {};  ///< Set this,
+  std::optional<double> share = {};       ///< or this share of the card, or both.
+  std::string card = {};                  ///< Only on the card with this UUID.
+  std::string container = {};             ///< Only in the container whose id starts with this.
+  /// Sends the offender SIGTERM, and SIGKILL if it is still over the limit after the grace. In a container
+  /// that is its largest process. Only one whose identity is confirmed is ever signalled, and never this
+  /// process.
+  bool ends_offender = false;
+};
+
+/// A process or a container that is over a limit.
+struct Breach {
+  std::size_t limit_index = 0;          ///< Which.
+  std::string card = {};                ///< Its UUID.
+  std::string container = {};           ///< For a limit on containers.
+  std::vector<Process> processes = {};  ///< Largest first, and never empty.
+  std::size_t held_bytes = 0;           ///< What they hold.
+  std::size_t limit_bytes = 0;          ///< What they may.
+  int signal = 0;                       ///< What was just sent to the offender, if anything.
+  std::string message = {};             ///< A sentence with all of that, and why an offender was spared.
+};
+
+/// For Watcher's constructor.
+struct WatcherOptions {
+  /// How often its thread looks. If empty there is no thread, and the caller calls Watcher::look().
+  std::optional<std::chrono::milliseconds> interval = std::chrono::seconds(1);
+  /// From SIGTERM to SIGKILL.
+  std::chrono::milliseconds grace = std::chrono::seconds(10);
+};
+
+/// Holds every card to some limits.
+class SLUICE_API Watcher {
+ public:
+  /// `on_breach` hears of a breach when it begins, and again with each signal. It is called by one thread at
+  /// a time, and must not throw or call the watcher. Throws Error for a limit that makes no sense.
+  Watcher(Census census, std::vector<Limit> limits, std::function<void(const Breach&)> on_breach,
+          const WatcherOptions& options = {});
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+  /// Waits for its thread.
+  ~Watcher();
+
+  /// Takes a census now, and returns how many breaches there are, old and new.
+  std::size_t look();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice::share

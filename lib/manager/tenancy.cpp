@@ -1,0 +1,139 @@
+#include "manager/tenancy.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "manager/device.hpp"
+
+namespace sluice::detail {
+namespace {
+
+double reserved_of(const Tenant& tenant) noexcept { return tenant.reserved.value_or(tenant.quota); }
+
+// To the nearest byte first, so that a third of three blocks is one.
+std::size_t share_of(std::size_t size_bytes, double share) noexcept {
+  const auto bytes = static_cast<std::size_t>(std::llround(static_cast<long double>(size_bytes) * share));
+  return bytes / alignment_bytes * alignment_bytes;
+}
+
+constexpr TenantSet only(std::size_t tenant) noexcept { return TenantSet{1} << tenant; }
+
+}  // namespace
+
+void check_tenants(std::span<const Tenant> tenants) {
+  constexpr double whole = 1 + 1e-14;  // Allows for rounding in the sums.
+  if (tenants.size() > most_tenants) {
+    throw Error(Code::invalid_argument, fmt::format("a context has at most {} tenants", most_tenants));
+  }
+  double all_reserved = 0;
+  for (const Tenant& tenant : tenants) {
+    const auto require = [&](bool holds, const std::string& problem) {
+      if (!holds) throw Error(Code::invalid_argument, fmt::format("tenant '{}' {}", tenant.name, problem));
+    };
+    require(tenant.quota > 0 && tenant.quota <= 1, "needs a quota above 0, and at most 1");
+    require(reserved_of(tenant) >= 0 && reserved_of(tenant) <= tenant.quota,
+            "needs a reserved share from 0 to its quota");
+    all_reserved += reserved_of(tenant);
+    require(all_reserved <= whole,
+            fmt::format("brings the reserved shares to {:g} of the pool; lower `reserved`, which is "
+                        "the quota by default",
+                        all_reserved));
+    double above = 0;
+    for (const Tenant& other : tenants) above += other.priority > tenant.priority ? reserved_of(other) : 0;
+    require(!(tenant.quota + above > whole),
+            fmt::format("has a quota of {:g}, but higher priorities reserve {:g} of the pool", tenant.quota,
+                        above));
+  }
+}
+
+Tenancy::Tenancy(Device& device, std::span<const Tenant> tenants)
+    : device_(device),
+      tenants_(tenants),
+      ranges_(tenants.size()),
+      held_bytes_(std::max<std::size_t>(tenants.size(), 1)) {}
+
+std::size_t Tenancy::largest_task_bytes(std::size_t tenant) const noexcept {
+  const std::size_t capacity_bytes = device_.pool.capacity_bytes();
+  return is_shared() ? share_of(capacity_bytes, tenants_[tenant].quota) : capacity_bytes;
+}
+
+std::size_t Tenancy::quota_bytes(std::size_t tenant) const noexcept {
+  return share_of(device_.arena.capacity_bytes(), tenants_[tenant].quota);
+}
+
+bool Tenancy::may_admit(const Request& request) const noexcept {
+  const std::size_t held_bytes = held_bytes_[request.tenant];
+  return !is_shared() || held_bytes == 0 || held_bytes + request.room_bytes <= quota_bytes(request.tenant);
+}
+
+void Tenancy::lay_out_ranges() {
+  const std::size_t capacity_bytes = device_.arena.capacity_bytes();
+  for (std::size_t tenant = 0; tenant < tenants_.size(); ++tenant) {
+    std::size_t end = capacity_bytes;
+    for (std::size_t other = 0; other < tenants_.size(); ++other) {
+      const bool is_above =
+          std::pair(tenants_[other].priority, tenant) > std::pair(tenants_[tenant].priority, other);
+      if (is_above) end -= std::min(end, share_of(capacity_bytes, reserved_of(tenants_[other])));
+    }
+    ranges_[tenant] = {end - std::min(end, share_of(capacity_bytes, reserved_of(tenants_[tenant]))), end};
+  }
+}
+
+Tenancy::Hunts Tenancy::hunts(const Request& request, std::size_t missing_bytes, bool last_try) {
+  lay_out_ranges();
+  const std::size_t tenant = request.tenant;
+  std::size_t wanted_bytes = device_.residency.tenant_bytes(tenant) + missing_bytes;
+  for (const Request* claimant : device_.waiters.claimants()) {
+    if (claimant->tenant != tenant) continue;
+    for (const ClaimedWindow& window : claimant->parking.windows) wanted_bytes += window.used_bytes;
+  }
+  Territory anywhere{.ranges = ranges_};
+  TenantSet over_quota = 0;
+  for (std::size_t other = 0; other < tenants_.size(); ++other) {
+    if (tenants_[other].priority > tenants_[tenant].priority) anywhere.above |= only(other);
+    if (device_.residency.tenant_bytes(other) > quota_bytes(other)) over_quota |= only(other);
+  }
+  const auto among = [&](TenantSet victims, Range range = {}) {
+    return Hunt{{victims, anywhere.above, ranges_, range}};
+  };
+
+  Hunts hunts;
+  if (wanted_bytes <= ranges_[tenant].end - ranges_[tenant].begin) {
+    hunts = {among(~only(tenant), ranges_[tenant]), among(everybody, ranges_[tenant])};
+  } else if (wanted_bytes > quota_bytes(tenant)) {
+    hunts = {among(only(tenant))};
+  } else if (over_quota != 0) {
+    hunts = {among(over_quota)};
+  }
+  if (!hunts.empty() && !last_try) return hunts;
+  hunts.insert(hunts.end(), {among(everybody), among(~anywhere.above)});
+  if (last_try) hunts.push_back({anywhere, false});
+  return hunts;
+}
+
+bool Tenancy::spares_reserves(const Request& request) const {
+  std::array<std::size_t, most_tenants> taken_bytes = {};
+  const auto count = [&](const Request& claimant) {
+    for (const Window& window : claimant.parking.windows) {
+      Arena::for_each(window, [&](const Extent& extent) {
+        if (!extent.is_hole) taken_bytes[static_cast<const Copy&>(extent).tenant] += extent.size_bytes;
+      });
+    }
+  };
+  count(request);
+  const std::array by_this_request = taken_bytes;
+  for (const Request* claimant : device_.waiters.claimants()) count(*claimant);
+  for (std::size_t other = 0; other < tenants_.size(); ++other) {
+    if (by_this_request[other] == 0 || tenants_[other].priority <= tenants_[request.tenant].priority)
+      continue;
+    if (device_.residency.tenant_bytes(other) - taken_bytes[other] <
+        ranges_[other].end - ranges_[other].begin)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace sluice::detail

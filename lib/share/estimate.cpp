@@ -1,0 +1,111 @@
+// What a graph will take at its peak, worked out with no device.
+#include <algorithm>
+
+#include "share/saturating.hpp"
+#include "sluice/share/admission.hpp"
+
+namespace sluice::share {
+namespace {
+
+using detail::rounded_up;
+using detail::sum;
+
+// Covers the allocator's header for a small mirror, and the last page of a large one.
+std::size_t mirror_cost(std::size_t size_bytes) noexcept {
+  return sum({rounded_up(size_bytes, size_bytes < MiB ? alignment_bytes : 64 * KiB), alignment_bytes});
+}
+
+std::size_t index_in(const graph::Graph& graph, graph::DataId id) {
+  if (static_cast<std::size_t>(id) >= graph.data.size())
+    throw Error(Code::invalid_argument, "a task uses a datum that is not in the graph");
+  return static_cast<std::size_t>(id);
+}
+
+std::size_t largest_device_task_bytes(const graph::Graph& graph) {
+  std::vector<const graph::Task*> last_user(graph.data.size());
+  std::size_t largest = 0;
+  for (const graph::Task& task : graph.tasks) {
+    const bool may_use_host = task.place ? task.place->is_host() : static_cast<bool>(task.host_body);
+    std::size_t bytes = 0;
+    for (const graph::Access& access : task.accesses) {
+      if (std::exchange(last_user[index_in(graph, access.data)], &task) == &task) continue;
+      bytes = sum({bytes, rounded_up(graph[access.data].size_bytes, alignment_bytes)});
+    }
+    if (!may_use_host) largest = std::max(largest, bytes);
+  }
+  return largest;
+}
+
+std::size_t peak_of_live_temporaries(const graph::Graph& graph, const graph::Plan& plan) {
+  std::vector<bool> alive(graph.data.size());
+  std::size_t bytes = 0;
+  std::size_t peak = 0;
+  for (const graph::Step& step : plan.steps) {
+    for (const graph::PlannedFlow& flow : step.flows) {
+      const std::size_t index = index_in(graph, flow.data);
+      if (!graph.data[index].temporary || alive[index]) continue;
+      alive[index] = true;
+      bytes = sum({bytes, mirror_cost(graph.data[index].size_bytes)});
+    }
+    peak = std::max(peak, bytes);
+    for (const graph::PlannedFlow& flow : step.flows) {
+      const auto index = static_cast<std::size_t>(flow.data);
+      if (!flow.discard_after || !alive[index]) continue;
+      alive[index] = false;
+      bytes -= std::min(bytes, mirror_cost(graph.data[index].size_bytes));
+    }
+  }
+  return peak;
+}
+
+}  // namespace
+
+std::size_t Demand::device_bytes() const noexcept {
+  constexpr std::size_t granule_bytes = 2 * MiB;
+  const std::size_t pool_bytes = device.capacity_bytes.value_or(device.least_capacity_bytes);
+  return sum({rounded_up(pool_bytes, granule_bytes), rounded_up(scratch_bytes, granule_bytes)});
+}
+
+std::size_t Demand::host_bytes() const noexcept {
+  return sum({home_bytes, mirror_bytes, bookkeeping_bytes, detail::product(device.staging_bytes, devices)});
+}
+
+Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::size_t devices) {
+  constexpr std::size_t record_bytes =
+      256;  // A datum with its name is two, and so is each copy with its hint.
+  constexpr std::size_t request_bytes = 2 * KiB;
+  constexpr std::size_t most_requests = 4096;  // What graph::run() keeps outstanding on each place.
+  Demand demand{.device = device, .devices = devices};
+  demand.device.least_capacity_bytes =
+      std::max(device.least_capacity_bytes, largest_device_task_bytes(graph));
+  for (const graph::Datum& datum : graph.data) {
+    std::size_t& account = datum.temporary ? demand.mirror_bytes : demand.home_bytes;
+    account = sum({account, datum.temporary ? mirror_cost(datum.size_bytes)
+                                            : rounded_up(datum.size_bytes, alignment_bytes)});
+  }
+  const std::size_t for_each_place =
+      2 * record_bytes * graph.data.size() + request_bytes * std::min(graph.tasks.size(), most_requests);
+  demand.bookkeeping_bytes =
+      sum({detail::product(for_each_place, sum({devices, 1})), record_bytes * graph.tasks.size()});
+  return demand;
+}
+
+// One device takes its steps in order. A value that the plan has done with keeps its mirror only while its
+// copy is still in the pool, so the pool's size bounds those.
+Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const DeviceOptions& device,
+                std::size_t devices) {
+  if (plan.steps.size() != graph.tasks.size())
+    throw Error(Code::invalid_argument, "the plan is not one of this graph");
+  Demand demand = estimate(graph, device, devices);
+  const bool is_one_lane = devices == 1 && std::ranges::none_of(plan.steps, [](const graph::Step& step) {
+                             return step.place.is_host();
+                           });
+  if (!is_one_lane || !device.capacity_bytes) return demand;
+  const std::size_t lingering_bytes =
+      detail::product(*device.capacity_bytes, 2);  // The least mirror costs twice its room.
+  demand.mirror_bytes =
+      std::min(demand.mirror_bytes, sum({peak_of_live_temporaries(graph, plan), lingering_bytes}));
+  return demand;
+}
+
+}  // namespace sluice::share

@@ -1,0 +1,120 @@
+// Only children that a test started are ever listed with their real ids.
+#include <future>
+
+#include "share/machine.hpp"
+
+namespace sluice::test {
+namespace {
+
+using share::Breach;
+using share::Limit;
+using share::Watcher;
+
+class Watching : public Machine {
+ protected:
+  void hold(const std::vector<std::pair<std::int64_t, std::int64_t>>& all) {
+    set_cards({card("GPU-aa", 100, 0, {{"compute", processes(all)}})});
+  }
+
+  Watcher& watch(const Limit& limit, std::chrono::milliseconds grace = {}) {
+    return watcher.emplace(
+        census(), std::vector{limit}, [this](const Breach& breach) { heard.push_back(breach); },
+        share::WatcherOptions{.interval = std::nullopt, .grace = grace});
+  }
+
+  std::vector<Breach> heard;
+  std::optional<Watcher> watcher;
+};
+
+TEST_F(Watching, ABreachIsReportedWhenItBeginsAndAgainIfItComesBack) {
+  watch({.bytes = 10 * MiB});
+  for (const int mib : {10, 11, 12, -1, 13}) {
+    hold({{7, mib}});
+    EXPECT_EQ(watcher->look(), mib > 10 ? 1 : 0);
+  }
+  ASSERT_EQ(heard.size(), 2);
+  EXPECT_THAT(heard[0].message, HasSubstr("holds 11 MiB on card GPU-aa, over its limit of 10 MiB"));
+  EXPECT_EQ(heard[1].held_bytes, 13 * MiB);
+}
+
+TEST_F(Watching, AContainersProcessesAreAddedUpAgainstAShareOfTheCard) {
+  add_process(7, "a", "/dev/nvidia0", 'a');
+  add_process(8, "a", "/dev/nvidia0", 'a');
+  add_process(9, "b", "/dev/nvidia0", 'b');
+  add_process(10, "in none");
+  hold({{7, 12}, {8, 14}, {9, 25}, {10, 40}});
+  EXPECT_EQ(watch({.per = Limit::Per::container, .share = 0.25}).look(), 1);
+  EXPECT_EQ(heard.at(0).container, std::string(64, 'a'));
+  EXPECT_EQ(heard[0].held_bytes, 26 * MiB);
+  EXPECT_EQ(watch({.share = 0.1, .container = "bb"}).look(), 1);
+  EXPECT_EQ(watch({.share = 0.1, .card = "GPU-other"}).look(), 0);
+}
+
+TEST_F(Watching, AnOffenderIsEndedOnlyWhenThatIsAskedFor) {
+  Child spared({"cat"});
+  add_child(spared);
+  hold({{spared.pid(), 50}});
+  watch({.bytes = MiB}).look();
+  EXPECT_EQ(heard.at(0).signal, 0);
+  EXPECT_EQ(spared.end(SIGKILL), -SIGKILL);
+}
+
+TEST_F(Watching, AContainerLosesItsLargestProcessAndNoMore) {
+  Child large({"cat"});
+  Child small({"cat"});
+  add_child(large, "/dev/nvidia0", 'a');
+  add_child(small, "/dev/nvidia0", 'a');
+  hold({{small.pid(), 20}, {large.pid(), 30}});
+  watch({.per = Limit::Per::container, .bytes = 25 * MiB, .ends_offender = true}, std::chrono::hours(1))
+      .look();
+  watcher->look();
+  EXPECT_EQ(large.wait(), -SIGTERM);
+  EXPECT_EQ(heard.size(), 1);
+  EXPECT_EQ(small.end(SIGKILL), -SIGKILL);
+}
+
+TEST_F(Watching, OneThatIgnoresTheRequestIsKilledAfterTheGrace) {
+  Child stubborn({"sh", "-c", "trap '' TERM; echo ready; read line"});
+  ASSERT_EQ(stubborn.read_until(), "ready");
+  add_child(stubborn);
+  hold({{stubborn.pid(), 50}});
+  watch({.bytes = MiB, .ends_offender = true}).look();
+  watcher->look();
+  EXPECT_EQ(stubborn.wait(), -SIGKILL);
+  EXPECT_THAT((std::array{heard.at(0).signal, heard.at(1).signal}), ElementsAre(SIGTERM, SIGKILL));
+}
+
+// F34
+TEST_F(Watching, NoSignalIsSentOnTheStrengthOfAnIdAlone) {
+  Child unrelated({"cat"});
+  hold({{unrelated.pid(), 50}});
+  const auto excuse = [&] {
+    watch({.bytes = MiB, .ends_offender = true}).look();
+    return heard.back().message;
+  };
+  add_child(unrelated, "/dev/null");
+  EXPECT_THAT(excuse(), HasSubstr("not confirmed"));
+  add_process(unrelated.pid(), "an earlier process with this id");
+  EXPECT_THAT(excuse(), HasSubstr("now belongs to another process"));
+  add_child(unrelated);
+  enter_container();
+  EXPECT_THAT(excuse(), HasSubstr("not confirmed"));
+  EXPECT_EQ(unrelated.end(SIGKILL), -SIGKILL);
+}
+
+TEST_F(Watching, ItsThreadNoticesALaterBreach) {
+  std::promise<std::size_t> held;
+  const Watcher running(census(), {{.bytes = MiB}},
+                        [&](const Breach& breach) { held.set_value(breach.held_bytes); },
+                        {.interval = std::chrono::milliseconds(1)});
+  hold({{7, 2}});
+  EXPECT_EQ(held.get_future().get(), 2 * MiB);
+}
+
+TEST_F(Watching, ALimitThatMakesNoSenseIsRefused) {
+  EXPECT_THAT(thrown_by([&] { watch({}); }).message(), HasSubstr("bytes or a share"));
+  EXPECT_THAT(thrown_by([&] { watch({.share = 50}); }).message(), HasSubstr("from 0 to 1"));
+}
+
+}  // namespace
+}  // namespace sluice::test
