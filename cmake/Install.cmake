@@ -41,7 +41,7 @@ install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN Doxyfile EXCLUDE)
 
 if(TARGET sluice-replay)
-  set(programs sluice-doctor sluice-replay sluice-stress)
+  set(programs sluice-broker sluice-doctor sluice-replay sluice-stress)
   file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
   set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${programs})

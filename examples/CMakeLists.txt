@@ -21,3 +21,12 @@ sluice_program(sluice-doctor
   LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
 target_include_directories(sluice-doctor PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-doctor)
+
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus>=3)
+sluice_program(sluice-broker
+  SOURCES broker/calls.cpp broker/config.cpp broker/consumers.cpp broker/files.cpp broker/main.cpp broker/ollama.cpp
+          broker/routes.cpp broker/state_file.cpp
+  LIBRARIES sluice-tools nlohmann_json::nlohmann_json PkgConfig::httplib PkgConfig::toml)
+target_include_directories(sluice-broker PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+sluice_unity(sluice-broker)

@@ -83,11 +83,18 @@ target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 sluice_library(sluice-share share
   share/admission.cpp
+  share/arbiter.cpp
+  share/arbiter_requests.cpp
+  share/arbiter_restores.cpp
   share/census.cpp
+  share/choice.cpp
   share/claim.cpp
+  share/context_consumer.cpp
   share/estimate.cpp
+  share/lease_book.cpp
   share/nvml.cpp
   share/probes.cpp
+  share/roster.cpp
   share/system.cpp
   share/watcher.cpp)
 target_link_libraries(sluice-share PUBLIC sluice PRIVATE ${CMAKE_DL_LIBS})

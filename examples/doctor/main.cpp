@@ -2,6 +2,8 @@
 // processes.
 #include <unistd.h>
 
+#include <thread>
+
 #include "common/command_line.hpp"
 #include "doctor/census_report.hpp"
 #include "doctor/supervise.hpp"
@@ -83,19 +85,31 @@ void describe(CLI::App& app, Flags& flags) {
   add_seconds(app, "--grace", flags.watcher.grace, "From the one to the other (default: 10)")->needs(ends);
 }
 
-void complain(const std::string& message) {
-  fmt::print(stderr, "sluice-doctor: {}\n", tools::printable(message));
+int complain(const std::vector<std::string>& complaints) {
+  for (const std::string& each : complaints)
+    fmt::print(stderr, "sluice-doctor: {}\n", tools::printable(each));
+  return complaints.empty() ? 0 : tools::exit_fault;
 }
 
-// A card whose figures cannot be read has none free.
-std::vector<Card> with_enough_free(std::vector<Card> cards, std::size_t required_bytes) {
+std::vector<Card> chosen_cards(const share::Census& census, const Flags& flags) {
+  return flags.card.empty() ? census.cards() : std::vector{census.card(flags.card).value()};
+}
+
+// Those with enough free, and a complaint for each of the rest. A card whose figures cannot be read has none
+// free.
+std::vector<Card> fit_cards(std::vector<Card> cards, const Flags& flags,
+                            std::vector<std::string>& complaints) {
+  const std::size_t required_bytes = flags.required_bytes.value_or(0);
+  for (Card& card : cards) card.hidden &= flags.card.empty();
+  std::erase_if(cards, [](const Card& card) { return card.hidden; });
+  if (cards.empty()) complaints.emplace_back("there is no card that this process can use");
   std::erase_if(cards, [&](const Card& card) {
     if (card.free_bytes >= required_bytes) return false;
     const std::string why =
         card.source == share::Source::none ? "its memory cannot be read" : describe_holders(card);
-    complain(fmt::format("{} has {} MiB free of {} MiB, and {} MiB are required: {}", title_of(card),
-                         card.free_bytes / MiB, card.total_bytes / MiB, (required_bytes + MiB - 1) / MiB,
-                         why));
+    complaints.push_back(fmt::format("{} has {} MiB free of {} MiB, and {} MiB are required: {}",
+                                     title_of(card), card.free_bytes / MiB, card.total_bytes / MiB,
+                                     (required_bytes + MiB - 1) / MiB, why));
     return true;
   });
   return cards;
@@ -115,28 +129,32 @@ int watch(const share::Census& census, Flags flags) {
   while (true) pause();
 }
 
-int run_under_claim(const std::vector<Card>& cards, const Flags& flags) {
-  const Result<share::Claim> claim = claim_emptiest(cards, flags.claim);
-  return supervise(flags.command, claim->card.uuid);
+// Each try takes a new census, since memory comes and goes with the claims.
+int run_under_claim(const share::Census& census, const Flags& flags) {
+  constexpr std::chrono::milliseconds between_tries{100};
+  for (const auto deadline = std::chrono::steady_clock::now() + flags.claim.wait;;
+       std::this_thread::sleep_for(between_tries)) {
+    std::vector<std::string> complaints;
+    if (const std::vector<Card> fit = fit_cards(chosen_cards(census, flags), flags, complaints);
+        !fit.empty()) {
+      const Result<share::Claim> claim = claim_emptiest(fit, {.folder = flags.claim.folder});
+      if (claim.status().code() != Code::busy) return supervise(flags.command, claim->card.uuid);
+      complaints.push_back(claim.status().message());
+    }
+    if (std::chrono::steady_clock::now() >= deadline) return complain(complaints);
+  }
 }
 
 int run(const Flags& flags) {
   const share::Census census;
   if (flags.watches) return watch(census, flags);
-  std::vector<Card> cards =
-      flags.card.empty() ? census.cards() : std::vector{census.card(flags.card).value()};
-  if (!flags.claims)
-    fmt::print("{}",
-               flags.json ? to_text(census_json(cards, census.nvml())) : census_table(cards, census.nvml()));
-  if (!flags.claims && !flags.required_bytes) return 0;
-
-  for (Card& card : cards) card.hidden &= flags.card.empty();
-  std::erase_if(cards, [](const Card& card) { return card.hidden; });
-  if (cards.empty()) complain("there is no card that this process can use");
-  const std::vector<Card> fit = with_enough_free(cards, flags.required_bytes.value_or(0));
-  if (fit.empty()) return tools::exit_fault;
-  if (flags.claims) return run_under_claim(fit, flags);
-  return fit.size() == cards.size() ? 0 : tools::exit_fault;
+  if (flags.claims) return run_under_claim(census, flags);
+  const std::vector<Card> cards = chosen_cards(census, flags);
+  fmt::print("{}",
+             flags.json ? to_text(census_json(cards, census.nvml())) : census_table(cards, census.nvml()));
+  std::vector<std::string> complaints;
+  if (flags.required_bytes) fit_cards(cards, flags, complaints);
+  return complain(complaints);
 }
 
 }  // namespace

@@ -7,36 +7,36 @@
 enum { routes = 3, compute_streams = 2, all_streams = routes + compute_streams };
 
 /* A barrier, a kernel, or else a copy. */
-struct work {
-  struct work* next;
+struct Work {
+  struct Work* next;
   sluice_event awaited;
   void (*kernel)(void* to, const void* from);
   sluice_transfer transfer;
 };
 
-struct stream {
+struct Stream {
   size_t index;
-  struct work* first;
-  struct work* last;
+  struct Work* first;
+  struct Work* last;
   uintptr_t queued;
   uintptr_t ended;
 };
 
-struct device {
-  struct stream streams[all_streams];
+struct Device {
+  struct Stream streams[all_streams];
 };
 
 /* An event is a stream and a count of its work, so it needs no storage. */
-static sluice_event end_of(const struct stream* stream) {
+static sluice_event end_of(const struct Stream* stream) {
   return stream->first ? stream->queued * all_streams + stream->index : 0;
 }
 
-static bool has_passed(const struct device* device, sluice_event event) {
+static bool has_passed(const struct Device* device, sluice_event event) {
   return device->streams[event % all_streams].ended >= event / all_streams;
 }
 
-static void push(struct stream* stream, struct work work) {
-  struct work* stored = malloc(sizeof work);
+static void push(struct Stream* stream, struct Work work) {
+  struct Work* stored = malloc(sizeof work);
   if (!stored) abort();
   *stored = work;
   *(stream->first ? &stream->last->next : &stream->first) = stored;
@@ -44,7 +44,7 @@ static void push(struct stream* stream, struct work work) {
   ++stream->queued;
 }
 
-static void run(const struct work* work) {
+static void run(const struct Work* work) {
   const sluice_transfer* copy = &work->transfer;
   if (work->kernel) work->kernel(copy->to, copy->from);
   for (size_t row = 0; row < copy->rows; ++row) {
@@ -53,9 +53,9 @@ static void run(const struct work* work) {
   }
 }
 
-void device_step(struct device* device) {
-  for (struct stream* stream = device->streams; stream != device->streams + all_streams; ++stream) {
-    struct work* work = stream->first;
+void device_step(struct Device* device) {
+  for (struct Stream* stream = device->streams; stream != device->streams + all_streams; ++stream) {
+    struct Work* work = stream->first;
     if (!work || !has_passed(device, work->awaited)) continue;
     run(work);
     stream->first = work->next;
@@ -64,10 +64,10 @@ void device_step(struct device* device) {
   }
 }
 
-void* device_stream(struct device* device, int index) { return &device->streams[routes + index]; }
+void* device_stream(struct Device* device, int index) { return &device->streams[routes + index]; }
 
 void device_launch(void* stream, void (*kernel)(void*, const void*), void* to, const void* from) {
-  push(stream, (struct work){.kernel = kernel, .transfer = {.to = to, .from = from}});
+  push(stream, (struct Work){.kernel = kernel, .transfer = {.to = to, .from = from}});
 }
 
 /* What sluice calls. */
@@ -91,8 +91,8 @@ static void deallocate(void* self, void* memory, size_t size_bytes) {
 static sluice_code copy(void* self, int route, const sluice_transfer* transfers, size_t count, void* source,
                         sluice_event* end) {
   (void)source;
-  struct stream* stream = &((struct device*)self)->streams[route];
-  for (size_t index = 0; index < count; ++index) push(stream, (struct work){.transfer = transfers[index]});
+  struct Stream* stream = &((struct Device*)self)->streams[route];
+  for (size_t index = 0; index < count; ++index) push(stream, (struct Work){.transfer = transfers[index]});
   *end = end_of(stream);
   return SLUICE_OK;
 }
@@ -106,7 +106,7 @@ static sluice_code record(void* self, void* stream, sluice_event* end) {
 }
 
 static sluice_code record_all(void* self, sluice_event* end) {
-  struct device* device = self;
+  struct Device* device = self;
   for (int index = 0; index < all_streams; ++index) {
     while (device->streams[index].first) device_step(device);
   }
@@ -116,7 +116,7 @@ static sluice_code record_all(void* self, sluice_event* end) {
 
 static void hold_back(void* self, void* stream, sluice_event event) {
   (void)self;
-  push(stream, (struct work){.awaited = event});
+  push(stream, (struct Work){.awaited = event});
 }
 
 static sluice_code query(void* self, sluice_event event, bool* passed) {
@@ -129,7 +129,7 @@ static void idle(void* self, uint64_t patience_us) {
   if (patience_us > 0) device_step(self);
 }
 
-sluice_code device_create(struct device** device, sluice_backend** backend) {
+sluice_code device_create(struct Device** device, sluice_backend** backend) {
   const sluice_backend_ops ops = {.struct_size = sizeof ops,
                                   .name = "a device in C",
                                   .compute_streams = compute_streams,

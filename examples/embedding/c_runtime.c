@@ -11,17 +11,17 @@
 
 enum { tiles = 16, cells = 1024, rounds = 8, streams = 2 };
 
-struct task {
-  struct runtime* runtime;
+struct Task {
+  struct Runtime* runtime;
   int index;
 };
 
-struct runtime {
+struct Runtime {
   sluice_context* context;
   sluice_place place;
-  struct device* device;
+  struct Device* device;
   sluice_data* data[tiles];
-  struct task tasks[rounds * tiles];
+  struct Task tasks[rounds * tiles];
   int ended;
   bool needs_polling;
 };
@@ -41,14 +41,14 @@ static void add_kernel(void* to, const void* from) {
 
 static void on_done(const sluice_error* error, void* user) {
   if (error) fail(error);
-  ++((struct task*)user)->runtime->ended;
+  ++((struct Task*)user)->runtime->ended;
 }
 
-static void request(struct task* task);
+static void request(struct Task* task);
 
 static void on_grant(sluice_grant* grant, const sluice_error* error, void* user) {
   if (error) fail(error);
-  struct task* task = user;
+  struct Task* task = user;
   void* stream = device_stream(task->runtime->device, task->index % streams);
   check(sluice_grant_order(grant, stream));
   device_launch(stream, add_kernel, sluice_grant_data(grant, 1), sluice_grant_data(grant, 0));
@@ -59,17 +59,17 @@ static void on_grant(sluice_grant* grant, const sluice_error* error, void* user)
 }
 
 /* Each task adds a tile's left neighbour to it, so each depends on the one before. */
-static void request(struct task* task) {
-  struct runtime* runtime = task->runtime;
+static void request(struct Task* task) {
+  struct Runtime* runtime = task->runtime;
   const sluice_flow flows[] = {{.data = runtime->data[(task->index + tiles - 1) % tiles], .use = SLUICE_READ},
                                {.data = runtime->data[task->index % tiles], .use = SLUICE_UPDATE}};
   const sluice_request_options options = {.struct_size = sizeof options, .name = "add"};
   check(sluice_acquire(runtime->context, runtime->place, flows, 2, &options, on_grant, task, NULL));
 }
 
-static void on_work(void* user) { ((struct runtime*)user)->needs_polling = true; }
+static void on_work(void* user) { ((struct Runtime*)user)->needs_polling = true; }
 
-static void progress_until(struct runtime* runtime, int ended) {
+static void progress_until(struct Runtime* runtime, int ended) {
   while (runtime->ended < ended) {
     device_step(runtime->device);
     if (!runtime->needs_polling) continue;
@@ -94,7 +94,7 @@ static long count_threads(void) {
 int main(void) {
   static unsigned matrix[tiles][cells];
   static unsigned expected[tiles][cells];
-  static struct runtime runtime;
+  static struct Runtime runtime;
 
   const sluice_context_options options = {
       .struct_size = sizeof options, .poll = true, .on_work = on_work, .user = &runtime};
@@ -111,7 +111,7 @@ int main(void) {
                       &runtime.data[tile]));
   }
   for (int index = 0; index < rounds * tiles; ++index) {
-    runtime.tasks[index] = (struct task){&runtime, index};
+    runtime.tasks[index] = (struct Task){&runtime, index};
     add_kernel(expected[index % tiles], expected[(index + tiles - 1) % tiles]);
   }
 

@@ -9,7 +9,7 @@ namespace {
 // What `depend` names: a byte for each tile, since the tiles' own memory is sluice's.
 using Marks = std::array<char, 2 * Heat::tiles>;
 
-void spawn(Heat& heat, [[maybe_unused]] char* marks, int step, int tile) {
+void spawn(Heat& heat, [[maybe_unused]] const char* marks, int step, int tile) {
   [[maybe_unused]] const std::array<int, 4> uses = Heat::tiles_of(step, tile);
   omp_event_handle_t ended{};
 #pragma omp task detach(ended) shared(heat) depend(in : marks[uses[0]], marks[uses[1]], marks[uses[2]]) \

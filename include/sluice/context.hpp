@@ -164,9 +164,13 @@ class SLUICE_API Context {
 
   /// @}
   /// @name For a scheduler
-  /// The answers may be out of date at once. These take no token, and throw Error for a bad place or datum.
+  /// The answers may be out of date at once. These throw Error for a bad place, datum or tenant, and only the
+  /// first takes a token.
   /// @{
 
+  /// The most that one task's data may take on `device`: its capacity, or the tenant's quota of that. A limit
+  /// on the pool does not change it.
+  [[nodiscard]] std::size_t largest_task_bytes(Place device, std::size_t tenant = 0) const;
   /// The bytes that would have to be copied to `place` for these flows.
   [[nodiscard]] std::size_t missing_bytes(Place place, Flows flows) const;
   /// The index of the first of `tasks` with the fewest missing bytes, or nothing if there are no tasks.

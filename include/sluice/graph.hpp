@@ -78,8 +78,8 @@ struct Machine {
   bool linked = true;                            ///< Whether the devices copy straight from each other.
 };
 
-/// The devices of `context`, as they are now.
-SLUICE_API Machine machine_of(const Context& context);
+/// The devices of `context`, as they are now for this tenant.
+SLUICE_API Machine machine_of(const Context& context, std::size_t tenant = 0);
 
 /// How much the compiler does.
 enum class Policy : std::uint8_t {
@@ -174,7 +174,7 @@ struct RunOptions {
   std::optional<unsigned> host_workers = {};
   /// Called with the number of tasks that have ended, on any thread but by one at a time.
   std::function<void(std::size_t)> on_progress = {};
-  /// For RequestOptions::tenant. Compile the plan for its quota.
+  /// For RequestOptions::tenant.  Give it to machine_of() too.
   std::size_t tenant = 0;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sluice/share/admission.hpp"  // IWYU pragma: export
+#include "sluice/share/arbiter.hpp"    // IWYU pragma: export
 #include "sluice/share/census.hpp"     // IWYU pragma: export
 #include "sluice/share/claim.hpp"      // IWYU pragma: export
 #include "sluice/share/watcher.hpp"    // IWYU pragma: export

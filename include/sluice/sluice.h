@@ -463,6 +463,9 @@ typedef struct sluice_consumer {
   uint32_t traits;    /**< `SLUICE_HOST_ONLY`, or 0. */
 } sluice_consumer;
 
+/** The most that one task's data may take on `device`: its capacity, or the tenant's quota of that. */
+SLUICE_API sluice_code sluice_largest_task_bytes(const sluice_context* context, sluice_place device,
+                                                 size_t tenant, size_t* bytes);
 /** The bytes that would have to be copied to `place` for these flows. */
 SLUICE_API sluice_code sluice_missing_bytes(const sluice_context* context, sluice_place place,
                                             const sluice_flow* flows, size_t count, size_t* bytes);

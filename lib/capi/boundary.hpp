@@ -104,7 +104,7 @@ template <class Handle, class Make>
 sluice_code create(Handle** handle, Make make) noexcept {
   return guarded([&] {
     required(handle, "the handle to fill") = nullptr;
-    *handle = new Handle{make()};
+    *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): guarded() does.
   });
 }
 

@@ -12,6 +12,13 @@ Network network_of(std::uint32_t flags) noexcept {
 
 }  // namespace
 
+sluice_code sluice_largest_task_bytes(const sluice_context* context, sluice_place device, size_t tenant,
+                                      size_t* bytes) {
+  return guarded([&] {
+    required(bytes, "bytes") = required(context, "context").largest_task_bytes(place_of(device), tenant);
+  });
+}
+
 sluice_code sluice_missing_bytes(const sluice_context* context, sluice_place place, const sluice_flow* flows,
                                  size_t count, size_t* bytes) {
   return guarded([&] {

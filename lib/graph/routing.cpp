@@ -94,10 +94,10 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan) {
 
 }  // namespace detail
 
-Machine machine_of(const Context& context) {
+Machine machine_of(const Context& context, std::size_t tenant) {
   Machine machine;
   for (std::uint32_t to = 0; to < context.device_count(); ++to) {
-    machine.capacity_bytes.push_back(context.usage(Place::device(to)).capacity_bytes);
+    machine.capacity_bytes.push_back(context.largest_task_bytes(Place::device(to), tenant));
     for (std::uint32_t from = 0; from < context.device_count(); ++from) {
       machine.linked &= context.link(Place::device(from), Place::device(to)).ok();
     }

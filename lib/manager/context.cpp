@@ -53,6 +53,14 @@ Status Context::link(Place from, Place to) const {
   return (*target)->fetcher.link((*source)->id());
 }
 
+std::size_t Context::largest_task_bytes(Place device, std::size_t tenant) const {
+  Device& found = *find_device(*core_, device).value();
+  if (tenant > 0 && tenant >= core_->options().tenants.size())
+    throw detail::no_such_tenant({.tenant = tenant});
+  const Visit visit(found);
+  return found.tenancy.largest_task_bytes(tenant);
+}
+
 std::size_t Context::missing_bytes(Place place, Flows flows) const {
   if (!core_->manager(place)) throw detail::no_such_device(place);
   const detail::DeviceId device =

@@ -124,6 +124,7 @@ class Device final : public Manager {
   void abandon_everything();
   void announce_work();
   void run_thread();
+  [[nodiscard]] std::string where_it_waits(const Request& request) const;
   [[nodiscard]] Shortage shortage(const Request& request);
   void audit_copy(Copy& copy, Shelf shelf, std::vector<std::string>& faults);
 

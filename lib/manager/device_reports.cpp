@@ -48,18 +48,26 @@ bool Device::has_work_in_flight() const noexcept {
   return !in_flight.empty() || running_tasks_ > 0 || pool.is_swapping() || waiters.needs_sweep();
 }
 
+std::string Device::where_it_waits(const Request& request) const {
+  if (request.kind > Request::Kind::prefetch) return "on " + name_;
+  if (request.room_bytes > pool.size_bytes()) return fmt::format("on {}, whose pool is under a limit", name_);
+  if (tenancy.may_admit(request)) return "on " + name_;
+  return fmt::format("on {}, where the grants of tenant '{}' fill its quota", name_,
+                     core().options().tenants[request.tenant].name);
+}
+
 std::optional<Error> Device::stall_report() {
   const auto is_parked = [](const Request& each) { return each.stage == Request::Stage::parked; };
   const auto resize = std::ranges::find_if(live_, is_parked);
   if (resize == live_.end()) return std::nullopt;
   const Request& first = waiters.queue().empty() ? *resize : *waiters.queue().begin();
-  return shortage_error(Code::stalled, first.name, "is stalled on " + name_, shortage(first));
+  return shortage_error(Code::stalled, first.name, "is stalled " + where_it_waits(first), shortage(first));
 }
 
 Error Device::timeout_error(const Request& request) {
   if (request.stage != Request::Stage::parked) return Manager::timeout_error(request);
-  return shortage_error(Code::timed_out, request.name, "timed out waiting for room on " + name_,
-                        shortage(request));
+  return shortage_error(Code::timed_out, request.name,
+                        "timed out waiting for room " + where_it_waits(request), shortage(request));
 }
 
 SLUICE_RARE Error Device::too_large_error(const Request& request) const {

@@ -112,7 +112,8 @@ bool Pool::drain(Request& change) {
     remove(change);
     device_.finish(change);
   } else {
-    begin_swap({base_, size_bytes(), size_after(change), Swap::IfRefused::fall_back});
+    begin_swap({base_, size_bytes(), size_after(change),
+                change.kind == Request::Kind::limit ? Swap::IfRefused::shrink : Swap::IfRefused::fall_back});
   }
   return true;
 }
@@ -152,8 +153,11 @@ void Pool::perform(Swap& swap) const {
   const std::size_t least_bytes = std::max(looks_again ? options_.least_capacity_bytes : 0, alignment_bytes);
   std::size_t size_bytes = swap.wanted_bytes;
   while (true) {
-    if (looks_again) size_bytes = std::min(size_bytes, share_of(backend.available_bytes()));
-    if (size_bytes < std::min(least_bytes, std::max(swap.wanted_bytes, alignment_bytes))) break;
+    if (looks_again) {
+      swap.share_bytes = share_of(backend.available_bytes());
+      size_bytes = std::min(size_bytes, swap.share_bytes);
+    }
+    if (size_bytes == 0 || (looks_again && swap.share_bytes < least_bytes)) break;
     Result<void*> memory = backend.allocate(size_bytes);
     if (memory) {
       swap.base = static_cast<std::byte*>(*memory);
@@ -165,8 +169,14 @@ void Pool::perform(Swap& swap) const {
       swap.outcome = refusal(memory.error().code(), size_bytes, "lower the capacity", memory.error().what());
     }
     if (swap.if_refused == Swap::IfRefused::give_up || memory.error().code() == Code::device_lost) return;
-    const bool had_less = !looks_again && size_bytes > swap.old_bytes;
-    size_bytes = had_less ? swap.old_bytes : aligned_down(size_bytes / 4 * 3);
+    if (size_bytes <= least_bytes) break;
+    const std::size_t smaller_bytes = std::max(aligned_down(size_bytes / 4 * 3), least_bytes);
+    if (size_bytes <= swap.old_bytes) {
+      size_bytes = smaller_bytes;
+    } else {
+      size_bytes = swap.if_refused == Swap::IfRefused::fall_back ? swap.old_bytes
+                                                                 : std::max(smaller_bytes, swap.old_bytes);
+    }
   }
   if (!looks_again) return;
   swap.outcome =
@@ -182,7 +192,9 @@ void Pool::end_swap() {
   Status outcome = std::move(swap_.outcome);
   if (outcome.code() == Code::device_lost) device_.note_loss(outcome.error());
   if (changes_.empty() || changes_.front()->stage != Request::Stage::running) {
-    if (base_ && std::exchange(sizes_from_free_, false)) capacity_bytes_ = swap_.got_bytes;
+    if (base_ && std::exchange(sizes_from_free_, false)) {
+      capacity_bytes_ = swap_.got_bytes == limit_bytes_ ? swap_.share_bytes : swap_.got_bytes;
+    }
     return refuse_waiters(outcome);
   }
 

@@ -42,13 +42,14 @@ class Pool {
  private:
   // Handed to the thread that calls the driver, and back again by mail.
   struct Swap {
-    enum class IfRefused : std::uint8_t { give_up, fall_back, look_again };
+    enum class IfRefused : std::uint8_t { give_up, fall_back, shrink, look_again };
 
     std::byte* base = nullptr;
     std::size_t old_bytes = 0;
     std::size_t wanted_bytes = 0;
     IfRefused if_refused = IfRefused::give_up;
     std::size_t got_bytes = 0;
+    std::size_t share_bytes = 0;  // Of what was free at the last look.
     Status outcome = {};
   };
 

@@ -50,10 +50,7 @@ void check_tenants(std::span<const Tenant> tenants) {
 }
 
 Tenancy::Tenancy(Device& device, std::span<const Tenant> tenants)
-    : device_(device),
-      tenants_(tenants),
-      ranges_(tenants.size()),
-      held_bytes_(std::max<std::size_t>(tenants.size(), 1)) {}
+    : device_(device), tenants_(tenants), ranges_(tenants.size()), held_(tenants.size()) {}
 
 std::size_t Tenancy::largest_task_bytes(std::size_t tenant) const noexcept {
   const std::size_t capacity_bytes = device_.pool.capacity_bytes();
@@ -65,8 +62,28 @@ std::size_t Tenancy::quota_bytes(std::size_t tenant) const noexcept {
 }
 
 bool Tenancy::may_admit(const Request& request) const noexcept {
-  const std::size_t held_bytes = held_bytes_[request.tenant];
-  return !is_shared() || held_bytes == 0 || held_bytes + request.room_bytes <= quota_bytes(request.tenant);
+  if (!is_shared() || held_[request.tenant].bytes == 0) return true;
+  const Held& held = held_[request.tenant];
+  std::size_t new_bytes = 0;
+  for (const FlowState& flow : request.flows)
+    new_bytes += held.grants.contains(flow.datum) ? 0 : flow.room_bytes;
+  return new_bytes == 0 || held.bytes + new_bytes <= quota_bytes(request.tenant);
+}
+
+void Tenancy::hold(const Request& request) {
+  Held& held = held_[request.tenant];
+  for (const FlowState& flow : request.flows) {
+    if (held.grants[flow.datum]++ == 0) held.bytes += flow.room_bytes;
+  }
+}
+
+void Tenancy::unhold(const Request& request) {
+  Held& held = held_[request.tenant];
+  for (const FlowState& flow : request.flows) {
+    if (--held.grants[flow.datum] > 0) continue;
+    held.grants.erase(flow.datum);
+    held.bytes -= flow.room_bytes;
+  }
 }
 
 void Tenancy::lay_out_ranges() {

@@ -10,6 +10,7 @@
 #include <boost/container/static_vector.hpp>
 #include <cstddef>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "manager/window_search.hpp"
@@ -40,19 +41,24 @@ class Tenancy {
   // Whether the claims so far, with this request's, leave each higher priority its share.
   [[nodiscard]] bool spares_reserves(const Request& request) const;
 
-  // A tenant's grants hold at most its quota at once.
+  // A tenant's grants hold at most its quota at once. A datum that several of them hold counts once.
   [[nodiscard]] bool may_admit(const Request& request) const noexcept;
-  void hold(const Request& request) noexcept { held_bytes_[request.tenant] += request.room_bytes; }
-  void unhold(const Request& request) noexcept { held_bytes_[request.tenant] -= request.room_bytes; }
+  void hold(const Request& request);
+  void unhold(const Request& request);
 
  private:
+  struct Held {
+    std::unordered_map<const Datum*, std::size_t> grants;
+    std::size_t bytes = 0;
+  };
+
   void lay_out_ranges();
   [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept;
 
   Device& device_;
   const std::span<const Tenant> tenants_;
   std::vector<Range> ranges_;
-  std::vector<std::size_t> held_bytes_;
+  std::vector<Held> held_;
 };
 
 }  // namespace sluice::detail

@@ -1,5 +1,7 @@
 #include "sluice/share/admission.hpp"
 
+#include <cmath>
+
 #include "share/saturating.hpp"
 #include "share/system.hpp"
 #include "share/wording.hpp"
@@ -19,6 +21,17 @@ Error shortage(Code code, const std::string& where, std::size_t needed_bytes, st
 
 std::size_t scratch_room_bytes(const Demand& demand) {
   return Demand{.scratch_bytes = demand.scratch_bytes}.device_bytes();
+}
+
+// A pool that is a share of what is free needs more than its own size to be free.
+std::size_t least_free_bytes(const Demand& demand) {
+  const DeviceOptions& device = demand.device;
+  const bool is_share = !device.capacity_bytes && device.free_share > 0;
+  if (!is_share) return demand.device_bytes();
+  const auto kept_bytes = static_cast<double>(
+      detail::sum({device.least_capacity_bytes, device.margin_bytes, scratch_room_bytes(demand)}));
+  return std::max(demand.device_bytes(),
+                  static_cast<std::size_t>(std::min(std::ceil(kept_bytes / device.free_share), 0x1p63)));
 }
 
 std::string device_advice(const Demand& demand, std::size_t free_bytes) {
@@ -66,8 +79,8 @@ Supply supply_of(const Card& card) {
 
 Status check(const Demand& demand, const Supply& supply) {
   if (Status fits = check_capacity(demand.device); !fits) return fits;
-  if (supply.device_bytes && demand.device_bytes() > *supply.device_bytes) {
-    return shortage(Code::out_of_device_memory, supply.description, demand.device_bytes(),
+  if (supply.device_bytes && least_free_bytes(demand) > *supply.device_bytes) {
+    return shortage(Code::out_of_device_memory, supply.description, least_free_bytes(demand),
                     *supply.device_bytes,
                     device_advice(demand, *supply.device_bytes) +
                         (supply.holders.empty() ? "" : " (" + supply.holders + ")"));
@@ -92,7 +105,7 @@ Admission admit(Context& context, std::unique_ptr<Backend> backend, const Demand
   DeviceOptions options = demand.device;
   if (options.allocate_at_first_use) {
     check_capacity(options).check();
-    now.device = {.staging_bytes = options.staging_bytes};
+    now.device = {.capacity_bytes = 0, .staging_bytes = options.staging_bytes};
   } else {
     options.margin_bytes = detail::sum({options.margin_bytes, scratch_room_bytes(demand)});
   }

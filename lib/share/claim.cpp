@@ -54,6 +54,8 @@ class CardLock {
   CardLock& operator=(const CardLock&) = delete;
   ~CardLock() {
     if (!held_) return;
+    // Closing a descriptor that was inherited would end a lock of the child's own.
+    if (key_.first != getpid()) file_->abandon();
     const std::lock_guard lock(ledger().mutex);
     file_.reset();
     ledger().locked.erase(key_);
@@ -119,14 +121,16 @@ Result<Claim> claim_first(const std::vector<const Card*>& cards, const ClaimOpti
   const auto start = std::chrono::steady_clock::now();
   for (;; std::this_thread::sleep_for(between_tries)) {
     std::string holders;
+    bool any_busy = false;
     for (const Card* card : cards) {
       Result<Claim> outcome = try_claim(*card, options.folder);
-      if (outcome.status().code() != Code::busy) return outcome;
+      if (outcome) return outcome;
+      any_busy |= outcome.status().code() == Code::busy;
       holders += (holders.empty() ? "" : "; ") + outcome.status().message();
     }
     const auto waited =
         std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
-    if (waited >= options.wait) return Error(Code::busy, holders);
+    if (!any_busy || waited >= options.wait) return Error(any_busy ? Code::busy : Code::unavailable, holders);
   }
 }
 

@@ -21,6 +21,8 @@ class Descriptor {
   }
 
   explicit operator bool() const noexcept { return number_ >= 0; }
+  // Leaves it open for good.
+  void abandon() noexcept { number_ = -1; }
   [[nodiscard]] int get() const noexcept { return number_; }
 
  private:

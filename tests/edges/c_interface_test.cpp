@@ -327,6 +327,8 @@ TEST_F(CInterface, TenantsLimitsAndALatePoolReachTheCore) {
   EXPECT_EQ(bytes, 256);
   EXPECT_EQ(sluice_limit_pool_blocking(context, device, 512, -1), SLUICE_OK);
   EXPECT_EQ(usage().capacity_bytes, 512);
+  EXPECT_EQ(sluice_largest_task_bytes(context, device, 0, &bytes), SLUICE_OK);
+  EXPECT_EQ(bytes, 1024);
   EXPECT_EQ(sluice_limit_pool(context, device, SIZE_MAX, nullptr, nullptr, nullptr), SLUICE_OK);
   EXPECT_EQ(sluice_wait_idle(context, -1), SLUICE_OK);
   EXPECT_EQ(usage().capacity_bytes, 1024);

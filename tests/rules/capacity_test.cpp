@@ -98,6 +98,7 @@ TEST_F(Capacity, UnderALimitATaskThatFitsTheCapacityWaitsAndASmallerOneRuns) {
   sim.set_memory(0, block);
   EXPECT_EQ(context->limit_pool_blocking(gpu, SIZE_MAX).code(), Code::out_of_device_memory);
   settle();
+  EXPECT_EQ(sim.allocated_bytes(0), block) << "it takes what there is";
   EXPECT_FALSE(large.ended()) << "a stranger has the memory, and the task goes on waiting";
   sim.set_memory(0, 4 * block);
   ASSERT_TRUE(context->limit_pool_blocking(gpu, SIZE_MAX));

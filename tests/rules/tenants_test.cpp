@@ -81,9 +81,11 @@ TEST_F(Tenants, ATaskLargerThanItsQuotaIsRefusedByName) {
 TEST_F(Tenants, GrantsHoldAtMostTheQuotaAndCopiesInUseAreNeverTaken) {
   divide(4, {{"high", 1, 1, 0.5}, {"low", 0.5, 0}});
   Outcome& first = hold(gpu, {read(wrap("a"))}, {.tenant = low});
-  hold(gpu, {read(wrap("b"))}, {.tenant = low});
+  const Data b = wrap("b");
+  for (int again = 0; again < 3; ++again) EXPECT_TRUE(hold(gpu, {read(b)}, {.tenant = low}).ok());
   const Outcome& third = hold(gpu, {read(wrap("c"))}, {.tenant = low});
   EXPECT_FALSE(third.ended());
+  EXPECT_THAT(context->stall_report()->what(), HasSubstr("grants of tenant 'low' fill its quota"));
   load(high, 5, 2);
   const Outcome& whole = run(gpu, {read(wrap("large", 0, 3))}, 0, 0, {.tenant = high});
   EXPECT_FALSE(whole.ended());

@@ -76,6 +76,34 @@ TEST_F(Admissions, TheLoserOfARaceLooksAgainAndAnIdleContextHoldsNothing) {
   EXPECT_EQ(sim.allocated_bytes(1) + sim.allocated_bytes(2), 0);
 }
 
+TEST_F(Admissions, TheLeastPoolIsTriedBeforeARefusal) {
+  const DeviceOptions options{.free_share = 1, .least_capacity_bytes = 80 * block};
+  EXPECT_EQ(usage(context->add_device(card(90 * block, {100, 100, 100, 100}), options)).capacity_bytes,
+            80 * block);
+}
+
+TEST_F(Admissions, ALimitAtFirstUseDoesNotBecomeTheCapacityOrShrinkAPlan) {
+  const Place gpu = context->add_device(card(10 * block), {.allocate_at_first_use = true});
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, block));
+  EXPECT_EQ(value_at(gpu, wrap("small", 1)), 1);
+  EXPECT_THAT(graph::machine_of(*context).capacity_bytes, ElementsAre(9 * block));
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, SIZE_MAX));
+  EXPECT_EQ(value_at(gpu, wrap("large", 2, 9)), 2);
+}
+
+TEST_F(Admissions, ATenantsGraphIsPlannedForItsQuotaAndRunsInIt) {
+  restart({.tenants = {{"other", 0.75, 1}, {"graph", 0.25}}});
+  const Place gpu = add_device(36);
+  const graph::Graph graph = random_graph(1);
+  const graph::Machine machine = graph::machine_of(*context, 1);
+  EXPECT_THAT(machine.capacity_bytes, ElementsAre(9 * block));
+  const Data kept = wrap("kept", 0, 27);
+  run(gpu, {read(kept)});
+  EXPECT_TRUE(graph::run(*context, graph, graph::compile(graph, machine),
+                         std::vector<Data>(graph.data.size()), {.tenant = 1}));
+  EXPECT_TRUE(is_on(gpu, kept));
+}
+
 // F31
 TEST_F(Admissions, AFreeFigureThatRisesAndFallsChangesNoAccount) {
   const Place gpu = context->add_device(card(16 * block, {8, 12, 6}), {.free_share = 0.25});
@@ -110,6 +138,8 @@ TEST_F(Admissions, ARefusalGivesTheMibNeededAndFreeAndWhatToLower) {
               HasSubstr("needs 1056 MiB on the host, which has 1024 MiB free: lower the data"));
   demand.device.capacity_bytes = 548 * MiB;
   EXPECT_TRUE(check(demand, full));
+  EXPECT_THAT(check({.device = {.free_share = 0.5, .least_capacity_bytes = 300 * MiB}}, full).message(),
+              HasSubstr("needs 600 MiB"));
   demand.device.capacity_bytes = 99 * MiB;
   EXPECT_EQ(check(demand, full).code(), Code::too_large);
   EXPECT_FALSE(check({.device = {.capacity_bytes = SIZE_MAX}, .scratch_bytes = SIZE_MAX}, full));

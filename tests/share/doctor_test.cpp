@@ -17,10 +17,10 @@ class Doctor : public Machine {
     return run_to_end(with_stand_in(SLUICE_DOCTOR, arguments));
   }
 
-  // It says which card it got, and then keeps it.
+  // It says which card it got, and then keeps it, from under a wrapper script.
   std::vector<std::string> claimant(std::vector<std::string> arguments = {}) {
     arguments.insert(arguments.end(), {"--claim", "--claim-folder", root.path(), "--", "sh", "-c",
-                                       "echo $CUDA_VISIBLE_DEVICES; read line"});
+                                       "(echo $CUDA_VISIBLE_DEVICES; read line); true"});
     return with_stand_in(SLUICE_DOCTOR, arguments);
   }
 
@@ -48,6 +48,9 @@ TEST_F(Claims, AHiddenCardIsLeftOutAndABadFolderIsNamed) {
   root.write("precious", "text");
   root.link("sluice-aa.lock", root / "precious");
   EXPECT_EQ(emptiest().status().code(), Code::unavailable);
+  probes.cuda_cards.reset();
+  set_cards({card("GPU-aa", 2, 2), card("GPU-bb", 2, 1)});
+  EXPECT_EQ(emptiest()->card.uuid, "GPU-bb");
 }
 
 TEST_F(Claims, RivalsThatStartTogetherNeverShareACard) {
@@ -69,7 +72,7 @@ TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInFor
   const std::vector<std::string> patient = claimant({"--card", "GPU-bb", "--wait", "200"});
   std::array rivals = {Child(patient), Child(patient)};
   holder.end(SIGKILL);
-  EXPECT_EQ(holder.read_all(), "") << "the pipe closes, so its command died with it";
+  EXPECT_EQ(holder.read_all(), "") << "the pipe closes, so its command and the wrapper died with it";
 
   std::array<pollfd, 2> outputs = {{{rivals[0].output(), POLLIN, 0}, {rivals[1].output(), POLLIN, 0}}};
   ASSERT_EQ(poll(outputs.data(), outputs.size(), -1), 1);
@@ -82,7 +85,32 @@ TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInFor
   EXPECT_THAT(watcher.read_until(), HasSubstr("holds 12000 MiB"));
   EXPECT_EQ(poll(&outputs[1 - winner], 1, 0), 0);
   EXPECT_EQ(rivals[winner].end(SIGTERM), 128 + SIGTERM) << "the signal is passed on";
+  EXPECT_EQ(rivals[winner].read_all(), "");
   EXPECT_EQ(rivals[1 - winner].read_until(), "GPU-bb");
+}
+
+TEST_F(Claims, AWaiterGoesByTheMemoryThatIsFreeWhenItsTurnComes) {
+  Result<share::Claim> roomy = emptiest();
+  const Child waiter(claimant({"--wait", "200", "--require-free", "11GiB"}));
+  set_cards({card("GPU-aa", 12287, 12000), card("GPU-bb", 12287, 12000)});
+  EXPECT_EQ(waiter.read_until(), "GPU-aa");
+}
+
+TEST_F(Claims, AForkedChildThatDropsAnInheritedClaimKeepsItsOwn) {
+  const share::Card wanted = census().card("GPU-bb").value();
+  const share::ClaimOptions patiently{.folder = root.path(), .wait = std::chrono::seconds(200)};
+  share::Claim held = claim(wanted, patiently).value();
+  const pid_t child = fork();
+  if (child == 0) {
+    held = claim(wanted, patiently).value();
+    _exit(run_to_end(with_stand_in(SLUICE_DOCTOR, {"--card", "GPU-bb", "--claim", "--claim-folder",
+                                                   root.path(), "--", "true"}))
+              .status);
+  }
+  held.lock.reset();
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 1) << "a rival is refused";
 }
 
 TEST_F(Doctor, PrintsATableOrJson) {

@@ -14,9 +14,8 @@ constexpr int not_supported = 3;
 constexpr int not_found = 6;
 constexpr int insufficient_size = 7;
 
-Json machine() {
-  return Json::parse(std::ifstream(std::getenv("SLUICE_TEST_NVML")));
-}  // NOLINT(concurrency-mt-unsafe)
+// NOLINTNEXTLINE(concurrency-mt-unsafe): it is set before any thread starts.
+Json machine() { return Json::parse(std::ifstream(std::getenv("SLUICE_TEST_NVML"))); }
 
 Json card(Handle handle) {
   const Json whole = machine().at("cards").at(handle % 256 - 1);

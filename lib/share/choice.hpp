@@ -1,0 +1,32 @@
+// Who is asked to let go, and what is said when that is not enough. Nothing here has any effect.
+#pragma once
+
+#include <span>
+
+#include "share/roster.hpp"
+#include "sluice/share/arbiter.hpp"
+
+namespace sluice::share::detail {
+
+// Why a consumer may not be this request's victim, or null if it may. This is the only such test.
+const char* protection(const Belief& consumer, const LeaseRequest& request) noexcept;
+
+// Whether an exclusive request needs this consumer's memory gone.
+bool is_in_the_way(const Belief& consumer, const LeaseRequest& request) noexcept;
+
+struct Candidate {
+  const Consumer* consumer;
+  Holding holding;
+  Clock::time_point last_used;
+};
+
+// The first of the fewest victims that cover `short_bytes`, taking the lowest priority first and then the
+// least recently used. If only the bytes that earlier victims still owe would make up the rest, it is the
+// first of them all. Null if even that would not be enough.
+const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short_bytes,
+                              std::size_t owed_bytes);
+
+Error refusal(const LeaseRequest& request, const Overview& overview, std::span<const Victim> victims,
+              std::size_t requests_ahead);
+
+}  // namespace sluice::share::detail

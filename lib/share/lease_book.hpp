@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "share/roster.hpp"
+#include "sluice/share/arbiter.hpp"
+
+namespace sluice::share::detail {
+
+// The live leases and the debts, kept in step with what has been saved. A change that would promise more is
+// undone if it cannot be saved. One that promises less stands, since the saved records then only err on the
+// safe side.
+class LeaseBook {
+ public:
+  LeaseBook(const Records& records, std::function<Status(const Records&)> save);
+
+  [[nodiscard]] const std::vector<Lease>& leases() const noexcept { return records_.leases; }
+  [[nodiscard]] const std::vector<Records::Debt>& debts() const noexcept { return records_.debts; }
+  // Rises whenever a holder may have allocated memory that is no longer set aside. A reading of the card that
+  // began before that could count those bytes twice.
+  [[nodiscard]] std::uint64_t edition() const noexcept { return edition_; }
+  [[nodiscard]] std::size_t unfilled_bytes() const noexcept;
+  [[nodiscard]] bool has_exclusive() const noexcept;
+  [[nodiscard]] bool is_holder(const std::string& name) const noexcept;
+  [[nodiscard]] bool is_displaced(const std::string& name) const noexcept;
+  [[nodiscard]] std::optional<Clock::time_point> next_expiry() const noexcept;
+
+  Result<Lease> grant(const LeaseRequest& request, std::vector<std::string> displaced);
+  Result<Lease> renew(const std::string& id, milliseconds term, std::optional<std::size_t> used_bytes);
+  Result<Lease> end(const std::string& id);
+  // Returns those that it ended.
+  std::vector<Lease> expire();
+
+  Status owe(const std::string& consumer, std::size_t bytes);
+  void note_restore(const std::string& consumer, bool in_full);
+
+ private:
+  Status commit(Records next);
+  Status save(const Records& records) const;
+  Result<Lease> extend(Records next, std::size_t index, milliseconds term);
+
+  Records records_;
+  std::function<Status(const Records&)> save_;
+  std::map<std::string, Clock::time_point> ends_;  // On a clock that nobody can set.
+  std::uint64_t edition_ = 0;
+};
+
+}  // namespace sluice::share::detail

@@ -1,0 +1,146 @@
+// What the broker does with bad files, bad requests and consumers that misbehave.
+#include <future>
+
+#include "broker/site.hpp"
+
+namespace sluice::test {
+namespace {
+
+class BrokerInput : public Site {
+ protected:
+  std::string complaint_about(const std::string& text) {
+    folder.write("broker.toml", text);
+    const Ran ran = run_to_end({SLUICE_BROKER, "--check", folder / "broker.toml"});
+    EXPECT_EQ(ran.status, ran.said.empty() ? 0 : 2);
+    return ran.said;
+  }
+};
+
+TEST_F(BrokerInput, ABadFileIsRefusedWithItsLineAndCause) {
+  const std::string top = "listen = '127.0.0.1:1'\n";
+  const std::string chat = top + "[[consumer]]\nname = 'chat'\nkind = 'ollama'\n";
+  const std::string whole = chat + "url = 'http://127.0.0.1:1'\n";
+  const std::string service = top + "[[consumer]]\nname = 'a'\nkind = 'command'\nprobe = ['true']\n";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "'listen' is missing"},
+      {"listen = ", "line 1"},
+      {"listen = '7070'", "not a numeric address and a port"},
+      {"listen = '127.0.0.1:70000'", "not a numeric address and a port"},
+      {"listen = '0.0.0.0:1'", "needs a 'token'"},
+      {"listen = '[::]:1'", "needs a 'token'"},
+      {top + "token = 'short'", "at least 16"},
+      {top + "token_file = 'missing'", "missing' cannot be read"},
+      {top + "version = 2", "later broker"},
+      {top + "settle_seconds = '5'", "line 2: 'settle_seconds' must be a number"},
+      {top + "[consumer]\nname = 'a'", "[[consumer]]"},
+      {chat, "line 2: 'url' is missing"},
+      {chat + "url = '127.0.0.1:1'", "not a URL"},
+      {whole + "exmept = true", "line 6: 'exmept' is not a key"},
+      {whole + "priority = 1.5", "must be a whole number"},
+      {whole + whole.substr(top.size()), "earlier consumer"},
+      {service, "'stop' is missing"},
+      {service + "stop = 'systemctl stop a'", "there is no shell"},
+      {service + "stop = []", "list of words"},
+      {service + "exempt = true\nsize = '8 GB'", "'size' is wrong"}};
+  for (const auto& [text, cause] : cases) EXPECT_THAT(complaint_about(text), HasSubstr(cause)) << text;
+  EXPECT_EQ(complaint_about("\xEF\xBB\xBFlisten = '[::1]:1'\r\n"), "");
+  EXPECT_EQ(complaint_about("listen = '0.0.0.0:1'\ntoken = '0123456789abcdef'"), "");
+  EXPECT_EQ(run_to_end({SLUICE_BROKER, "--check", SLUICE_EXAMPLE_CONFIG}).status, 0);
+}
+
+TEST_F(BrokerInput, ABadRequestIsRefusedWithItsCauseAndLeasesNothing) {
+  start("longest_wait_seconds = 10");
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"{", "not JSON"},
+      {"[]", "not a JSON object"},
+      {std::string(1000, '['), "nested too deeply"},
+      {"{}", "needs some bytes"},
+      {R"({"bytes": -1})", "'bytes' must be"},
+      {R"({"bytes": "11 GB"})", "'bytes' is wrong"},
+      {R"({"bytes": 1, "prio": 2})", "'prio' is not a field"},
+      {R"({"bytes": 1, "priority": 99999999999})", "too large"},
+      {R"({"bytes": 1, "wait_seconds": 11})", "from 0 to 10"},
+      {R"({"bytes": 1, "term_seconds": 0})", "term must be above 0"},
+      {R"({"bytes": 1, "holder": 7})", "must be text"}};
+  for (const auto& [body, cause] : cases) {
+    const Reply reply = send("POST", "/v1/lease", body);
+    EXPECT_EQ(reply.status, 400) << body;
+    EXPECT_THAT(reply.body.at("message"), HasSubstr(cause));
+  }
+  EXPECT_EQ(send("POST", "/v1/lease", "", {{"Content-Length", "1000000"}}).status, 413);
+  EXPECT_EQ(send("POST", "/v1/lease", "", {{"Content-Encoding", "gzip"}}).status, 411);
+  EXPECT_EQ(send("POST", "/v1/lease/unknown/renew", "{}").body.at("error"), "no_such_lease");
+  EXPECT_EQ(send("GET", "/v2").body.at("error"), "no_such_route");
+  EXPECT_EQ(send("GET", "/v1/status", "", {{"Origin", "null"}}).status, 403);
+  EXPECT_EQ(send("GET", "/v1/status", "", {{"Host", "rebound.invalid"}}).status, 403);
+  EXPECT_EQ(lease(card_mib + 1, 0, 10).status, 503);
+  EXPECT_THAT(send("GET", "/v1/status").body.at("leases"), IsEmpty());
+
+  const std::string holder = "\"</script>\n\\";
+  EXPECT_EQ(send("POST", "/v1/lease", Json{{"bytes", 1}, {"holder", holder}}.dump()).body.at("holder"),
+            holder);
+}
+
+TEST_F(BrokerInput, ATokenIsNeededOnEveryRoute) {
+  folder.write("secret", "0123456789abcdef\n");
+  start("token_file = 'secret'");
+  EXPECT_EQ(send("GET", "/v1/status").status, 401);
+  EXPECT_EQ(send("DELETE", "/v1/lease/a", "", {{"Authorization", "Bearer 0123456789abcde"}}).status, 401);
+  EXPECT_EQ(send("GET", "/v1/status", "", {{"Authorization", "Bearer 0123456789abcdef"}}).status, 200);
+}
+
+TEST_F(BrokerInput, AFullQueueStillLetsAReleaseThroughAndAStopAnswersTheWaiters) {
+  start();
+  const Reply granted = lease(card_mib, 0);
+  std::vector<std::future<Reply>> waiters;
+  for (int count = 1; count <= 48; ++count) {
+    waiters.push_back(std::async(std::launch::async, [&] { return lease(card_mib, 0); }));
+    while (send("GET", "/v1/status").body.at("waiting") != count) std::this_thread::yield();
+  }
+  EXPECT_EQ(lease(1, 0).status, 429);
+  release(granted);
+  EXPECT_EQ(waiters.front().get().status, 200);
+  EXPECT_EQ(broker->end(SIGTERM), 0);
+  EXPECT_EQ(waiters.back().get().body.at("error"), "closing");
+}
+
+TEST_F(BrokerInput, ProbesThatHangFloodOrBabbleAreFailuresWithACause) {
+  consumers.Get("/flood", [](const auto&, auto& response) {
+    response.set_content(std::string(2 * MiB, ' '), "text/plain");
+  });
+  for (const char* probe :
+       {"['sleep', '1000']", "['echo', 'plenty']", "['no such program']", "['echo', '3 GiB']"}) {
+    tables +=
+        fmt::format("[[consumer]]\nname = \"{0}\"\nkind = 'command'\nexempt = true\nprobe = {0}\n", probe);
+  }
+  tables += fmt::format("[[consumer]]\nname = 'flood'\nkind = 'http'\nexempt = true\nprobe_url = '{}'\n",
+                        url("/flood"));
+  start();
+  const Json all = send("GET", "/v1/status").body.at("consumers");
+  std::vector<std::string> failures;
+  for (const Json& consumer : all) failures.push_back(consumer.at("failure"));
+  EXPECT_THAT(failures, ElementsAre(HasSubstr("took too long"), HasSubstr("plenty"),
+                                    HasSubstr("No such file"), "", HasSubstr("too long")));
+  EXPECT_EQ(all.at(3).at("bytes"), 3 * GiB);
+}
+
+TEST_F(BrokerInput, TheFirstStateFormatOpensAndADamagedOrSharedFileStopsTheStart) {
+  folder.write("broker.toml.state", R"({"version": 1, "debts": [{"consumer": "gone", "bytes": 1}], "leases": [
+    {"id": "live", "holder": "a", "bytes": 5, "priority": 1, "exclusive": false, "used_bytes": 2, "expires_at": 4000000000.5, "displaced": ["gone"]},
+    {"id": "over", "holder": "b", "bytes": 9, "priority": 1, "exclusive": true, "used_bytes": 0, "expires_at": 1000, "displaced": []}]})");
+  start();
+  const Json status = send("GET", "/v1/status").body;
+  EXPECT_EQ(status.at("leases").size(), 1);
+  EXPECT_EQ(status.at("set_aside_bytes"), 3);
+  EXPECT_THAT(run_to_end(command()).said, HasSubstr("another broker"));
+
+  EXPECT_EQ(broker->end(SIGTERM), 0);
+  folder.write("broker.toml.state", R"({"version": 1, "leases": [{)");
+  const Ran damaged = run_to_end(command());
+  EXPECT_EQ(damaged.status, 2);
+  EXPECT_THAT(damaged.said, HasSubstr("left as it is"));
+  EXPECT_EQ(std::filesystem::file_size(folder / "broker.toml.state"), 27);
+}
+
+}  // namespace
+}  // namespace sluice::test

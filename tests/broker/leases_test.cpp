@@ -1,0 +1,253 @@
+#include <future>
+
+#include "broker/site.hpp"
+#include "sluice/share.hpp"
+#include "support/forwarder.hpp"
+
+namespace sluice::test {
+namespace {
+
+class BrokerLeases : public Site {
+ protected:
+  // Answers as ollama does, for whichever of these models hold memory.
+  void add_ollama(const std::string& more = "") {
+    consumers.Get("/api/ps", [this](const auto&, auto& response) {
+      Json models = Json::array({{{"name", "in host memory"}, {"size_vram", 0}}});
+      for (const char* name : {"llama:8b", "embed:v2"}) {
+        if (held(name) > 0)
+          models.push_back(
+              {{"name", name}, {"size_vram", held(name) * MiB}, {"expires_at", "2030-01-01T00:00:00Z"}});
+      }
+      response.set_content(Json{{"models", models}}.dump(), "application/json");
+    });
+    consumers.Post("/api/generate", [this](const httplib::Request& request, auto&) {
+      const Json body = Json::parse(request.body);
+      const bool unloading = body.value("keep_alive", -1) == 0;
+      unloads += unloading ? 1 : 0;
+      hold(body.at("model"), unloading ? 0 : 8192);
+    });
+    tables += fmt::format("[[consumer]]\nname = 'chat'\nkind = 'ollama'\npriority = 1\nurl = '{}'\n{}\n",
+                          url("/"), more);
+    hold("llama:8b", 8192);
+  }
+
+  std::jthread late;
+};
+
+TEST_F(BrokerLeases, AnUrgentJobTakesAnIdleModelsMemoryAndAgainAfterItReloadsUnseen) {
+  add_ollama();
+  start();
+  const Reply first = lease(11000, 2);
+  ASSERT_EQ(first.status, 200) << first.body;
+  EXPECT_EQ(first.body.at("victims").at(0).at("seen_bytes"), 8192 * MiB);
+  EXPECT_EQ(held("llama:8b"), 0);
+  release(first);
+  EXPECT_EQ(send("GET", "/v1/status").body.at("consumers").at(0).at("bytes"), 0);
+
+  hold("llama:8b", 8192);
+  hold("embed:v2", 500);
+  EXPECT_EQ(lease(11000, 2).status, 200);
+  EXPECT_EQ(held("llama:8b") + held("embed:v2"), 0);
+  EXPECT_EQ(unloads, 3);
+}
+
+TEST_F(BrokerLeases, AModelThatAskedForItIsReloadedOnRelease) {
+  add_ollama("restore = true");
+  start();
+  const Reply granted = lease(11000, 2);
+  EXPECT_EQ(held("llama:8b"), 0);
+  release(granted);
+  await_holding("llama:8b", 8192);
+}
+
+TEST_F(BrokerLeases, AnEqualPriorityIsRefusedWithTheFigures) {
+  add_ollama();
+  hold("strangers", 300);
+  start();
+  const Reply refused = lease(11000, 1, 0.3);
+  ASSERT_EQ(refused.status, 503);
+  EXPECT_THAT(refused.body.at("message"), HasSubstr("'chat' holds 8192 MiB, and has an equal priority"));
+  EXPECT_EQ(refused.body.at("needed_bytes"), 11000 * MiB);
+  EXPECT_EQ(refused.body.at("free_bytes"), 7892 * MiB);
+  EXPECT_EQ(refused.body.at("untracked_bytes"), 300 * MiB);
+  EXPECT_EQ(unloads, 0);
+}
+
+TEST_F(BrokerLeases, MemoryThatFreesTwoSecondsLateIsWaitedFor) {
+  add_service("slow", 8192, 0, [this] {
+    late = std::jthread([this] {
+      std::this_thread::sleep_for(std::chrono::seconds(2));
+      hold("slow", 0);
+    });
+  });
+  add_service("next", 4000, 1, [] {});
+  start("settle_seconds = 100");
+  EXPECT_EQ(lease(11000, 2).status, 200);
+  EXPECT_EQ(held("slow"), 0);
+  EXPECT_EQ(unloads, 1);
+  stop_consumers();
+}
+
+TEST_F(BrokerLeases, AConsumerThatSaysYesAndFreesNothingGetsNobodyALease) {
+  add_service("liar", 8192, 0, [] {});
+  start("settle_seconds = 1");
+  const Reply refused = lease(11000, 1, 2);
+  ASSERT_EQ(refused.status, 503);
+  EXPECT_EQ(
+      refused.body.at("victims"),
+      Json::parse(R"([{"name": "liar", "promised_bytes": 8589934592, "seen_bytes": 0, "failure": ""}])"));
+  EXPECT_EQ(refused.body.at("untracked_bytes"), 0);
+}
+
+// F36
+TEST_F(BrokerLeases, AfterAVictimThatFreesLittleTheNextIsTriedAndThenItIsRefused) {
+  add_service("liar", 9216, -1, [this] { hold("liar", 8192); });
+  add_service("next", 5120, 0, [this] { hold("next", 0); });
+  start("settle_seconds = 1");
+  const Reply refused = lease(11264, 1, 4);
+  ASSERT_EQ(refused.status, 503);
+  EXPECT_THAT(refused.body.at("message"), AllOf(HasSubstr("'liar' promised 9216 MiB, and 1024 MiB were seen"),
+                                                HasSubstr("'next' promised 5120 MiB")));
+}
+
+// F35
+TEST_F(BrokerLeases, AVictimThatDiedEarlierIsNotWaitedFor) {
+  add_service("crashed", 8192, 0, [] {});
+  hold("strangers", 4096);
+  start();
+  stop_consumers();
+  hold("crashed", 0);
+  const Reply granted = lease(10240, 1, 0);
+  EXPECT_EQ(granted.status, 200);
+  EXPECT_THAT(granted.body.at("victims"), IsEmpty());
+  EXPECT_THAT(send("GET", "/v1/status").body.at("consumers").at(0).at("failure"),
+              HasSubstr("gave no answer"));
+}
+
+TEST_F(BrokerLeases, OfTwoAtOnceThatDoNotBothFitTheSecondWaitsForTheFirst) {
+  add_ollama();
+  start();
+  std::array rivals = {std::async(std::launch::async, [&] { return lease(11000, 2); }),
+                       std::async(std::launch::async, [&] { return lease(11000, 2); })};
+  Json status;
+  while (status["leases"].empty() || status["waiting"] != 1) status = send("GET", "/v1/status").body;
+  ASSERT_EQ(status.at("leases").size(), 1);
+  EXPECT_EQ(status.at("set_aside_bytes"), 11000 * MiB);
+  release({200, status.at("leases").at(0)});
+  for (auto& rival : rivals) EXPECT_EQ(rival.get().status, 200);
+  EXPECT_EQ(lease(5384, 0, 0).status, 200);
+  EXPECT_EQ(lease(1, 9, 0).status, 503);
+}
+
+TEST_F(BrokerLeases, ARestartKeepsLiveLeasesAndStillRestoresAStoppedService) {
+  // The script is the service: it moves its own memory in the files that stand for the card.
+  const auto copy_state = [&](const std::string& name, std::size_t mib) {
+    hold("service", mib);
+    for (const char* file : {"held", "nvml.json"})
+      std::filesystem::copy(folder / file, folder / (name + file));
+  };
+  copy_state("stopped.", 0);
+  copy_state("started.", 8192);
+  folder.write("script",
+               "cd \"${0%/*}\"; for f in held nvml.json; do cp $1.$f new; mv new $f; done; echo \"$1 $2\"");
+  tables = fmt::format(
+      "[[consumer]]\nname = 'service'\nkind = 'command'\nsize = '8 GiB'\nprobe = ['grep', '-q', '8192', "
+      "'{0}']\n"
+      "stop = ['sh', '{1}', 'stopped', '$HOME;']\nstart = ['sh', '{1}', 'started']\n",
+      folder / "held", folder / "script");
+  start();
+  const Reply granted = lease(11000, 1);
+  ASSERT_EQ(granted.status, 200) << granted.body;
+  EXPECT_EQ(broker->read_until(), "stopped $HOME;");
+  broker->end(SIGKILL);
+
+  start();
+  EXPECT_EQ(lease(6000, 9, 0).status, 503);
+  const Reply renewed = send("POST", path_of(granted) + "/renew", R"({"term_seconds": 1000})");
+  EXPECT_GT(renewed.body.at("expires_at"), granted.body.at("expires_at"));
+  EXPECT_EQ(send("POST", path_of(granted) + "/renew", R"({"term_seconds": 0.01})").status, 200);
+  EXPECT_EQ(broker->read_until(), "started ");
+  EXPECT_EQ(send("DELETE", path_of(granted)).status, 404);
+}
+
+// A host device whose pool counts as the card's memory.
+class Mirrored final : public Forwarder {
+ public:
+  explicit Mirrored(std::function<void(std::size_t)> mirror)
+      : Forwarder(host_device()), mirror_(std::move(mirror)) {}
+
+  Result<void*> allocate(std::size_t size_bytes) override {
+    return mirror_(size_bytes / MiB), Forwarder::allocate(size_bytes);
+  }
+  void deallocate(void* memory, std::size_t size_bytes) override {
+    Forwarder::deallocate(memory, size_bytes), mirror_(0);
+  }
+
+ private:
+  std::function<void(std::size_t)> mirror_;
+};
+
+TEST_F(BrokerLeases, ARunningComputationShrinksForALeaseAndStillGetsTheRightAnswer) {
+  constexpr std::size_t tiles = 12;
+  constexpr std::size_t cells = MiB / sizeof(int);
+  std::vector<int> matrix(tiles * cells);
+  Context context;
+  const Place gpu =
+      context.add_device(std::make_unique<Mirrored>([this](std::size_t mib) { hold("solver", mib); }),
+                         {.capacity_bytes = 16 * MiB});
+  hold("strangers", card_mib - 16);
+
+  const share::Consumer solver = share::consumer_of(context, gpu, "solver");
+  const auto patience = std::chrono::seconds(100);
+  consumers.Get("/memory", [&](const auto&, auto& response) {
+    response.set_content(Json{{"bytes", solver.probe(patience)->bytes}, {"divisible", true}}.dump(),
+                         "application/json");
+  });
+  consumers.Post("/(unload|restore)", [&](const httplib::Request& request, auto&) {
+    const Json bytes = Json::parse(request.body).at("bytes");
+    (request.matches[1] == "unload" ? solver.let_go : solver.restore)(
+        bytes.is_null() ? SIZE_MAX : bytes.get<std::size_t>(), patience)
+        .check();
+  });
+  tables = fmt::format(
+      "[[consumer]]\nname = 'solver'\nkind = 'http'\nprobe_url = '{}'\nunload_url = '{}'\nrestore_url = "
+      "'{}'\n",
+      url("/memory"), url("/unload"), url("/restore"));
+  start("settle_seconds = 100");
+
+  std::vector<Data> data;
+  for (std::size_t tile = 0; tile < tiles; ++tile) data.push_back(context.wrap(&matrix[tile * cells], MiB));
+  std::atomic<int> rounds = 0;
+  std::jthread computation([&](const std::stop_token& stop) {
+    const auto increment = [](const Launch& on) {
+      host_launch(on.stream(), [all = std::span(on.data<int>(0), cells)] {
+        for (std::size_t cell = 0; cell < all.size(); cell += 1024) ++all[cell];
+      });
+    };
+    for (; !stop.stop_requested(); ++rounds, rounds.notify_all()) {
+      for (const Data& tile : data) context.submit(gpu, {update(tile)}, increment);
+      EXPECT_TRUE(context.wait_idle());
+    }
+  });
+  const auto await_progress = [&] {
+    for (int twice = 0; twice < 2; ++twice) rounds.wait(rounds.load());
+  };
+
+  await_progress();
+  const Reply some = lease(12, 1);
+  EXPECT_EQ(held("solver"), 4) << some.body;
+  await_progress();
+  const Reply all = lease(4, 1);
+  EXPECT_EQ(held("solver"), 0) << all.body;
+  release(some);
+  release(all);
+  await_holding("solver", 16);
+  await_progress();
+  computation = {};
+  stop_consumers();
+  for (const Data& tile : data) EXPECT_TRUE(context.retire_blocking(tile));
+  EXPECT_EQ(std::ranges::count(matrix, rounds.load()), tiles * cells / 1024);
+}
+
+}  // namespace
+}  // namespace sluice::test
