@@ -15,6 +15,7 @@ sluice_part(sluice-replay-parts
 sluice_program(sluice-replay SOURCES replay/main.cpp LIBRARIES sluice-replay-parts nlohmann_json::nlohmann_json)
 
 sluice_program(sluice-stress SOURCES stress/main.cpp stress/stress.cpp LIBRARIES sluice-tools)
+sluice_unity(sluice-stress)
 
 # Sanitizers bring an operator new of their own, and their timings would mean nothing.
 if(SLUICE_SANITIZE)

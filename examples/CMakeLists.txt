@@ -30,3 +30,7 @@ sluice_program(sluice-broker
   LIBRARIES sluice-tools nlohmann_json::nlohmann_json PkgConfig::httplib PkgConfig::toml)
 target_include_directories(sluice-broker PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-broker)
+
+# These two only wait, and their parsers take long to optimise.
+target_compile_options(sluice-doctor PRIVATE -O0)
+target_compile_options(sluice-broker PRIVATE -O0)

@@ -26,6 +26,7 @@ sluice_suite(sluice-test-rules
   LIBRARIES sluice::sluice)
 
 sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp LIBRARIES sluice::sluice fmt::fmt)
+sluice_unity(sluice-simulate)
 target_include_directories(sluice-simulate PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 if(NOT SLUICE_SANITIZE STREQUAL "thread")  # It has one thread.
   add_test(NAME Simulation.RandomProgramsGiveTheValuesOfASerialRun COMMAND sluice-simulate 1 3000)

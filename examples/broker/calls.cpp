@@ -10,6 +10,7 @@
 #include <csignal>
 #include <future>
 #include <regex>
+#include <thread>
 
 #include "common/text.hpp"
 #include "common/words.hpp"
@@ -21,8 +22,8 @@ namespace {
 constexpr std::size_t longest_reply_bytes = MiB;
 constexpr std::size_t longest_output_bytes = 4 * KiB;
 
-Error no_answer(const std::string& subject, const std::string& cause) {
-  return {Code::unavailable, fmt::format("{} gave no answer: {}", subject, cause)};
+Error no_answer(const std::string& subject, const std::string& cause, Code code = Code::unavailable) {
+  return {code, fmt::format("{} gave no answer: {}", subject, cause)};
 }
 
 // The child gets none of the broker's sockets, blocked signals or ignored ones.
@@ -47,19 +48,17 @@ int spawn(pid_t& pid, const Command& command, int output) {
   return error;
 }
 
-// Empty if it had to be killed. It is only reaped at the end, so its id cannot pass to another process before
-// that.
+// Empty if it took too long. One that cannot be killed, or is stuck in a driver, is left to a thread to reap.
 std::optional<int> await(pid_t pid, std::chrono::milliseconds patience) {
-  std::future<int> ended = std::async(std::launch::async, [pid] {
-    siginfo_t ignored{};
-    return waitid(P_PID, static_cast<id_t>(pid), &ignored, WEXITED | WNOWAIT);
-  });
-  const bool in_time = ended.wait_for(patience) == std::future_status::ready;
-  if (!in_time) kill(-pid, SIGKILL);
-  ended.wait();
-  int status = 0;
-  waitpid(pid, &status, 0);
-  return in_time ? std::optional(status) : std::nullopt;
+  constexpr std::chrono::milliseconds between_looks{2};
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (int status = 0; std::chrono::steady_clock::now() < deadline;
+       std::this_thread::sleep_for(between_looks)) {
+    if (waitpid(pid, &status, WNOHANG) == pid) return status;
+  }
+  kill(-pid, SIGKILL);
+  std::thread([pid] { waitpid(pid, nullptr, 0); }).detach();
+  return std::nullopt;
 }
 
 }  // namespace
@@ -87,8 +86,8 @@ Answer call(const Url& url, const std::optional<std::string>& body, std::chrono:
   const std::string subject = url.origin + url.path;
   httplib::Client client(url.origin);
   client.set_connection_timeout(patience);
-  client.set_read_timeout(patience);
-  client.set_write_timeout(patience);
+  client.set_read_timeout(patience + std::chrono::seconds(1));
+  client.set_write_timeout(patience + std::chrono::seconds(1));
   client.set_url_encode(false);
   std::string text;
   httplib::Request request;
@@ -105,7 +104,8 @@ Answer call(const Url& url, const std::optional<std::string>& body, std::chrono:
   if (!in_time) client.stop();
   const httplib::Result reply = sent.get();
   if (text.size() > longest_reply_bytes) throw no_answer(subject, "its reply is too long");
-  if (!reply) throw no_answer(subject, in_time ? to_string(reply.error()) : "it took too long");
+  if (!reply && !in_time) throw no_answer(subject, "it took too long", Code::timed_out);
+  if (!reply) throw no_answer(subject, to_string(reply.error()));
   return {subject, reply->status / 100 == 2, reply->status, std::move(text)};
 }
 
@@ -120,9 +120,8 @@ Answer call(const Command& command, bool keeps_output, std::chrono::milliseconds
   std::string text(longest_output_bytes, '\0');
   text.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(ends[0], text.data(), text.size()), 0)));
   for (const int end : ends) close(end);
-  if (!status)
-    throw no_answer(subject,
-                    error == 0 ? "it took too long, and was killed" : std::generic_category().message(error));
+  if (error != 0) throw no_answer(subject, std::generic_category().message(error));
+  if (!status) throw no_answer(subject, "it took too long, and was killed", Code::timed_out);
   if (!WIFEXITED(*status)) throw no_answer(subject, fmt::format("signal {} ended it", WTERMSIG(*status)));
   return {subject, WEXITSTATUS(*status) == 0, WEXITSTATUS(*status), std::move(text)};
 }

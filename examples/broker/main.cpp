@@ -38,6 +38,7 @@ int run(const std::string& path, bool only_checks) {
   for (const int signal : {SIGINT, SIGTERM}) sigaddset(&stops, signal);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, commands would leave no status.
 
   const share::Census census;
   const share::Card card = census.card(config.card).value();

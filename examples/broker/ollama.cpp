@@ -31,11 +31,12 @@ class Ollama {
 
   void unload(std::chrono::milliseconds patience) {
     const Clock::time_point deadline = Clock::now() + patience;
-    for (const auto& [name, model] : list(deadline)) {
-      generate({{"model", name}, {"keep_alive", 0}}, deadline);
-      const std::lock_guard lock(mutex_);
-      unloaded_.insert(name);
+    const Models models = list(deadline);
+    if (const std::lock_guard lock(mutex_); !models.empty()) {
+      unloaded_.clear();  // Room is only kept for one set of models.
+      for (const auto& [name, model] : models) unloaded_.insert(name);
     }
+    for (const auto& [name, model] : models) generate({{"model", name}, {"keep_alive", 0}}, deadline);
   }
 
   // A request with no prompt loads a model.

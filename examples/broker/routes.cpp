@@ -143,7 +143,7 @@ bool refuses(const Request& request, Response& response, const std::string& toke
 }
 
 template <class Handle>
-httplib::Server::Handler reporting_errors(Handle handle) {
+httplib::Server::Handler reporting_errors(const Handle& handle) {
   return [handle](const Request& request, Response& response) {
     try {
       handle(request, response);

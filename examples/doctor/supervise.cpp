@@ -33,9 +33,10 @@ int as_a_shell_would(int status) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : exit_signalled + WTERMSIG(status);
 }
 
-// The terminal sends its signals to the command as well.
+// The terminal sends its signals to the command as well, except for the hangup that a session's leader gets.
 extern "C" void pass_to_keeper(int signal, siginfo_t* sender, void* /*context*/) {
-  if (sender->si_code != SI_KERNEL && keeper > 0) kill(keeper, signal);
+  const bool reached_all = sender->si_code == SI_KERNEL && (signal != SIGHUP || getsid(0) != getpid());
+  if (!reached_all && keeper > 0) kill(keeper, signal);
 }
 
 std::vector<std::string> environment_for(const std::string& card_uuid) {
@@ -75,18 +76,17 @@ int keep(pid_t command, const sigset_t& signals) {
     if (ended < 0) return outcome.value_or(exit_cannot_run);
     if (ended == command) outcome = as_a_shell_would(status);
     if (ended > 0) continue;
-    for (const pid_t child : ending == 0 ? std::vector<pid_t>() : own_children()) {
+    const bool sweeps = ending == SIGKILL || (ending != 0 && outcome);
+    for (const pid_t child : sweeps ? own_children() : std::vector<pid_t>()) {
       if (told.insert(child).second) kill(child, ending);
     }
     siginfo_t sender{};
-    const int signal = sigtimedwait(&signals, &sender, ending == 0 ? nullptr : &between_looks);
+    const int signal = sigtimedwait(&signals, &sender, sweeps ? &between_looks : nullptr);
     if (signal < 0 || signal == SIGCHLD || ending == SIGKILL || sender.si_code == SI_KERNEL) continue;
-    if (signal == SIGUSR1 || signal == SIGUSR2) {
-      if (!outcome) kill(command, signal);
-    } else {
-      ending = signal == doctor_died ? SIGKILL : signal;
-      told.clear();
-    }
+    if (!outcome && signal != doctor_died) kill(command, signal);
+    if (signal == SIGUSR1 || signal == SIGUSR2) continue;
+    ending = signal == doctor_died ? SIGKILL : signal;
+    told.clear();
   }
 }
 

@@ -67,27 +67,68 @@ Result<Overview> Arbiter::State::look(Lock& lock) {
     if (card->source == Source::none) return Error(Code::device_lost, "the card's memory cannot be read");
   }
 
-  Overview now{.total_bytes = card->total_bytes,
-               .free_bytes = card->free_bytes,
-               .set_aside_bytes = detail::sum({book_.unfilled_bytes(), restoring_bytes_}),
-               .untracked_bytes = detail::minus(card->total_bytes, card->free_bytes),
-               .leases = book_.leases(),
-               .waiting = queue_.size()};
-  for (const detail::Roster::Entry& entry : roster_.entries()) {
-    const Consumer& consumer = *entry.consumer;
-    const auto setback = setbacks_.find(consumer.name);
-    now.consumers.push_back({consumer.name, consumer.priority, consumer.exempt, entry.holding.bytes,
-                             entry.holding.busy || book_.is_holder(consumer.name),
-                             setback == setbacks_.end() || !entry.probe_failure.empty()
-                                 ? entry.probe_failure
-                                 : setback->second.failure});
-    now.untracked_bytes = detail::minus(now.untracked_bytes, entry.holding.bytes);
-  }
+  Overview now{
+      .total_bytes = card->total_bytes,
+      .free_bytes = card->free_bytes,
+      .set_aside_bytes = detail::sum({book_.unfilled_bytes(), moving_bytes_, catch_up(card->free_bytes)}),
+      .untracked_bytes = detail::minus(card->total_bytes, card->free_bytes),
+      .leases = book_.leases(),
+      .waiting = queue_.size()};
   for (const Lease& lease : now.leases) {
     if (!roster_.find(lease.holder))
       now.untracked_bytes = detail::minus(now.untracked_bytes, lease.used_bytes);
   }
+  add_beliefs(now);
   return now;
+}
+
+// Forgets the memory that has come or gone as expected, and returns what loading consumers have yet to take.
+std::size_t Arbiter::State::catch_up(std::size_t free_bytes) {
+  if (free_bytes >= settling_.awaited_free_bytes) settling_ = {};
+  const auto taken_bytes = [&](const Loading& load) { return detail::minus(load.free_before, free_bytes); };
+  std::erase_if(loading_, [&](const auto& each) {
+    return taken_bytes(each.second) >= detail::most_of(each.second.bytes) ||
+           Clock::now() >= each.second.until;
+  });
+  std::size_t bytes = 0;
+  for (const auto& [consumer, load] : loading_) bytes = detail::sum({bytes, load.bytes - taken_bytes(load)});
+  return bytes;
+}
+
+// One that does not answer is believed to hold what it last did, unless the card shows that it cannot: then
+// it has died.
+void Arbiter::State::add_beliefs(Overview& now) {
+  const std::vector<detail::Roster::Entry> entries = roster_.entries();
+  for (const detail::Roster::Entry& entry : entries) {
+    if (entry.probe_failure.empty())
+      now.untracked_bytes = detail::minus(now.untracked_bytes, entry.holding.bytes);
+  }
+  for (const detail::Roster::Entry& entry : entries) {
+    const Consumer& consumer = *entry.consumer;
+    Belief& belief = now.consumers.emplace_back(
+        Belief{consumer.name, consumer.priority, consumer.exempt, entry.holding.bytes,
+               entry.holding.busy || book_.is_holder(consumer.name), entry.probe_failure});
+    if (!entry.probe_failure.empty()) {
+      if (now.untracked_bytes < belief.bytes / 2) belief.bytes = 0;
+      now.untracked_bytes = detail::minus(now.untracked_bytes, belief.bytes);
+    } else if (const auto setback = setbacks_.find(consumer.name); setback != setbacks_.end()) {
+      belief.failure = setback->second.failure;
+    }
+  }
+}
+
+// A consumer that resizes may free all that it has before it allocates again, so its whole new size is set
+// aside.
+Status Arbiter::State::tell(Lock& lock, const Consumer& consumer, std::size_t moving_bytes,
+                            Callback<Status()> call) {
+  asked_ = &consumer;
+  moving_bytes_ = moving_bytes;
+  Status outcome = unlocked(lock, std::move(call));
+  asked_ = nullptr;
+  moving_bytes_ = 0;
+  book_.note_allocation();
+  changed_.notify_all();
+  return outcome;
 }
 
 Result<Overview> Arbiter::State::overview() {

@@ -8,6 +8,7 @@ namespace sluice::share {
 namespace {
 
 using detail::minus;
+using detail::most_of;
 using detail::sum;
 
 struct Tally {
@@ -21,9 +22,6 @@ Tally tally_of(const std::vector<Victim>& victims) {
     tally = {sum({tally.promised_bytes, victim.promised_bytes}), sum({tally.seen_bytes, victim.seen_bytes})};
   return tally;
 }
-
-// A consumer's own figure can be somewhat more than the card gets back.
-std::size_t most_of(std::size_t bytes) noexcept { return bytes - bytes / 10; }
 
 // One that kept its word may be asked again, if it has reloaded or has more to give.
 bool has_let_down(const std::vector<Victim>& victims, const std::string& name) {
@@ -56,14 +54,14 @@ Decision Arbiter::State::serve(Lock& lock, Waiter& waiter) {
       return {detail::refusal(waiter.request, *now, waiter.victims, static_cast<std::size_t>(ahead)),
               waiter.victims, *now};
     }
-    const bool is_its_turn = may_reclaim(waiter, *now);
+    const bool is_its_turn = may_reclaim(waiter);
     if (!just_probed && (is_its_turn || is_over)) {
       probe(lock, std::clamp<std::chrono::milliseconds>(time_left, least_patience, probe_patience));
       just_probed = true;
       continue;
     }
     just_probed = false;
-    if (is_its_turn && reclaim(lock, waiter, *now)) continue;
+    if (is_its_turn && (reclaim(lock, waiter, *now, false) || reclaim(lock, waiter, *now, true))) continue;
     changed_.wait_until(lock, std::min(waiter.deadline, Clock::now() + poll_));
   }
 }
@@ -93,13 +91,12 @@ Decision Arbiter::State::grant(Waiter& waiter, Overview now) {
   return {book_.grant(waiter.request, std::move(displaced)), waiter.victims, std::move(now)};
 }
 
-bool Arbiter::State::may_reclaim(const Waiter& waiter, const Overview& now) {
-  if (now.free_bytes >= settling_.awaited_free_bytes) settling_ = {};
+bool Arbiter::State::may_reclaim(const Waiter& waiter) const {
   return queue_.front() == &waiter && !asked_ && Clock::now() >= settling_.until && !book_.has_exclusive();
 }
 
 // Returns whether it asked anybody.
-bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now) {
+bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow) {
   const LeaseRequest& request = waiter.request;
   if (request.exclusive && !now.leases.empty()) return false;
   std::vector<detail::Candidate> candidates;
@@ -109,7 +106,8 @@ bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now) {
     const Belief& belief = now.consumers[index];
     if (detail::protection(belief, request)) {
       if (detail::is_in_the_way(belief, request)) return false;
-    } else if (!has_let_down(waiter.victims, belief.name)) {
+    } else if (!has_let_down(waiter.victims, belief.name) ||
+               (retries_the_slow && waiter.slow_victims.contains(belief.name))) {
       candidates.push_back({entries[index].consumer,
                             {belief.bytes, false, entries[index].holding.divisible},
                             entries[index].last_used});
@@ -136,19 +134,26 @@ void Arbiter::State::ask(Lock& lock, Waiter& waiter, const detail::Candidate& vi
       victim.holding.divisible ? std::min(victim.holding.bytes, short_bytes) : victim.holding.bytes;
   Status outcome = consumer.restore ? book_.owe(consumer.name, victim.holding.bytes) : Status();
   if (outcome) {
-    const auto patience =
-        std::min(settle_, std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now()));
-    asked_ = &consumer;
-    outcome = unlocked(lock, [&] {
-      return detail::attempt(consumer.let_go, bytes, std::max(patience, std::chrono::milliseconds(1)));
-    });
-    asked_ = nullptr;
+    // One that shrinks does so between its tasks, however long they are.
+    const auto time_left =
+        std::max(std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now()),
+                 std::chrono::milliseconds(1));
+    const auto patience = victim.holding.divisible ? time_left : std::min(settle_, time_left);
+    outcome = tell(lock, consumer, victim.holding.bytes - bytes,
+                   [&] { return detail::attempt(consumer.let_go, bytes, patience); });
   }
   waiter.victims.push_back({consumer.name, outcome ? bytes : 0, 0, outcome ? "" : outcome.message()});
   waiter.free_before_last_victim = free_bytes;
-  if (!outcome) return;
-  roster_.note_promise(consumer, bytes);
-  settling_ = {Clock::now() + settle_, sum({free_bytes, most_of(bytes)})};
+  waiter.slow_victims.erase(consumer.name);
+  if (outcome) {
+    roster_.note_promise(consumer, bytes);
+    loading_.erase(&consumer);
+  } else if (outcome.code() == Code::timed_out) {
+    waiter.slow_victims.insert(consumer.name);  // It may yet be at it.
+  } else {
+    return;
+  }
+  settling_ = {Clock::now() + settle_, sum({free_bytes, most_of(bytes)}), &consumer};
 }
 
 }  // namespace sluice::share

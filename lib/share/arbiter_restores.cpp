@@ -38,30 +38,39 @@ bool Arbiter::State::is_due(const std::string& consumer) const {
 // takes a part, or a stranger could keep it waiting for ever.
 void Arbiter::State::restore(Lock& lock, const std::string& name) {
   constexpr std::size_t least_part = 4;
+  constexpr int settles_to_load = 6;
   constexpr std::chrono::milliseconds patience = std::chrono::minutes(1);
   constexpr std::chrono::milliseconds longest_pause = std::chrono::minutes(5);
   probe(lock, probe_patience);
   const Result<Overview> now = look(lock);
-  if (!now || !is_due(name)) return;
-
   const Consumer& consumer = *roster_.find(name);
+  const bool is_still_letting_go = settling_.victim == &consumer && Clock::now() < settling_.until;
+  if (!now || !is_due(name) || is_still_letting_go) return;
+
   const std::vector<detail::Roster::Entry> entries = roster_.entries();
-  const Holding holding = std::ranges::find(entries, &consumer, &detail::Roster::Entry::consumer)->holding;
-  const std::size_t missing_bytes =
-      detail::minus(std::ranges::find(book_.debts(), name, &Records::Debt::consumer)->bytes, holding.bytes);
+  const bool divisible =
+      std::ranges::find(entries, &consumer, &detail::Roster::Entry::consumer)->holding.divisible;
+  const std::size_t held_bytes = std::ranges::find(now->consumers, name, &Belief::name)->bytes;
+  const std::size_t owed_bytes = std::ranges::find(book_.debts(), name, &Records::Debt::consumer)->bytes;
+  if (!divisible &&
+      held_bytes >= detail::most_of(owed_bytes)) {  // It never let go, or has loaded again by itself.
+    setbacks_.erase(name);
+    return book_.forgive(name);
+  }
+  const std::size_t kept_bytes = divisible ? held_bytes : 0;
+  const std::size_t missing_bytes = detail::minus(owed_bytes, kept_bytes);
   const std::size_t room_bytes = detail::minus(now->free_bytes, now->set_aside_bytes);
   const bool in_full = room_bytes >= missing_bytes;
-  if (!in_full && (!holding.divisible || room_bytes <= missing_bytes / least_part)) return;
+  if (!in_full && (!divisible || room_bytes <= missing_bytes / least_part)) return;
 
-  asked_ = &consumer;
-  restoring_bytes_ = std::min(room_bytes, missing_bytes);
-  const Status outcome = unlocked(lock, [&] {
-    return detail::attempt(consumer.restore, in_full ? SIZE_MAX : holding.bytes + room_bytes, patience);
+  const std::size_t new_bytes = kept_bytes + std::min(room_bytes, missing_bytes);
+  const Status outcome = tell(lock, consumer, new_bytes, [&] {
+    return detail::attempt(consumer.restore, in_full ? SIZE_MAX : new_bytes, patience);
   });
-  asked_ = nullptr;
-  restoring_bytes_ = 0;
-  book_.note_restore(name, in_full && outcome.ok());
-  changed_.notify_all();
+  if (!divisible && (outcome || outcome.code() == Code::timed_out)) {
+    loading_[&consumer] = {Clock::now() + settles_to_load * settle_, new_bytes, now->free_bytes};
+  }
+  if (in_full && outcome) book_.forgive(name);
   if (in_full && outcome) return void(setbacks_.erase(name));
   Setback& setback = setbacks_[name];
   setback.failure = outcome ? "" : "it could not be restored: " + outcome.message();

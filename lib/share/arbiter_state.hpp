@@ -10,6 +10,7 @@
 
 #include <condition_variable>
 #include <list>
+#include <set>
 #include <thread>
 
 #include "share/choice.hpp"
@@ -41,6 +42,8 @@ class Arbiter::State {
     const LeaseRequest& request;
     Clock::time_point deadline;
     std::vector<Victim> victims = {};
+    std::set<std::string> slow_victims =
+        {};  // They ran out of time, and may be asked again if nobody else will do.
     std::size_t free_before_last_victim = 0;
   };
 
@@ -48,6 +51,14 @@ class Arbiter::State {
   struct Settling {
     Clock::time_point until;
     std::size_t awaited_free_bytes = 0;
+    const Consumer* victim = nullptr;
+  };
+
+  // A consumer that has been told to load again may allocate long after it answers.
+  struct Loading {
+    Clock::time_point until;
+    std::size_t bytes = 0;
+    std::size_t free_before = 0;
   };
 
   struct Setback {
@@ -66,6 +77,9 @@ class Arbiter::State {
 
   // In arbiter.cpp.
   Result<Overview> look(Lock& lock);
+  std::size_t catch_up(std::size_t free_bytes);
+  void add_beliefs(Overview& now);
+  Status tell(Lock& lock, const Consumer& consumer, std::size_t moving_bytes, Callback<Status()> call);
   void probe(Lock& lock, std::chrono::milliseconds patience);
   void expire();
 
@@ -73,8 +87,8 @@ class Arbiter::State {
   Decision serve(Lock& lock, Waiter& waiter);
   [[nodiscard]] bool can_grant(const Waiter& waiter, const Overview& now) const;
   Decision grant(Waiter& waiter, Overview now);
-  [[nodiscard]] bool may_reclaim(const Waiter& waiter, const Overview& now);
-  bool reclaim(Lock& lock, Waiter& waiter, const Overview& now);
+  [[nodiscard]] bool may_reclaim(const Waiter& waiter) const;
+  bool reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow);
   void ask(Lock& lock, Waiter& waiter, const detail::Candidate& victim, std::size_t short_bytes,
            std::size_t free_bytes);
 
@@ -93,7 +107,8 @@ class Arbiter::State {
   detail::LeaseBook book_;
   std::list<Waiter*> queue_;         // By priority, and then by arrival.
   const Consumer* asked_ = nullptr;  // Is being told to let go, or to load again. One is, at most.
-  std::size_t restoring_bytes_ = 0;
+  std::size_t moving_bytes_ = 0;     // What it may allocate meanwhile.
+  std::map<const Consumer*, Loading> loading_;
   Settling settling_;
   std::map<std::string, Setback> setbacks_;
   bool closed_ = false;

@@ -8,6 +8,9 @@
 
 namespace sluice::share::detail {
 
+// A consumer's own figure can be somewhat off what the card sees.
+constexpr std::size_t most_of(std::size_t bytes) noexcept { return bytes - bytes / 10; }
+
 // Why a consumer may not be this request's victim, or null if it may. This is the only such test.
 const char* protection(const Belief& consumer, const LeaseRequest& request) noexcept;
 

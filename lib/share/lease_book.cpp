@@ -107,9 +107,7 @@ Status LeaseBook::owe(const std::string& consumer, std::size_t bytes) {
   return commit(std::move(next));
 }
 
-void LeaseBook::note_restore(const std::string& consumer, bool in_full) {
-  ++edition_;
-  if (!in_full) return;
+void LeaseBook::forgive(const std::string& consumer) {
   std::erase_if(records_.debts, [&](const Records::Debt& debt) { return debt.consumer == consumer; });
   static_cast<void>(save(records_));
 }

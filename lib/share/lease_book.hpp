@@ -17,7 +17,7 @@ class LeaseBook {
 
   [[nodiscard]] const std::vector<Lease>& leases() const noexcept { return records_.leases; }
   [[nodiscard]] const std::vector<Records::Debt>& debts() const noexcept { return records_.debts; }
-  // Rises whenever a holder may have allocated memory that is no longer set aside. A reading of the card that
+  // Rises whenever somebody may have allocated memory that is no longer set aside. A reading of the card that
   // began before that could count those bytes twice.
   [[nodiscard]] std::uint64_t edition() const noexcept { return edition_; }
   [[nodiscard]] std::size_t unfilled_bytes() const noexcept;
@@ -33,7 +33,8 @@ class LeaseBook {
   std::vector<Lease> expire();
 
   Status owe(const std::string& consumer, std::size_t bytes);
-  void note_restore(const std::string& consumer, bool in_full);
+  void forgive(const std::string& consumer);
+  void note_allocation() noexcept { ++edition_; }
 
  private:
   Status commit(Records next);

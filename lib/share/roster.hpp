@@ -17,6 +17,8 @@ template <class Function, class... Arguments>
 auto attempt(const Function& function, const Arguments&... arguments) -> decltype(function(arguments...)) {
   try {
     return function(arguments...);
+  } catch (const Error& error) {
+    return error;
   } catch (...) {
     return Error(Code::task_failed, sluice::detail::exception_text());
   }

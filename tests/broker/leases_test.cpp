@@ -149,7 +149,7 @@ TEST_F(BrokerLeases, ARestartKeepsLiveLeasesAndStillRestoresAStoppedService) {
   copy_state("stopped.", 0);
   copy_state("started.", 8192);
   folder.write("script",
-               "cd \"${0%/*}\"; for f in held nvml.json; do cp $1.$f new; mv new $f; done; echo \"$1 $2\"");
+               R"(cd "${0%/*}"; for f in held nvml.json; do cp $1.$f new; mv new $f; done; echo "$1 $2")");
   tables = fmt::format(
       "[[consumer]]\nname = 'service'\nkind = 'command'\nsize = '8 GiB'\nprobe = ['grep', '-q', '8192', "
       "'{0}']\n"

@@ -77,7 +77,7 @@ class Site : public testing::Test {
     // A machine's real NVML must not list its real cards.
     folder.write("no-cards.json", R"({"init_reply": 9})");
     return {"env",
-            "LD_LIBRARY_PATH=" SLUICE_STAND_INS,
+            std::string("LD_LIBRARY_PATH=") + SLUICE_STAND_INS,
             "SLUICE_TEST_NVML=" + folder / "no-cards.json",
             SLUICE_CUDA_ON_CPU,
             "--memory",
@@ -88,8 +88,8 @@ class Site : public testing::Test {
             SLUICE_BROKER,
             folder / "broker.toml"};
 #else
-    return {"env", "LD_LIBRARY_PATH=" SLUICE_STAND_INS, "SLUICE_TEST_NVML=" + folder / "nvml.json",
-            SLUICE_BROKER, folder / "broker.toml"};
+    return {"env", std::string("LD_LIBRARY_PATH=") + SLUICE_STAND_INS,
+            "SLUICE_TEST_NVML=" + folder / "nvml.json", SLUICE_BROKER, folder / "broker.toml"};
 #endif
   }
 

@@ -25,6 +25,8 @@ class Arbitration : public testing::Test {
     bool divisible = false;
     bool answers = true;
     bool obeys = true;
+    int timeouts = 0;  // Before it obeys.
+    bool loads_late = false;
     std::size_t keeps = 0;  // After it has said yes.
   };
 
@@ -58,7 +60,8 @@ class Arbitration : public testing::Test {
     };
     if (!first.restores) return consumer;
     consumer.restore = [this, name, whole = first.held](std::size_t most_bytes, auto /*patience*/) {
-      return note("+" + name, name, [&](Fake&) { return std::min(whole, most_bytes / MiB); });
+      return note("+" + name, name,
+                  [&](Fake& fake) { return fake.loads_late ? 0 : std::min(whole, most_bytes / MiB); });
     };
     return consumer;
   }
@@ -69,6 +72,7 @@ class Arbitration : public testing::Test {
     calls.push_back(call);
     called.notify_all();
     Fake& fake = fakes.at(name);
+    if (fake.timeouts-- > 0) return Error(Code::timed_out, "it took too long");
     if (!fake.obeys) return Error(Code::busy, "it said no");
     fake.held = next(fake);
     return {};
@@ -268,6 +272,74 @@ TEST_F(Arbitration, ADivisibleConsumerGivesOnlyWhatIsShortAndTakesBackWhatThereI
   });
   first_calls(3);
   meanwhile([&] { EXPECT_EQ(fakes["pool"].held, 14); });
+}
+
+TEST_F(Arbitration, APoolThatIsBeingReplacedIsNotFree) {
+  std::atomic<std::size_t> pool = 14;
+  std::optional<Code> in_the_gap;
+  const auto replace_pool = [&](std::size_t bytes, auto /*patience*/) {
+    const std::size_t smaller = pool.exchange(0) - bytes / MiB;
+    in_the_gap = ask(8, 0, 0s).lease.status().code();
+    pool = smaller;
+    return Status();
+  };
+  arbiter.emplace(
+      [&] {
+        return share::Card{
+            .source = share::Source::nvml, .total_bytes = 16 * MiB, .free_bytes = (16 - pool) * MiB};
+      },
+      std::vector<share::Consumer>{{.name = "pool",
+                                    .probe = [&](auto) { return share::Holding{pool * MiB, false, true}; },
+                                    .let_go = replace_pool}});
+  EXPECT_TRUE(ask(6, 1).lease);
+  EXPECT_EQ(in_the_gap, Code::out_of_device_memory);
+}
+
+TEST_F(Arbitration, TheRoomOfOneThatIsStillLoadingIsKept) {
+  start({{"service", {.held = 8, .restores = true, .loads_late = true}}}, {.settle = 200s, .poll = 1ms});
+  EXPECT_TRUE(arbiter->release(ask(11, 1).lease->id));
+  first_calls(2);
+  EXPECT_FALSE(ask(11, 0, soon).lease);
+  meanwhile([&] { fakes["service"].held = 8; });
+  EXPECT_TRUE(ask(8, 0).lease);
+}
+
+TEST_F(Arbitration, OneWhoseMemoryCameTooLateIsStillRestoredAndOneThatReloadedItselfIsNot) {
+  std::promise<void> settled;
+  const auto save = [&](const share::Records& records) {
+    if (records.debts.empty() && calls_so_far().size() == 4) settled.set_value();
+    return Status();
+  };
+  start({{"model", {.held = 8, .restores = true, .keeps = 8}}}, {.settle = 200s, .poll = 1ms, .save = save});
+  EXPECT_FALSE(ask(11, 1, 500ms).lease);
+  for (int round = 0; round < 200; ++round) ASSERT_TRUE(arbiter->overview());
+  meanwhile([&] { fakes["model"].held = fakes["model"].keeps = 0; });
+  EXPECT_THAT(first_calls(2), ElementsAre("-model", "+model"));
+
+  const std::string id = ask(9, 1).lease->id;
+  meanwhile([&] {
+    fakes["model"].held = 8;
+    calls.emplace_back("by itself");
+  });
+  EXPECT_TRUE(arbiter->release(id));
+  settled.get_future().wait();
+  arbiter.reset();
+  EXPECT_EQ(calls.back(), "by itself");
+}
+
+// F35
+TEST_F(Arbitration, AConsumerThatHasDiedDoesNotBlockAnExclusiveLease) {
+  strangers = 1;
+  start({{"crashed", {8}}});
+  meanwhile([&] { fakes["crashed"] = {.answers = false, .obeys = false}; });
+  EXPECT_TRUE(arbiter->lease({.priority = 1, .exclusive = true, .wait = 0s}).lease);
+}
+
+TEST_F(Arbitration, OneThatRanOutOfTimeIsAskedAgainIfNobodyElseWillDo) {
+  start({{"slow", {.held = 8, .timeouts = 2}}, {"other", {4, 1}}});
+  EXPECT_THAT(ask(8, 2).lease->displaced, ElementsAre("slow", "other"));
+  EXPECT_TRUE(ask(8, 2).lease);
+  EXPECT_THAT(calls_so_far(), ElementsAre("-slow", "-other", "-slow", "-slow"));
 }
 
 TEST_F(Arbitration, NothingIsPromisedThatCouldNotBeSaved) {

@@ -91,7 +91,8 @@ struct Records {
 
 /// For Arbiter's constructor.
 struct ArbiterOptions {
-  /// How long a victim has to answer, and then how long its memory has to come back before the next is tried.
+  /// How long a victim has to answer, unless it is divisible, and then how long its memory has to come back
+  /// before the next is tried. A restored consumer's room is kept for six times this.
   std::chrono::milliseconds settle = std::chrono::seconds(5);
   /// How often the card is read while a request waits.
   std::chrono::milliseconds poll = std::chrono::milliseconds(100);

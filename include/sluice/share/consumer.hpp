@@ -14,9 +14,10 @@ namespace sluice::share {
 
 /// What a consumer says of itself.
 struct Holding {
-  std::size_t bytes = 0;   ///< What it could give back now.
-  bool busy = false;       ///< It cannot yield without losing work.
-  bool divisible = false;  ///< It can give back a part, and take a part again.
+  std::size_t bytes = 0;  ///< What it could give back now.
+  bool busy = false;      ///< It cannot yield without losing work.
+  bool divisible =
+      false;  ///< It can give back a part, and take a part again, and has done so when it answers.
   /// How long it has gone unused. Without this, it was last used when its holding last grew or its last lease
   /// ended.
   std::optional<std::chrono::milliseconds> idle_for = {};
@@ -31,7 +32,7 @@ struct Consumer {
   /// Asks what it really holds.
   std::function<Result<Holding>(std::chrono::milliseconds patience)> probe = {};
   /// Asks for `bytes`. One that is not divisible gives everything. Success is a promise: the memory may come
-  /// later.
+  /// later. After Code::timed_out it may be asked again.
   std::function<Status(std::size_t bytes, std::chrono::milliseconds patience)> let_go = {};
   /// Lets it load again. `most_bytes` is `SIZE_MAX`, unless it is divisible and there is room for only that
   /// much in all. Leave this empty for a consumer that reloads when it is next used.
