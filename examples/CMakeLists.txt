@@ -21,6 +21,12 @@ sluice_program(sluice-doctor
   LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
 target_include_directories(sluice-doctor PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-doctor)
+target_compile_options(sluice-doctor PRIVATE -O0)  # It only waits, and its parsers take long to optimise.
+
+# ThreadSanitizer cannot see inside cpp-httplib, and reports its statics.
+if(SLUICE_SANITIZE STREQUAL "thread")
+  return()
+endif()
 
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus>=3)
@@ -30,7 +36,4 @@ sluice_program(sluice-broker
   LIBRARIES sluice-tools nlohmann_json::nlohmann_json PkgConfig::httplib PkgConfig::toml)
 target_include_directories(sluice-broker PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-broker)
-
-# These two only wait, and their parsers take long to optimise.
-target_compile_options(sluice-doctor PRIVATE -O0)
-target_compile_options(sluice-broker PRIVATE -O0)
+target_compile_options(sluice-broker PRIVATE -O0)  # As for the doctor.

@@ -7,7 +7,7 @@ function(sluice_suite target)
   sluice_program(${target} ${ARGN} GTest::gmock_main)
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   sluice_unity(${target})
-  target_compile_options(${target} PRIVATE -O0)  # Assertion macros take minutes to optimise.
+  target_compile_options(${target} PRIVATE -O0 -fno-sanitize=undefined)  # Either takes minutes over assertion macros.
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1 max_success=200")
 endfunction()
@@ -57,7 +57,7 @@ function(sluice_stand_in target name)
   add_library(${target} SHARED ${ARGN})
   sluice_configure(${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand-ins)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE -O0 -fno-sanitize=undefined)
 endfunction()
 sluice_stand_in(sluice-nvml-stand-in nvidia-ml support/nvml_stand_in.cpp)
 target_link_libraries(sluice-nvml-stand-in PRIVATE nlohmann_json::nlohmann_json)
@@ -72,20 +72,22 @@ target_include_directories(sluice-test-share PRIVATE "${PROJECT_SOURCE_DIR}/lib"
 target_compile_definitions(sluice-test-share PRIVATE
   SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_DOCTOR="$<TARGET_FILE:sluice-doctor>")
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-sluice_suite(sluice-test-broker
-  SOURCES broker/input_test.cpp broker/leases_test.cpp
-  LIBRARIES sluice-tools nlohmann_json::nlohmann_json PkgConfig::httplib)
-add_dependencies(sluice-test-broker sluice-broker sluice-nvml-stand-in sluice-no-driver)
-target_compile_definitions(sluice-test-broker PRIVATE
-  SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_BROKER="$<TARGET_FILE:sluice-broker>"
-  SLUICE_EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/examples/broker/broker.toml")
-# The CPU stand-in for CUDA, if it lies beside the checkout and has what it needs to build itself.
-set(cuda_on_cpu "${PROJECT_SOURCE_DIR}/../shared/cuda-on-cpu/run")
-find_file(SLUICE_LAPACKE_HEADER lapacke.h)
-if(SLUICE_HAS_CUDA AND CUDAToolkit_VERSION_MAJOR EQUAL 13 AND SLUICE_LAPACKE_HEADER AND EXISTS "${cuda_on_cpu}")
-  target_compile_definitions(sluice-test-broker PRIVATE SLUICE_CUDA_ON_CPU="${cuda_on_cpu}")
+if(TARGET sluice-broker)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+  sluice_suite(sluice-test-broker
+    SOURCES broker/input_test.cpp broker/leases_test.cpp
+    LIBRARIES sluice-tools nlohmann_json::nlohmann_json PkgConfig::httplib)
+  add_dependencies(sluice-test-broker sluice-broker sluice-nvml-stand-in sluice-no-driver)
+  target_compile_definitions(sluice-test-broker PRIVATE
+    SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_BROKER="$<TARGET_FILE:sluice-broker>"
+    SLUICE_EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/examples/broker/broker.toml")
+  # The CPU stand-in for CUDA, if it lies beside the checkout and has what it needs to build itself.
+  set(cuda_on_cpu "${PROJECT_SOURCE_DIR}/../shared/cuda-on-cpu/run")
+  find_file(SLUICE_LAPACKE_HEADER lapacke.h)
+  if(SLUICE_HAS_CUDA AND CUDAToolkit_VERSION_MAJOR EQUAL 13 AND SLUICE_LAPACKE_HEADER AND EXISTS "${cuda_on_cpu}")
+    target_compile_definitions(sluice-test-broker PRIVATE SLUICE_CUDA_ON_CPU="${cuda_on_cpu}")
+  endif()
 endif()
 
 sluice_program(sluice-test-static SOURCES programs/static_context.cpp LIBRARIES sluice-tools)

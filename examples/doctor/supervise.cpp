@@ -127,11 +127,13 @@ int supervise(std::vector<std::string> command, const std::string& card_uuid) {
 
   struct sigaction action{};
   action.sa_sigaction = pass_to_keeper;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_flags = SA_SIGINFO;
   for (const int signal : passed_on) sigaction(signal, &action, nullptr);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   int status = 0;
-  if (waitpid(keeper, &status, 0) < 0) throw std::system_error(errno, std::generic_category(), "waitpid");
+  while (waitpid(keeper, &status, 0) < 0) {
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "waitpid");
+  }
   keeper = 0;
   return as_a_shell_would(status);
 }
