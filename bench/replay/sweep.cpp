@@ -13,8 +13,9 @@ std::size_t largest_task_bytes(const graph::Graph& graph) {
     std::set<graph::DataId> counted;
     std::size_t bytes = 0;
     for (const graph::Access& access : task.accesses) {
-      if (counted.insert(access.data).second)
+      if (counted.insert(access.data).second) {
         bytes = std::min(bytes + footprint(graph[access.data].size_bytes), SIZE_MAX / 2);
+      }
     }
     largest = std::max(largest, bytes);
   }

@@ -32,7 +32,7 @@ Verifier::Verifier(const Trace& trace, const Hardware& hardware, std::size_t dev
       pattern_(pattern_bytes(trace.graph)),
       scratch_(hardware.kind() == Kind::cuda ? devices * scratches_per_device : 0),
       scratch_pages_(scratch_.size() * scratch_bytes) {
-  std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp): a failure should repeat.
+  std::mt19937_64 random(1);  // A failure should repeat.
   std::generate_n(reinterpret_cast<std::uint64_t*>(pattern_.data()), pattern_.size() / sizeof(std::uint64_t),
                   std::ref(random));
   std::iota(last_value_.begin(), last_value_.end(), 0);

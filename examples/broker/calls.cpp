@@ -76,9 +76,10 @@ Url parse_url(const std::string& text) {
 }
 
 void Answer::check() const {
-  if (!succeeded)
+  if (!succeeded) {
     throw Error(Code::task_failed, fmt::format("{} gave status {}{}", subject, status,
                                                text.empty() ? "" : ": " + tools::quote(text)));
+  }
 }
 
 // The client's own timeouts are for each read, so another thread holds it to the whole.
@@ -112,8 +113,9 @@ Answer call(const Url& url, const std::optional<std::string>& body, std::chrono:
 Answer call(const Command& command, bool keeps_output, std::chrono::milliseconds patience) {
   const std::string subject = tools::quote(command.front());
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
     throw no_answer(subject, std::generic_category().message(errno));
+  }
   pid_t pid = 0;
   const int error = spawn(pid, command, keeps_output ? ends[1] : STDERR_FILENO);
   const std::optional<int> status = error == 0 ? await(pid, patience) : std::nullopt;

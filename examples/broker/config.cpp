@@ -33,8 +33,9 @@ std::string checked_token(std::string token) {
   constexpr std::size_t shortest = 16;
   while (token.ends_with('\n') || token.ends_with('\r')) token.pop_back();
   if (token.size() >= shortest &&
-      std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; }))
+      std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
     return token;
+  }
   throw Error(Code::invalid_argument,
               fmt::format("a token is at least {} printable ASCII characters, with no spaces", shortest));
 }
@@ -47,9 +48,10 @@ share::Consumer read_adapter(Section& section) {
     return ollama_consumer(server, section.flag("restore"));
   }
   const std::optional<std::size_t> size_bytes = section.parsed("size", tools::parse_size);
-  if (kind == "http")
+  if (kind == "http") {
     return http_consumer(
         {section.required("probe_url", url("probe_url")), url("unload_url"), url("restore_url")}, size_bytes);
+  }
   if (kind == "command") {
     return command_consumer({section.required("probe", section.command("probe")), section.command("stop"),
                              section.command("start")},
@@ -64,11 +66,13 @@ share::Consumer read_consumer(Section section, const std::vector<share::Consumer
   consumer.priority = section.integer("priority", 0);
   consumer.exempt = section.flag("exempt");
   section.refuse_other_keys();
-  if (std::ranges::count(earlier, consumer.name, &share::Consumer::name) > 0)
+  if (std::ranges::count(earlier, consumer.name, &share::Consumer::name) > 0) {
     section.refuse("name", "is that of an earlier consumer");
-  if (!consumer.let_go && !consumer.exempt)
+  }
+  if (!consumer.let_go && !consumer.exempt) {
     section.refuse(section.text("kind") == "http" ? "unload_url" : "stop",
                    "is missing, and the consumer is not exempt");
+  }
   return consumer;
 }
 
@@ -85,8 +89,9 @@ toml::table parse_toml(const std::filesystem::path& path) {
 
 bool is_loopback(const std::string& address) {
   constexpr std::uint32_t loopback_network = 127;
-  if (in_addr four{}; inet_pton(AF_INET, address.c_str(), &four) == 1)
+  if (in_addr four{}; inet_pton(AF_INET, address.c_str(), &four) == 1) {
     return ntohl(four.s_addr) >> 24U == loopback_network;
+  }
   in6_addr six{};
   return inet_pton(AF_INET6, address.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six);
 }
@@ -113,8 +118,9 @@ Config read_config(const std::filesystem::path& path) {
   std::tie(config.address, config.port) = top.required("listen", listen);
   if (token && filed_token) top.refuse("token", "and 'token_file' are both given");
   config.token = token.value_or(filed_token.value_or(""));
-  if (config.token.empty() && !is_loopback(config.address))
+  if (config.token.empty() && !is_loopback(config.address)) {
     top.refuse("listen", "is not loopback, which needs a 'token' or a 'token_file'");
+  }
   if (!consumers) return config;
   if (!consumers->is_array_of_tables()) top.refuse("consumer", "must be written [[consumer]]");
   for (const toml::node& each : *consumers->as_array()) {

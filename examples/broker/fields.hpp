@@ -81,8 +81,9 @@ class Fields {
     const auto value = get<double>(key, &Json::is_number, "a number");
     if (!value) return std::nullopt;
     const std::chrono::duration<double> given(*value);
-    if (*value < 0 || given > most)
+    if (*value < 0 || given > most) {
       refuse(key, fmt::format("must be from 0 to {:g}", std::chrono::duration<double>(most).count()));
+    }
     return std::chrono::ceil<std::chrono::milliseconds>(given);
   }
 

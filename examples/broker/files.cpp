@@ -34,9 +34,10 @@ std::string read_file(const std::filesystem::path& path, std::size_t most_bytes)
   std::string text(most_bytes + 1, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   require(std::ferror(file.get()) == 0, path, "read");
-  if (text.size() > most_bytes)
+  if (text.size() > most_bytes) {
     throw Error(Code::invalid_argument,
                 fmt::format("'{}' is longer than {} bytes", path.string(), most_bytes));
+  }
   return text;
 }
 
@@ -54,8 +55,9 @@ void lock_for_good(const std::filesystem::path& path) {
   constexpr mode_t owner_only = 0600;
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, owner_only);
   require(file >= 0, path, "written");
-  if (flock(file, LOCK_EX | LOCK_NB) != 0)
+  if (flock(file, LOCK_EX | LOCK_NB) != 0) {
     throw Error(Code::unavailable, fmt::format("another broker has '{}' locked", path.string()));
+  }
 }
 
 }  // namespace sluice::broker

@@ -100,10 +100,10 @@ share::Consumer ollama_consumer(const Url& server, bool restores) {
   consumer.let_go = [ollama](std::size_t /*bytes*/, auto patience) {
     return ollama->unload(patience), Status();
   };
-  if (restores)
-    consumer.restore = [ollama](std::size_t /*most_bytes*/, auto patience) {
-      return ollama->reload(patience), Status();
-    };
+  if (!restores) return consumer;
+  consumer.restore = [ollama](std::size_t /*most_bytes*/, auto patience) {
+    return ollama->reload(patience), Status();
+  };
   return consumer;
 }
 

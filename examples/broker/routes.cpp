@@ -87,8 +87,9 @@ share::LeaseRequest request_of(Fields fields, const Config& config) {
                      .value_or(std::min(request.wait, config.longest_wait));
   request.term = term_of(fields, config);
   fields.refuse_other_keys();
-  if (request.holder.size() > longest_holder_bytes)
+  if (request.holder.size() > longest_holder_bytes) {
     Fields::refuse("holder", fmt::format("is longer than {} bytes", longest_holder_bytes));
+  }
   return request;
 }
 
@@ -108,8 +109,9 @@ void answer_request(Response& response, const share::LeaseRequest& request, cons
 // Takes the same time wherever they differ.
 bool is_same_secret(const std::string& given, const std::string& secret) {
   std::size_t difference = given.size() ^ secret.size();
-  for (std::size_t index = 0; index < given.size(); ++index)
+  for (std::size_t index = 0; index < given.size(); ++index) {
     difference |= static_cast<unsigned char>(given[index] ^ secret[index % secret.size()]);
+  }
   return difference == 0;
 }
 
@@ -158,8 +160,8 @@ void set_bounds(httplib::Server& server, const Config& config) {
   server.set_payload_max_length(longest_body_bytes);
   server.set_read_timeout(std::chrono::seconds(5));
   server.set_write_timeout(std::chrono::seconds(5));
-  server.set_keep_alive_max_count(
-      1);  // A refused request's body is left unread, and must not pass for the next request.
+  // A refused request's body is left unread, and must not pass for the next request.
+  server.set_keep_alive_max_count(1);
   // The library's default would let a second broker share the port.
   server.set_socket_options([](socket_t socket) {
     const int yes = 1;
@@ -186,10 +188,11 @@ void serve_leases(httplib::Server& server, share::Arbiter& arbiter, const Config
   const auto lease = [&arbiter, &config, seats = std::make_shared<Seats>(most_waiting)](
                          const Request& request, Response& response) {
     const share::LeaseRequest wanted = request_of(Fields::parse(request.body), config);
-    if (!seats->try_acquire())
+    if (!seats->try_acquire()) {
       return reply(
           response, 429,
           error_json("too_many_requests", fmt::format("{} requests are waiting already", most_waiting)));
+    }
     const std::unique_ptr<Seats, void (*)(Seats*)> seat(seats.get(), [](Seats* same) { same->release(); });
     answer_request(response, wanted, arbiter.lease(wanted));
   };

@@ -43,8 +43,9 @@ class Section {
 
   std::optional<std::string> text(std::string_view key) {
     std::optional<std::string> value = get<std::string>(key, "text in quotes");
-    if (value && (value->empty() || value->find('\0') != std::string::npos))
+    if (value && (value->empty() || value->find('\0') != std::string::npos)) {
       refuse(key, "is empty, or has a zero byte");
+    }
     return value;
   }
 
@@ -60,8 +61,9 @@ class Section {
     const toml::node* found = node(key);
     if (!found) return otherwise;
     const double value = found->is_number() ? found->value_or(0.0) : 0;
-    if (value > 0 && value <= 1e8)
+    if (value > 0 && value <= 1e8) {
       return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
+    }
     refuse(key, "must be a number of seconds above 0, and at most 10^8");
   }
 
@@ -85,8 +87,9 @@ class Section {
   std::optional<std::vector<std::string>> command(std::string_view key) {
     const toml::node* found = node(key);
     if (!found) return std::nullopt;
-    if (!found->is_array() || !found->is_homogeneous<std::string>())
+    if (!found->is_array() || !found->is_homogeneous<std::string>()) {
       refuse(key, R"(must be a list of words, such as ["systemctl", "stop", "x"]: there is no shell)");
+    }
     std::vector<std::string> words;
     for (const toml::node& word : *found->as_array()) words.push_back(word.value_or(std::string()));
     return words;

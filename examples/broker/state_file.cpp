@@ -42,8 +42,9 @@ share::Records load_records(const std::filesystem::path& path) {
   const std::string text = read_file(path, longest_state_bytes);
   try {
     Fields fields = Fields::parse(text);
-    if (fields.integer("version") != state_version)
+    if (fields.integer("version") != state_version) {
       Fields::refuse("version", "is not one that this broker knows");
+    }
     share::Records records;
     for (const Json& each : fields.list("leases")) records.leases.push_back(lease_from(Fields(each)));
     for (const Json& each : fields.list("debts")) {
@@ -65,8 +66,9 @@ share::Records load_records(const std::filesystem::path& path) {
 void save_records(const std::filesystem::path& path, const share::Records& records) {
   Json state = {{"version", state_version}, {"leases", Json::array()}, {"debts", Json::array()}};
   for (const share::Lease& lease : records.leases) state["leases"].push_back(lease_json(lease));
-  for (const share::Records::Debt& debt : records.debts)
+  for (const share::Records::Debt& debt : records.debts) {
     state["debts"].push_back({{"consumer", debt.consumer}, {"bytes", debt.bytes}});
+  }
   const std::string text = to_text(state);
   if (text.size() > longest_state_bytes) throw Error(Code::invalid_argument, "there are too many");
   replace_file(path, text);

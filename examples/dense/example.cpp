@@ -92,8 +92,9 @@ int solve_and_report(const Example& example, Flags flags) {
   row("with LRU", fmt::format("{} in program order, {:.1f} times as much", format_size(lru_bytes),
                               static_cast<double>(lru_bytes) / static_cast<double>(moved_bytes)));
   row("residual", fmt::format("{:.1e} ({})", residual, residual < tolerance ? "ok" : "WRONG"));
-  if (!flags.timeline_path.empty())
+  if (!flags.timeline_path.empty()) {
     tools::write_file(flags.timeline_path, solver.context().report(Report::timeline));
+  }
   if (!flags.trace_path.empty()) tools::write_file(flags.trace_path, solver.context().report(Report::trace));
   return residual < tolerance ? 0 : tools::exit_fault;
 }

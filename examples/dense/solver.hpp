@@ -13,8 +13,8 @@ struct Settings {
   int n = 4096;
   int tile = 256;
   std::size_t devices = 1;
-  std::optional<std::size_t> capacity_bytes =
-      {};  // By default, the devices hold a quarter of the data in all.
+  // By default, the devices hold a quarter of the data in all.
+  std::optional<std::size_t> capacity_bytes = {};
   graph::Policy policy = graph::Policy::reorder;
   bool keeps_journal = false;
 };

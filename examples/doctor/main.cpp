@@ -31,8 +31,9 @@ template <class Duration>
 CLI::Option* add_seconds(CLI::App& app, const std::string& name, Duration& target, const std::string& help) {
   const auto parse = [&target, name](const std::string& text) {
     const std::optional<double> seconds = tools::parse_decimal(text);
-    if (!seconds || *seconds > 1e7)
+    if (!seconds || *seconds > 1e7) {
       throw CLI::ValidationError(name, tools::quote(text) + " is not a number of seconds from 0 to 10^7");
+    }
     target = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(*seconds));
   };
   return app.add_option_function<std::string>(name, parse, help)->type_name("SECONDS");
@@ -44,8 +45,9 @@ void parse_limit(const std::string& text, share::Limit& limit) {
     return;
   }
   const std::optional<double> percent = tools::parse_decimal(text.substr(0, text.size() - 1));
-  if (!percent || *percent > 100)
+  if (!percent || *percent > 100) {
     throw CLI::ValidationError("--limit", tools::quote(text) + " is not from 0% to 100%");
+  }
   limit.share = *percent / 100;
 }
 
@@ -60,8 +62,9 @@ void describe(CLI::App& app, Flags& flags) {
                                     "Run the command after -- under a claim on the emptiest unclaimed card")
                            ->excludes(json);
   app.callback([&flags] {
-    if (flags.claims == flags.command.empty())
+    if (flags.claims == flags.command.empty()) {
       throw CLI::ValidationError("--claim and -- COMMAND go together");
+    }
   });
   add_seconds(app, "--wait", flags.claim.wait, "How long to wait for a claim (default: 0)")->needs(claim);
   app.add_option("--claim-folder", flags.claim.folder, "Where the locks are (default: /run/lock)")
@@ -86,8 +89,9 @@ void describe(CLI::App& app, Flags& flags) {
 }
 
 int complain(const std::vector<std::string>& complaints) {
-  for (const std::string& each : complaints)
+  for (const std::string& each : complaints) {
     fmt::print(stderr, "sluice-doctor: {}\n", tools::printable(each));
+  }
   return complaints.empty() ? 0 : tools::exit_fault;
 }
 
@@ -116,8 +120,9 @@ std::vector<Card> fit_cards(std::vector<Card> cards, const Flags& flags,
 }
 
 int watch(const share::Census& census, Flags flags) {
-  if (const Status nvml = census.nvml(); !nvml)
+  if (const Status nvml = census.nvml(); !nvml) {
     throw Error(Code::unavailable, "no process can be seen, because " + nvml.message());
+  }
   if (!flags.card.empty()) flags.limit.card = census.card(flags.card)->uuid;
   if (flags.once) flags.watcher.interval.reset();
   const auto report = [&](const share::Breach& breach) {

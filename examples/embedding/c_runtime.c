@@ -105,8 +105,9 @@ int main(void) {
   check(sluice_add_device(runtime.context, backend, &room, &runtime.place));
 
   for (int tile = 0; tile < tiles; ++tile) {
-    for (int cell = 0; cell < cells; ++cell)
+    for (int cell = 0; cell < cells; ++cell) {
       matrix[tile][cell] = expected[tile][cell] = (unsigned)(tile + cell);
+    }
     check(sluice_wrap(runtime.context, SLUICE_HOST, matrix[tile], sizeof matrix[tile], NULL,
                       &runtime.data[tile]));
   }

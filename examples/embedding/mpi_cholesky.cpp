@@ -63,8 +63,9 @@ class Rank {
     MPI_Dims_create(ranks_, 2, grid_.data());
     for (int row = 0; row < tiles; ++row) {
       for (int column = 0; column <= row; ++column) {
-        if (owner({row, column}) == rank_)
+        if (owner({row, column}) == rank_) {
           data_[{row, column}] = context_.wrap(homes_[{row, column}].data(), tile_bytes);
+        }
       }
     }
     for_each_cell([](int row, int column, double& cell) { cell = entry(row, column); });
@@ -77,8 +78,9 @@ class Rank {
       context_.wait_idle().check();
       share({k, k});
       for (int row = k + 1; row < tiles; ++row) {
-        if (owner({row, k}) == rank_)
+        if (owner({row, k}) == rank_) {
           context_.submit(device_, {read(data_[{k, k}]), result({row, k}, k)}, solve);
+        }
       }
       context_.wait_idle().check();
       for (int row = k + 1; row < tiles; ++row) share({row, k});
@@ -158,8 +160,9 @@ class Rank {
     const bool is_on_host = context_.missing_bytes(sluice::Context::host(), {read(data_[tile])}) == 0;
     sluice::Grant grant = acquire(
         network_.reads_device_memory && !is_on_host ? device_ : sluice::Context::host(), read(data_[tile]));
-    for (const auto& [rank, tasks] : consumers)
+    for (const auto& [rank, tasks] : consumers) {
       MPI_Send(grant.data(0), cells, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
+    }
     grant.release_now();
   }
 

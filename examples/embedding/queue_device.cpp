@@ -71,8 +71,9 @@ class Device final : public sluice::Backend {
     void* memory = size_bytes > memory_bytes
                        ? nullptr
                        : std::aligned_alloc(sluice::alignment_bytes, sluice::footprint(size_bytes));
-    if (!memory)
+    if (!memory) {
       return sluice::Error(sluice::Code::out_of_device_memory, "the queue device has no such room");
+    }
     return memory;
   }
   void deallocate(void* memory, std::size_t /*size_bytes*/) override { std::free(memory); }

@@ -26,8 +26,9 @@ int main(void) {
   check(sluice_add_device(context, backend, &room, &device));
 
   sluice_data* data[8];
-  for (int i = 0; i < 8; ++i)
+  for (int i = 0; i < 8; ++i) {
     check(sluice_wrap(context, SLUICE_HOST, tiles[i], sizeof tiles[i], NULL, &data[i]));
+  }
 
   for (int round = 0; round < 3; ++round) {
     for (int i = 0; i < 8; ++i) {

@@ -170,8 +170,9 @@ class HostBackend final : public Backend {
   void lift_barriers() {
     for (bool lifted = true; std::exchange(lifted, false);) {
       for (Worker& stream : streams_) {
-        if (stream.queue.empty() || stream.can_run() || !stream.queue.front().awaited->passed(streams_))
+        if (stream.queue.empty() || stream.can_run() || !stream.queue.front().awaited->passed(streams_)) {
           continue;
+        }
         stream.queue.pop_front();
         lifted = true;
         if (stream.can_run() || closing_) stream.has_work.notify_one();

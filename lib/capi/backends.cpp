@@ -136,8 +136,9 @@ sluice_backend_ops checked_ops(const sluice_backend_ops* given) {
   required(ops.wait, "wait");
   required(ops.query, "query");
   if (!ops.pin != !ops.unpin) refuse("pin and unpin come together");
-  if (!ops.allocate_staging != !ops.deallocate_staging)
+  if (!ops.allocate_staging != !ops.deallocate_staging) {
     refuse("allocate_staging and deallocate_staging come together");
+  }
   return ops;
 }
 

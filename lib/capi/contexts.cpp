@@ -90,8 +90,9 @@ sluice_code sluice_compute_stream(const sluice_context* context, sluice_place de
                                   void** stream) {
   return guarded([&] {
     Backend& backend = required(context, "context").backend(place_of(device));
-    if (index >= backend.info().compute_streams)
+    if (index >= backend.info().compute_streams) {
       refuse("the device has no compute stream " + std::to_string(index));
+    }
     required(stream, "stream") = backend.compute_stream(index).handle;
   });
 }

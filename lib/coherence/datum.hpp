@@ -298,8 +298,8 @@ class Datum : public SetHook<ByHomeAddress> {
   bool mirror_filling_ : 1 = false;
   bool mirror_wanted_ : 1 = false;
   bool mirror_locked_ : 1 = false;  // A host writer has it, so no transfer may start.
-  bool discard_pending_ : 1 =
-      false;  // Until the open readers and the flushes that are due have had the value.
+  // Until the open readers and the flushes that are due have had the value.
+  bool discard_pending_ : 1 = false;
   bool retired_ : 1 = false;
   bool released_ : 1 = false;
 };

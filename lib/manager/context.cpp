@@ -55,8 +55,9 @@ Status Context::link(Place from, Place to) const {
 
 std::size_t Context::largest_task_bytes(Place device, std::size_t tenant) const {
   Device& found = *find_device(*core_, device).value();
-  if (tenant > 0 && tenant >= core_->options().tenants.size())
+  if (tenant > 0 && tenant >= core_->options().tenants.size()) {
     throw detail::no_such_tenant({.tenant = tenant});
+  }
   const Visit visit(found);
   return found.tenancy.largest_task_bytes(tenant);
 }
@@ -105,8 +106,9 @@ Usage Context::usage(Place device) const {
 
 std::string Context::report(Report which) const {
   if (which == Report::timeline || which == Report::trace) {
-    if (!core_->journal())
+    if (!core_->journal()) {
       throw Error(Code::invalid_argument, "this report needs a journal: set journal_entries");
+    }
     const detail::History history = core_->journal()->history();
     return which == Report::timeline ? timeline_json(history) : trace_text(history);
   }

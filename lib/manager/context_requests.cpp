@@ -30,8 +30,9 @@ class Draft {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
     request_.executor = caller == Caller::user && *executor ? executor : nullptr;
     if (manager_.place() != place) refuse(detail::no_such_device(place));
-    if (options.tenant > 0 && options.tenant >= core.options().tenants.size())
+    if (options.tenant > 0 && options.tenant >= core.options().tenants.size()) {
       refuse(detail::no_such_tenant(options));
+    }
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Kind::retire) refuse(detail::shutdown_error(options.name));
   }

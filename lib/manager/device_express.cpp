@@ -123,8 +123,9 @@ void Device::admit_and_grant(Request& request) {
 
 bool Device::end_express(Request& request) {
   if (!request.ended_with_grant() || request.has_commands || !request.outcome.ok() || !health_ ||
-      !has_express_)
+      !has_express_) {
     return false;
+  }
   const bool held = request.kind == Request::Kind::acquire;
   for (const FlowState& flow : request.flows) {
     Copy& copy = *flow.copy;

@@ -19,8 +19,9 @@ Counters Device::current_counters() {
 Usage Device::usage() {
   const bool has_pool = pool.base() != nullptr;
   std::vector<std::size_t> tenant_bytes(core().options().tenants.size());
-  for (std::size_t tenant = 0; tenant < tenant_bytes.size(); ++tenant)
+  for (std::size_t tenant = 0; tenant < tenant_bytes.size(); ++tenant) {
     tenant_bytes[tenant] = residency.tenant_bytes(tenant);
+  }
   return {.capacity_bytes = pool.size_bytes(),
           .in_use_bytes = residency.bytes(Shelf::in_use),
           .writing_back_bytes = residency.bytes(Shelf::writing_back),

@@ -237,8 +237,9 @@ SLUICE_HOT_ENTRY void Device::released(Request& request) {
 
 SLUICE_RARE void Device::watch_task(Request& request) {
   request.close_granted_accesses();
-  if (journal() && request.ending == Request::Ending::on_stream)
+  if (journal() && request.ending == Request::Ending::on_stream) {
     journal()->release(request.span, request.released_stream);
+  }
   request.stage = Stage::running;
   if (request.kind == Kind::acquire) {
     ++running_tasks_;

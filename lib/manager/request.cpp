@@ -44,8 +44,9 @@ SLUICE_RARE bool Request::take_flows(Flows given) {
   has_commands = false;
   for (std::size_t index = 0; index < given.size(); ++index) {
     const Datum* datum = Internals::datum(given[index]);
-    if (!datum || &datum->core() != &manager.core())
+    if (!datum || &datum->core() != &manager.core()) {
       return refuse_flows(foreign_datum_error(name, index, datum));
+    }
     Internals::unpack(given[index], flows[index]);
     has_commands |= Internals::has_command(given[index]);
   }
@@ -105,8 +106,9 @@ SLUICE_RARE void Request::merge_repeats() {
 bool Request::open_accesses() {
   const auto device = static_cast<DeviceId>(manager.place().index());  // The host's is no_device.
   for (FlowState& flow : flows) {
-    if (const Verdict verdict = flow.open_on(device); verdict != Verdict::go)
+    if (const Verdict verdict = flow.open_on(device); verdict != Verdict::go) {
       return refuse_accesses(flow, verdict);
+    }
   }
   return true;
 }
@@ -180,8 +182,8 @@ SLUICE_RARE void Request::hand_to_executor(void (Request::*call)() noexcept) noe
     }
     let_go();
   };
-  const Core::Reference core(
-      manager.core());  // The job may end, and the context and executor with it, before this returns.
+  // The job may end, and the context and executor with it, before this returns.
+  const Core::Reference core(manager.core());
   try {
     const Executor own_copy = *executor;
     own_copy(job);

@@ -121,8 +121,8 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   const std::uint32_t slot;
   Request* next_spare = nullptr;
   std::uint64_t serial = 0;
-  std::uint64_t live_serial =
-      0;  // The serial while the manager has it, and otherwise 0. Guarded by the token.
+  // The serial while the manager has it, and otherwise 0. Guarded by the token.
+  std::uint64_t live_serial = 0;
 
   Kind kind = Kind::acquire;
   Stage stage = Stage::turn;

@@ -227,8 +227,9 @@ SLUICE_HOT_ENTRY void Reservation::commit(Request& request) {
     }
     const auto fill = [&](auto put) {
       for (FlowState& flow : request.flows) {
-        if (flow.window == index)
+        if (flow.window == index) {
           put(*(flow.copy = &device_.residency.create(*flow.datum, flow.room_bytes, request.tenant)));
+        }
       }
     };
     device_.arena.refill(windows[index], [&](Extent& old) { evict(request, static_cast<Copy&>(old)); }, fill);

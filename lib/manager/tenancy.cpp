@@ -65,8 +65,9 @@ bool Tenancy::may_admit(const Request& request) const noexcept {
   if (!is_shared() || held_[request.tenant].bytes == 0) return true;
   const Held& held = held_[request.tenant];
   std::size_t new_bytes = 0;
-  for (const FlowState& flow : request.flows)
+  for (const FlowState& flow : request.flows) {
     new_bytes += held.grants.contains(flow.datum) ? 0 : flow.room_bytes;
+  }
   return new_bytes == 0 || held.bytes + new_bytes <= quota_bytes(request.tenant);
 }
 
@@ -144,11 +145,13 @@ bool Tenancy::spares_reserves(const Request& request) const {
   const std::array by_this_request = taken_bytes;
   for (const Request* claimant : device_.waiters.claimants()) count(*claimant);
   for (std::size_t other = 0; other < tenants_.size(); ++other) {
-    if (by_this_request[other] == 0 || tenants_[other].priority <= tenants_[request.tenant].priority)
+    if (by_this_request[other] == 0 || tenants_[other].priority <= tenants_[request.tenant].priority) {
       continue;
+    }
     if (device_.residency.tenant_bytes(other) - taken_bytes[other] <
-        ranges_[other].end - ranges_[other].begin)
+        ranges_[other].end - ranges_[other].begin) {
       return false;
+    }
   }
   return true;
 }

@@ -25,8 +25,8 @@ class Tenancy {
   // Where a request may look for room.
   struct Hunt {
     Territory territory;
-    bool spares_reserves =
-        true;  // Fails if it would leave a higher priority with fewer bytes than its share.
+    // Fails if it would leave a higher priority with fewer bytes than its share.
+    bool spares_reserves = true;
   };
   using Hunts = boost::container::static_vector<Hunt, 5>;
 

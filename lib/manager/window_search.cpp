@@ -80,8 +80,9 @@ std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::s
   };
   // With tiles of one size, the best victim is the answer.
   Copy* victim = next_victim();
-  if (!fit && victim && victim->size_bytes == size_bytes && range.contains(*victim))
+  if (!fit && victim && victim->size_bytes == size_bytes && range.contains(*victim)) {
     return Window{victim, victim};
+  }
 
   Search search(arena, size_bytes, reach, now);
   if (arena.occupants() > exhaustive_limit) {

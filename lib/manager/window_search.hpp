@@ -48,8 +48,9 @@ struct Reach {
     if (extent.claimed || !territory.range.touches(extent)) return false;
     if (extent.is_hole) return true;
     const auto& copy = static_cast<const Copy&>(extent);
-    if (!territory.includes(copy) || copy.kept > 0 || copy.held_pins > 0 || (copy.is_stuck() && !stuck))
+    if (!territory.includes(copy) || copy.kept > 0 || copy.held_pins > 0 || (copy.is_stuck() && !stuck)) {
       return false;
+    }
     return copy.hint ? beyond == 0 || distance(copy, now) > beyond : copy.pins == 0 || in_use;
   }
 };

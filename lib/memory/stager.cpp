@@ -8,8 +8,8 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t pieces_per_ring =
-    4;  // Enough for the host to fill one while the device drains another.
+// Enough for the host to fill one while the device drains another.
+constexpr std::size_t pieces_per_ring = 4;
 constexpr std::size_t pieces_per_pump = 4;
 
 // Calls `visit(row, column, done_bytes, run_bytes)` for the runs that make up a range of the packed bytes.

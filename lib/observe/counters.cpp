@@ -17,8 +17,9 @@ std::string detail::counters_table(std::span<const DeviceCounters> devices) {
   }
   for (const CounterField& field : counter_fields) {
     table += fmt::format("\n{:<22}", field.name);
-    for (const DeviceCounters& device : devices)
+    for (const DeviceCounters& device : devices) {
       table += fmt::format(" {:>16}", device.counters.*field.member);
+    }
   }
   return table + "\n";
 }

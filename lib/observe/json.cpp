@@ -59,12 +59,13 @@ class Timeline {
   }
 
   std::size_t thread_of(const Span& span) {
-    constexpr std::size_t first_thread =
-        100'000;  // A viewer takes a thread with its process's number for the main one.
+    // A viewer takes a thread with its process's number for the main one.
+    constexpr std::size_t first_thread = 100'000;
     const auto [lane, is_new] =
         threads_.try_emplace({span.place.index(), lane_name(span)}, first_thread + threads_.size());
-    if (is_new)
+    if (is_new) {
       add(span.place, "M", "thread_name", {{"tid", lane->second}, {"args", {{"name", lane->first.second}}}});
+    }
     return lane->second;
   }
 

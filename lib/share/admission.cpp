@@ -89,9 +89,10 @@ Status check(const Demand& demand, const Supply& supply) {
       supply.is_one_memory ? detail::product(demand.device_bytes(), demand.devices) : 0;
   const std::size_t needed_bytes = detail::sum({demand.host_bytes(), pools_bytes});
   if (needed_bytes <= supply.host_bytes.value_or(SIZE_MAX)) return {};
-  if (!supply.is_one_memory)
+  if (!supply.is_one_memory) {
     return shortage(Code::out_of_host_memory, "the host", needed_bytes, *supply.host_bytes,
                     host_advice(demand));
+  }
   return shortage(
       Code::out_of_host_memory, "the memory that the host shares with " + supply.description, needed_bytes,
       *supply.host_bytes,

@@ -28,8 +28,9 @@ Arbiter::State::State(std::function<Result<Card>()> read_card, std::vector<Consu
       roster_(std::move(consumers)),
       book_(options.records, std::move(options.save)) {
   if (!read_card_) throw Error(Code::invalid_argument, "an arbiter needs a way to read its card");
-  if (settle_.count() <= 0 || poll_.count() <= 0)
+  if (settle_.count() <= 0 || poll_.count() <= 0) {
     throw Error(Code::invalid_argument, "settle and poll must be above 0");
+  }
   roster_.probe(probe_patience);
   housekeeper_ = std::thread([this] { keep_house(); });
 }
@@ -75,8 +76,9 @@ Result<Overview> Arbiter::State::look(Lock& lock) {
       .leases = book_.leases(),
       .waiting = queue_.size()};
   for (const Lease& lease : now.leases) {
-    if (!roster_.find(lease.holder))
+    if (!roster_.find(lease.holder)) {
       now.untracked_bytes = detail::minus(now.untracked_bytes, lease.used_bytes);
+    }
   }
   add_beliefs(now);
   return now;
@@ -100,8 +102,9 @@ std::size_t Arbiter::State::catch_up(std::size_t free_bytes) {
 void Arbiter::State::add_beliefs(Overview& now) {
   const std::vector<detail::Roster::Entry> entries = roster_.entries();
   for (const detail::Roster::Entry& entry : entries) {
-    if (entry.probe_failure.empty())
+    if (entry.probe_failure.empty()) {
       now.untracked_bytes = detail::minus(now.untracked_bytes, entry.holding.bytes);
+    }
   }
   for (const detail::Roster::Entry& entry : entries) {
     const Consumer& consumer = *entry.consumer;
@@ -139,8 +142,9 @@ Result<Overview> Arbiter::State::overview() {
 
 Decision Arbiter::State::lease(const LeaseRequest& request) {
   if (Status valid = check_term(request.term); !valid) return {valid};
-  if (request.bytes == 0 && !request.exclusive)
+  if (request.bytes == 0 && !request.exclusive) {
     return {Error(Code::invalid_argument, "a lease needs some bytes, or to be exclusive")};
+  }
   Waiter waiter{request, Clock::now() + std::clamp(request.wait, {}, longest)};
   Lock lock(mutex_);
   queue_.insert(std::ranges::find_if(

@@ -18,8 +18,9 @@ struct Tally {
 
 Tally tally_of(const std::vector<Victim>& victims) {
   Tally tally;
-  for (const Victim& victim : victims)
+  for (const Victim& victim : victims) {
     tally = {sum({tally.promised_bytes, victim.promised_bytes}), sum({tally.seen_bytes, victim.seen_bytes})};
+  }
   return tally;
 }
 
@@ -34,8 +35,8 @@ bool has_let_down(const std::vector<Victim>& victims, const std::string& name) {
 }  // namespace
 
 Decision Arbiter::State::serve(Lock& lock, Waiter& waiter) {
-  constexpr std::chrono::milliseconds least_patience{
-      500};  // Even with no time left, a refusal should have true figures.
+  // Even with no time left, a refusal should have true figures.
+  constexpr std::chrono::milliseconds least_patience{500};
   for (bool just_probed = false;;) {
     Result<Overview> now = look(lock);
     if (closed_) return {Error(Code::cancelled, "the arbiter is closing"), waiter.victims};
@@ -44,8 +45,9 @@ Decision Arbiter::State::serve(Lock& lock, Waiter& waiter) {
       Victim& last = waiter.victims.back();
       last.seen_bytes = std::max(last.seen_bytes, minus(now->free_bytes, waiter.free_before_last_victim));
     }
-    if ((just_probed || !waiter.request.exclusive) && can_grant(waiter, *now))
+    if ((just_probed || !waiter.request.exclusive) && can_grant(waiter, *now)) {
       return grant(waiter, std::move(*now));
+    }
 
     const auto time_left = std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now());
     const bool is_over = time_left.count() <= 0 || waiter.request.bytes > now->total_bytes;
@@ -74,8 +76,9 @@ bool Arbiter::State::can_grant(const Waiter& waiter, const Overview& now) const 
     wanted_bytes = sum({wanted_bytes, (*ahead)->request.bytes});
   }
   // A consumer that is being told to let go must not come to hold a lease meanwhile.
-  if (book_.has_exclusive() || wanted_bytes > now.free_bytes || (asked_ && asked_->name == request.holder))
+  if (book_.has_exclusive() || wanted_bytes > now.free_bytes || (asked_ && asked_->name == request.holder)) {
     return false;
+  }
   if (!request.exclusive) return true;
   const Tally tally = tally_of(waiter.victims);
   const auto is_in_the_way = [&](const Belief& consumer) { return detail::is_in_the_way(consumer, request); };

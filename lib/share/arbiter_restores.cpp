@@ -19,9 +19,10 @@ void Arbiter::State::keep_house() {
     }
     // The lock was dropped only if a debt was due, so a change that was missed then is seen at the next try.
     std::optional<Clock::time_point> wake_at = book_.next_expiry();
-    if (any_due)
+    if (any_due) {
       wake_at =
           std::min(wake_at.value_or(Clock::time_point::max()), Clock::now() + polls_between_tries * poll_);
+    }
     if (closed_) return;
     wake_at ? void(changed_.wait_until(lock, *wake_at)) : changed_.wait(lock);
   }

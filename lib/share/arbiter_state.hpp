@@ -18,7 +18,7 @@
 
 namespace sluice::share {
 
-class Arbiter::State {
+class [[gnu::visibility("hidden")]] Arbiter::State {
  public:
   State(std::function<Result<Card>()> read_card, std::vector<Consumer> consumers, ArbiterOptions options);
   State(const State&) = delete;
@@ -42,8 +42,8 @@ class Arbiter::State {
     const LeaseRequest& request;
     Clock::time_point deadline;
     std::vector<Victim> victims = {};
-    std::set<std::string> slow_victims =
-        {};  // They ran out of time, and may be asked again if nobody else will do.
+    // They ran out of time, and may be asked again if nobody else will do.
+    std::set<std::string> slow_victims = {};
     std::size_t free_before_last_victim = 0;
   };
 

@@ -111,8 +111,9 @@ Status Census::nvml() const { return surveyor_->nvml_status(); }
 
 std::vector<Card> Census::cards() const {
   std::vector<Card> cards;
-  for (detail::Nvml::Device& device : surveyor_->list())
+  for (detail::Nvml::Device& device : surveyor_->list()) {
     cards.push_back(surveyor_->measure(std::move(device)));
+  }
   return cards;
 }
 
@@ -125,8 +126,9 @@ Result<Card> Census::card(std::string_view id) const {
     return wanted.empty() || (!by_ordinal && !detail::in_lower_case(device.card.uuid).starts_with(wanted));
   });
   if (found.size() == 1) return surveyor_->measure(std::move(found.front()));
-  if (!found.empty())
+  if (!found.empty()) {
     return Error(Code::invalid_argument, fmt::format("'{}' starts the UUIDs of {} cards", id, found.size()));
+  }
   return Error(Code::unavailable,
                fmt::format("none of the {} cards found has '{}' as its CUDA ordinal or its UUID{}", count, id,
                            nvml() ? "" : "; " + nvml().message()));
@@ -142,11 +144,13 @@ std::string describe_holders(const Card& card) {
         "{} holds {}", detail::describe(process),
         process.bytes ? detail::in_mebibytes(*process.bytes) : "an amount that the driver does not give"));
   }
-  if (card.processes.size() > most_listed)
+  if (card.processes.size() > most_listed) {
     add(fmt::format("{} more processes hold less", card.processes.size() - most_listed));
+  }
   if (card.driver_bytes > 0) add("the driver reserves " + detail::in_mebibytes(card.driver_bytes));
-  if (card.unexplained_bytes > 0)
+  if (card.unexplained_bytes > 0) {
     add(detail::in_mebibytes(card.unexplained_bytes) + " are used by no process that can be seen");
+  }
   return text.empty() ? "nothing is known to hold memory" : text;
 }
 

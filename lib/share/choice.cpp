@@ -11,8 +11,9 @@ const char* protection(const Belief& consumer, const LeaseRequest& request) noex
   if (consumer.bytes == 0) return "holds nothing";
   if (consumer.exempt) return "is exempt";
   if (consumer.name == request.holder) return "is the one that asks";
-  if (consumer.priority >= request.priority)
+  if (consumer.priority >= request.priority) {
     return consumer.priority > request.priority ? "has a higher priority" : "has an equal priority";
+  }
   return consumer.busy ? "is busy" : nullptr;
 }
 
@@ -27,8 +28,9 @@ const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short
   });
   std::size_t bytes = 0;
   std::size_t count = 0;
-  while (count < candidates.size() && (count == 0 || bytes < short_bytes))
+  while (count < candidates.size() && (count == 0 || bytes < short_bytes)) {
     bytes = sum({bytes, candidates[count++].holding.bytes});
+  }
   if (count == 0 || sum({bytes, owed_bytes}) < short_bytes) return nullptr;
 
   // A large victim late in the order can make earlier ones needless. The most deserving of those are spared

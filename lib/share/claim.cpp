@@ -98,9 +98,10 @@ Result<std::string> lock_path(const Card& card, const std::string& folder) {
   std::ranges::replace(file, '/', '-');
   std::error_code error;
   const std::filesystem::path real_folder = std::filesystem::canonical(folder, error);
-  if (error)
+  if (error) {
     return Error(Code::unavailable,
                  fmt::format("the folder for claims, '{}', cannot be used: {}", folder, error.message()));
+  }
   return (real_folder / file).string();
 }
 
@@ -108,8 +109,9 @@ Result<Claim> try_claim(const Card& card, const std::string& folder) {
   Result<std::string> path = lock_path(card, folder);
   if (!path) return path.status();
   const std::lock_guard guard(detail::ledger().mutex);
-  if (detail::ledger().locked.contains({getpid(), *path}))
+  if (detail::ledger().locked.contains({getpid(), *path})) {
     return Error(Code::busy, detail::describe(card) + " is claimed by this process");
+  }
   auto lock = std::make_shared<detail::CardLock>(*path);
   if (Status taken = lock->take(card); !taken) return taken;
   return Claim{card, std::move(lock)};

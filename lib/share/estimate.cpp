@@ -16,8 +16,9 @@ std::size_t mirror_cost(std::size_t size_bytes) noexcept {
 }
 
 std::size_t index_in(const graph::Graph& graph, graph::DataId id) {
-  if (static_cast<std::size_t>(id) >= graph.data.size())
+  if (static_cast<std::size_t>(id) >= graph.data.size()) {
     throw Error(Code::invalid_argument, "a task uses a datum that is not in the graph");
+  }
   return static_cast<std::size_t>(id);
 }
 
@@ -71,8 +72,8 @@ std::size_t Demand::host_bytes() const noexcept {
 }
 
 Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::size_t devices) {
-  constexpr std::size_t record_bytes =
-      256;  // A datum with its name is two, and so is each copy with its hint.
+  // A datum with its name is two, and so is each copy with its hint.
+  constexpr std::size_t record_bytes = 256;
   constexpr std::size_t request_bytes = 2 * KiB;
   constexpr std::size_t most_requests = 4096;  // What graph::run() keeps outstanding on each place.
   Demand demand{.device = device, .devices = devices};
@@ -94,8 +95,9 @@ Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::siz
 // copy is still in the pool, so the pool's size bounds those.
 Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const DeviceOptions& device,
                 std::size_t devices) {
-  if (plan.steps.size() != graph.tasks.size())
+  if (plan.steps.size() != graph.tasks.size()) {
     throw Error(Code::invalid_argument, "the plan is not one of this graph");
+  }
   Demand demand = estimate(graph, device, devices);
   const bool is_one_lane = devices == 1 && std::ranges::none_of(plan.steps, [](const graph::Step& step) {
                              return step.place.is_host();

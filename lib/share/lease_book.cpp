@@ -24,8 +24,9 @@ Error no_such_lease() {
 LeaseBook::LeaseBook(const Records& records, std::function<Status(const Records&)> save)
     : records_(records), save_(std::move(save)) {
   const auto today = std::chrono::system_clock::now();
-  for (const Lease& lease : records.leases)
+  for (const Lease& lease : records.leases) {
     ends_[lease.id] = Clock::now() + (std::max(lease.expires, today) - today);
+  }
 }
 
 std::size_t LeaseBook::unfilled_bytes() const noexcept {

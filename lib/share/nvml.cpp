@@ -44,8 +44,9 @@ std::optional<std::vector<nvml::ProcessRecord>> decode(const std::byte* bytes, s
     std::memcpy(&record, std::exchange(bytes, bytes + stride), sizeof record);
     const bool has_size = record.bytes < most_bytes || record.bytes == nvml::not_available;
     if (record.pid == 0 || record.pid > most_pids || !has_size ||
-        !std::ranges::all_of(record.mig_instance, is_instance))
+        !std::ranges::all_of(record.mig_instance, is_instance)) {
       return std::nullopt;
+    }
   }
   return records;
 }
@@ -157,8 +158,9 @@ void Nvml::read_processes(const std::string& function, nvml::Handle device, Card
     const auto known = std::ranges::find(card.processes, record.pid, &Process::pid);
     Process& process =
         known != card.processes.end() ? *known : card.processes.emplace_back(Process{.pid = record.pid});
-    if (record.bytes != nvml::not_available)
+    if (record.bytes != nvml::not_available) {
       process.bytes = std::max<std::size_t>(process.bytes.value_or(0), record.bytes);
+    }
   }
 }
 

@@ -38,8 +38,9 @@ std::optional<std::vector<CudaCard>> ask_cuda() {
                                     bus_id.data(), properties.totalGlobalMem, properties.integrated != 0});
     for (int other = 0; other < count; ++other) {
       int linked = 0;
-      if (other != ordinal && succeeded(cudaDeviceCanAccessPeer(&linked, ordinal, other)) && linked != 0)
+      if (other != ordinal && succeeded(cudaDeviceCanAccessPeer(&linked, ordinal, other)) && linked != 0) {
         card.peers.push_back(other);
+      }
     }
   }
   return cards;

@@ -12,8 +12,9 @@ namespace sluice::share::detail {
 Roster::Roster(std::vector<Consumer> consumers) : consumers_(std::move(consumers)) {
   for (const Consumer& consumer : consumers_) {
     const auto require = [&](bool holds, const char* problem) {
-      if (!holds)
+      if (!holds) {
         throw Error(Code::invalid_argument, fmt::format("consumer '{}' {}", consumer.name, problem));
+      }
     };
     require(!consumer.name.empty() && find(consumer.name) == &consumer, "needs a name of its own");
     require(static_cast<bool>(consumer.probe), "has no probe");

@@ -29,8 +29,9 @@ std::string read_start(const fs::path& path, std::size_t most_bytes = 16 * KiB) 
 std::optional<std::size_t> number_after(const std::string& text, const std::string& key) {
   const std::size_t at = ("\n" + text).find("\n" + key);
   std::size_t number = 0;
-  if (at == std::string::npos || !(std::istringstream(text.substr(at + key.size())) >> number))
+  if (at == std::string::npos || !(std::istringstream(text.substr(at + key.size())) >> number)) {
     return std::nullopt;
+  }
   return number;
 }
 
@@ -122,20 +123,23 @@ void identify(const fs::path& root, Process& process) {
   while (known.command.ends_with('\0')) known.command.pop_back();
   std::ranges::replace(known.command, '\0', ' ');
   known.container = container_id(read_start(folder / "cgroup"));
-  if (start_ticks(folder) == started)
+  if (start_ticks(folder) == started) {
     process = std::move(known);  // Otherwise the id has changed hands meanwhile.
+  }
 }
 
 // The descriptor stays with its process, so the id cannot change hands between the check and the signal.
 Status signal_process(const Process& process, int signal) {
   const auto refusal = [](const std::string& why) { return Error(Code::unavailable, why); };
   if (process.identity != Identity::confirmed) return refusal("its identity is not confirmed");
-  if (process.pid == 1 || process.pid == static_cast<std::uint32_t>(getpid()))
+  if (process.pid == 1 || process.pid == static_cast<std::uint32_t>(getpid())) {
     return refusal("it is this process, or init");
+  }
   const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
   if (!handle) return refusal(errno_text());
-  if (start_ticks("/proc/" + std::to_string(process.pid)) != process.start_ticks)
+  if (start_ticks("/proc/" + std::to_string(process.pid)) != process.start_ticks) {
     return refusal("its id now belongs to another process");
+  }
   if (syscall(SYS_pidfd_send_signal, handle.get(), signal, nullptr, 0) != 0) return refusal(errno_text());
   return {};
 }

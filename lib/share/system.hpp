@@ -17,8 +17,8 @@ Status signal_process(const Process& process, int signal);
 
 struct HostMemory {
   std::size_t total_bytes = 0;
-  std::size_t available_bytes =
-      0;  // With the page cache that can be dropped, and within the control group's limit.
+  // With the page cache that can be dropped, and within the control group's limit.
+  std::size_t available_bytes = 0;
 };
 std::optional<HostMemory> host_memory(const std::filesystem::path& root);
 

@@ -32,8 +32,9 @@ std::vector<Breach> breaches_of(const Limit& limit, const Card& card) {
   const bool by_container = limit.per == Limit::Per::container;
   std::vector<Breach> groups;
   for (const Process& process : card.processes) {
-    if (!process.container.starts_with(limit.container) || (by_container && process.container.empty()))
+    if (!process.container.starts_with(limit.container) || (by_container && process.container.empty())) {
       continue;
+    }
     const auto known =
         by_container ? std::ranges::find(groups, process.container, &Breach::container) : groups.end();
     Breach& group = known != groups.end()
@@ -57,7 +58,7 @@ std::vector<Breach> breaches_of(const Limit& limit, const Card& card) {
 
 }  // namespace
 
-class Watcher::State {
+class [[gnu::visibility("hidden")]] Watcher::State {
  public:
   State(Census census, std::vector<Limit> limits, std::function<void(const Breach&)> on_breach,
         const WatcherOptions& options)
@@ -68,8 +69,9 @@ class Watcher::State {
     std::ranges::for_each(limits_, check_limit);
     if (!on_breach_) throw Error(Code::invalid_argument, "a watcher needs a callback");
     if (!options.interval) return;
-    if (options.interval->count() <= 0)
+    if (options.interval->count() <= 0) {
       throw Error(Code::invalid_argument, "a watcher's interval must be above 0");
+    }
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
@@ -109,8 +111,9 @@ class Watcher::State {
     std::mutex unshared;
     std::unique_lock lock(unshared);
     for (std::condition_variable_any timer; !stop.stop_requested();
-         timer.wait_for(lock, stop, *options_.interval, [] { return false; }))
+         timer.wait_for(lock, stop, *options_.interval, [] { return false; })) {
       look();
+    }
   }
 
   // One that was told to end stays the target while it is listed, so that a container loses no more than it
@@ -118,8 +121,9 @@ class Watcher::State {
   bool end_offender(Breach& breach, Episode& episode) const {
     const auto told = std::ranges::find(breach.processes, episode.target, who);
     const bool is_fresh = told == breach.processes.end() || episode.last_signal == 0;
-    if (!is_fresh && (episode.last_signal == SIGKILL || Clock::now() - episode.signalled < options_.grace))
+    if (!is_fresh && (episode.last_signal == SIGKILL || Clock::now() - episode.signalled < options_.grace)) {
       return false;
+    }
     const Process& target = is_fresh ? breach.processes.front() : *told;
     const int signal = is_fresh ? SIGTERM : SIGKILL;
     if (const Status sent = detail::signal_process(target, signal); !sent) {

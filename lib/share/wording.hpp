@@ -20,8 +20,9 @@ inline std::string short_container_id(const std::string& id) { return id.substr(
 
 inline std::string describe(const Process& process) {
   constexpr std::size_t longest_command = 80;
-  if (process.identity == Identity::unknown)
+  if (process.identity == Identity::unknown) {
     return fmt::format("an unknown owner (the driver's process {})", process.pid);
+  }
   return fmt::format(
       "process {} ({}{}: {}{})", process.pid, process.identity == Identity::likely ? "probably " : "",
       process.user, process.command.substr(0, longest_command),

@@ -14,9 +14,10 @@ class BrokerLeases : public Site {
     consumers.Get("/api/ps", [this](const auto&, auto& response) {
       Json models = Json::array({{{"name", "in host memory"}, {"size_vram", 0}}});
       for (const char* name : {"llama:8b", "embed:v2"}) {
-        if (held(name) > 0)
+        if (held(name) > 0) {
           models.push_back(
               {{"name", name}, {"size_vram", held(name) * MiB}, {"expires_at", "2030-01-01T00:00:00Z"}});
+        }
       }
       response.set_content(Json{{"models", models}}.dump(), "application/json");
     });
@@ -143,8 +144,9 @@ TEST_F(BrokerLeases, ARestartKeepsLiveLeasesAndStillRestoresAStoppedService) {
   // The script is the service: it moves its own memory in the files that stand for the card.
   const auto copy_state = [&](const std::string& name, std::size_t mib) {
     hold("service", mib);
-    for (const char* file : {"held", "nvml.json"})
+    for (const char* file : {"held", "nvml.json"}) {
       std::filesystem::copy(folder / file, folder / (name + file));
+    }
   };
   copy_state("stopped.", 0);
   copy_state("started.", 8192);

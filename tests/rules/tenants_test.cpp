@@ -49,8 +49,9 @@ TEST_F(Tenants, OneOverItsQuotaWaitsForItsOwnWorkAndTakesNothingElse) {
   divide(4, {{"a", 0.5}, {"b", 0.5}});
   load(0, 2);
   sim.hold(0, Work::kernel);
-  for (int task = 0; task < 10; ++task)
+  for (int task = 0; task < 10; ++task) {
     submit(gpu, {update(kept.emplace_back(wrap("b")))}, 1, block, {.tenant = 1});
+  }
   settle();
   EXPECT_THAT(blocks(), ElementsAre(2, 2));
   resume(0, Work::kernel);

@@ -190,8 +190,9 @@ TEST_F(Arbitration, WithNoTimeToWaitOrMoreThanTheCardHasNobodyIsDisturbed) {
 TEST_F(Arbitration, RivalsNeverCountTheSameBytesAndReportedUseIsNotCountedTwice) {
   start({});
   std::vector<std::future<Decision>> rivals;
-  for (int count = 0; count < 12; ++count)
+  for (int count = 0; count < 12; ++count) {
     rivals.push_back(std::async(std::launch::async, [&] { return ask(3, 0, 300ms); }));
+  }
   for (const auto& rival : rivals) rival.wait();
   const std::vector<share::Lease> leases = arbiter->overview()->leases;
   ASSERT_EQ(leases.size(), 5);

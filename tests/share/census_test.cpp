@@ -10,8 +10,9 @@ using Censuses = Machine;
 
 std::vector<std::pair<std::uint32_t, std::size_t>> holdings(const Card& card) {
   std::vector<std::pair<std::uint32_t, std::size_t>> all;
-  for (const share::Process& process : card.processes)
+  for (const share::Process& process : card.processes) {
     all.emplace_back(process.pid, process.bytes.value_or(0) / MiB);
+  }
   return all;
 }
 

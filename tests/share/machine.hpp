@@ -35,8 +35,9 @@ class Machine : public testing::Test {
   // As NVML lists them: an id and a size in MiB, or -1 for "not available".
   static Json processes(const std::vector<std::pair<std::int64_t, std::int64_t>>& all) {
     Json list = Json::array();
-    for (const auto& [pid, mib] : all)
+    for (const auto& [pid, mib] : all) {
       list.push_back({pid, mib < 0 ? mib : mib * static_cast<std::int64_t>(MiB)});
+    }
     return list;
   }
   void set_cards(const std::vector<Json>& cards) { root.write("nvml.json", Json{{"cards", cards}}.dump()); }

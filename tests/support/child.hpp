@@ -25,13 +25,15 @@ class Child {
     const tools::Words arguments(std::move(command));
     std::array<int, 2> input{};
     std::array<int, 2> output{};
-    if (pipe2(input.data(), O_CLOEXEC) != 0 || pipe2(output.data(), O_CLOEXEC) != 0)
+    if (pipe2(input.data(), O_CLOEXEC) != 0 || pipe2(output.data(), O_CLOEXEC) != 0) {
       throw std::system_error(errno, std::generic_category());
+    }
     posix_spawn_file_actions_t actions{};
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
       posix_spawn_file_actions_adddup2(&actions, output[1], stream);
+    }
     const int error = posix_spawnp(&pid_, arguments.get()[0], &actions, nullptr, arguments.get(), environ);
     posix_spawn_file_actions_destroy(&actions);
     close(input[0]);
@@ -61,8 +63,9 @@ class Child {
 
   // The exit status, or minus the signal.
   int wait() {
-    if (int raw = 0; !status_ && waitpid(pid_, &raw, 0) == pid_)
+    if (int raw = 0; !status_ && waitpid(pid_, &raw, 0) == pid_) {
       status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : -WTERMSIG(raw);
+    }
     return status_.value_or(INT32_MIN);
   }
 

@@ -16,8 +16,8 @@ namespace sluice::share {
 struct Holding {
   std::size_t bytes = 0;  ///< What it could give back now.
   bool busy = false;      ///< It cannot yield without losing work.
-  bool divisible =
-      false;  ///< It can give back a part, and take a part again, and has done so when it answers.
+  /// It can give back a part, and take a part again, and has done so when it answers.
+  bool divisible = false;
   /// How long it has gone unused. Without this, it was last used when its holding last grew or its last lease
   /// ended.
   std::optional<std::chrono::milliseconds> idle_for = {};
