@@ -3,32 +3,18 @@
 #include <algorithm>
 #include <set>
 
+#include "sluice/share/admission.hpp"
+
 namespace sluice::tools {
 namespace {
 
-std::size_t largest_task_bytes(const graph::Graph& graph) {
-  std::size_t largest = 0;
-  for (const graph::Task& task : graph.tasks) {
-    if (task.place && task.place->is_host()) continue;
-    std::set<graph::DataId> counted;
-    std::size_t bytes = 0;
-    for (const graph::Access& access : task.accesses) {
-      if (counted.insert(access.data).second) {
-        bytes = std::min(bytes + footprint(graph[access.data].size_bytes), SIZE_MAX / 2);
-      }
-    }
-    largest = std::max(largest, bytes);
-  }
-  return largest;
-}
-
 std::set<std::size_t> capacities_for(const graph::Graph& graph) {
   constexpr std::size_t parts = 32;
-  const std::size_t least_bytes = largest_task_bytes(graph);
+  const std::size_t least_bytes = share::estimate(graph).device.least_capacity_bytes;
   const std::size_t all_bytes = totals_of(graph).all_bytes;
   std::set<std::size_t> capacities = {all_bytes};
-  for (const std::size_t share : {1, 2, 4, 8, 12, 16, 24}) {
-    capacities.insert(std::max(least_bytes, footprint(all_bytes / parts * share)));
+  for (const std::size_t count : {1, 2, 4, 8, 12, 16, 24}) {
+    capacities.insert(std::max(least_bytes, footprint(all_bytes / parts * count)));
   }
   return capacities;
 }

@@ -71,8 +71,10 @@ void Arbiter::State::restore(Lock& lock, const std::string& name) {
   if (!divisible && (outcome || outcome.code() == Code::timed_out)) {
     loading_[&consumer] = {Clock::now() + settles_to_load * settle_, new_bytes, now->free_bytes};
   }
-  if (in_full && outcome) book_.forgive(name);
-  if (in_full && outcome) return void(setbacks_.erase(name));
+  if (in_full && outcome) {
+    setbacks_.erase(name);
+    return book_.forgive(name);
+  }
   Setback& setback = setbacks_[name];
   setback.failure = outcome ? "" : "it could not be restored: " + outcome.message();
   setback.pause = std::min(std::max(2 * setback.pause, settle_), longest_pause);

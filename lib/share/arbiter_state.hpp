@@ -1,8 +1,8 @@
 // An arbiter's workings. Each request is served by its caller's own thread, in rounds:
 //
 //   read the card   and take the lease if what is free covers it and every request ahead of it
-//   reclaim         if it is first, and no earlier victim's memory is still due: probe, choose, and ask one
-//   victim wait            for a change, or until the card is to be read again
+//   reclaim         if it is first, and no victim's memory is still due: probe, choose, and ask one
+//   wait            for a change, or until the card is to be read again
 //
 // Only one victim is asked in a round, straight after a probe, so no choice is acted on once it is out of
 // date. The lock is dropped for every call to the card or to a consumer.
