@@ -55,7 +55,7 @@ sluice_library(sluice sluice
 
   ${c_interface})
 # Packages that are only headers are not needed again by a program that links a static sluice.
-target_link_libraries(sluice PRIVATE TBB::tbb 
+target_link_libraries(sluice PRIVATE TBB::tbb
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 # What no task passes through is a second unit, which compiles beside the first.
@@ -77,8 +77,7 @@ sluice_library(sluice-graph graph
   graph/rehearsal.cpp
   graph/routing.cpp
   graph/set_growing.cpp
-  graph/timeline.cpp
-  graph/workers.cpp)
+  graph/timeline.cpp)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 sluice_library(sluice-share share
@@ -102,6 +101,13 @@ target_link_libraries(sluice-share PUBLIC sluice PRIVATE ${CMAKE_DL_LIBS})
 if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-share PRIVATE CUDA::cudart)
   target_compile_definitions(sluice-share PRIVATE SLUICE_HAS_CUDA)
-  sluice_library(sluice-cuda cuda backend/cuda.cpp backend/topology.cpp capi/cuda.cpp)
-  target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart PRIVATE PkgConfig::hwloc ${CMAKE_DL_LIBS})
+  sluice_library(sluice-cuda cuda
+    backend/cuda/backend.cpp
+    backend/cuda/events.cpp
+    backend/cuda/host_link.cpp
+    backend/cuda/pinned_ranges.cpp
+    backend/cuda/topology.cpp
+    capi/cuda.cpp)
+  target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart
+    PRIVATE PkgConfig::hwloc $<BUILD_INTERFACE:Boost::headers> ${CMAKE_DL_LIBS})
 endif()

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
+
 #include "common/hardware.hpp"
 
 namespace sluice::bench {
 
 // A device whose copies cost nothing and move nothing, which leaves only sluice's own work to be timed.
-class FreeBackend final : public Backend {
+class FreeBackend : public Backend {
  public:
   [[nodiscard]] BackendInfo info() const override { return {.name = "free", .holds_bytes = false}; }
   std::size_t available_bytes() override { return 0; }
@@ -24,15 +26,34 @@ class FreeBackend final : public Backend {
   std::optional<tools::Pages> pool_;
 };
 
+// The same with a card's ways: every copy and task has an event, which has passed by the first query.
+class EventBackend final : public FreeBackend {
+ public:
+  [[nodiscard]] BackendInfo info() const override {
+    return {.name = "free, with events",
+            .compute_streams = streams_.size(),
+            .holds_bytes = false,
+            .small_copy_bytes = 128 * KiB};
+  }
+  Result<Event> copy(Route /*route*/, std::span<const Transfer> /*transfers*/, Backend* /*source*/) override {
+    return Event{1};
+  }
+  Stream compute_stream(std::size_t index) override { return &streams_[index]; }
+  Result<Event> record(Stream /*stream*/) override { return Event{1}; }
+
+ private:
+  std::array<char, 4> streams_ = {};
+};
+
 // A default context with one such device, and tiles whose homes are never touched.
 struct FreeRig {
   static constexpr std::size_t tile_bytes = 4 * KiB;
 
-  FreeRig(std::size_t resident_tiles, std::size_t all_tiles, ContextOptions options = {})
+  FreeRig(std::size_t resident_tiles, std::size_t all_tiles, ContextOptions options = {},
+          std::unique_ptr<Backend> backend = std::make_unique<FreeBackend>())
       : homes(all_tiles * tile_bytes),
         context(std::move(options)),
-        device(context.add_device(std::make_unique<FreeBackend>(),
-                                  {.capacity_bytes = resident_tiles * tile_bytes})) {
+        device(context.add_device(std::move(backend), {.capacity_bytes = resident_tiles * tile_bytes})) {
     tiles.reserve(all_tiles);
     for (std::size_t index = 0; index < all_tiles; ++index) {
       tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));

@@ -42,9 +42,11 @@ int main(int argc, char** argv) {
   register_starpu_overhead();
 #endif
   register_footprint();
+  register_latency();
+  register_staging();
   register_throughput();
   register_compile();
-#ifdef SLUICE_HAS_CUDA
+#ifdef SLUICE_HAS_DENSE
   register_dense(dense_n, dense_tile);
 #endif
   benchmark::RunSpecifiedBenchmarks();

@@ -1,6 +1,8 @@
 // What one task of three tiles costs, with the copies left out.
 #include <atomic>
 #include <chrono>
+#include <cmath>
+#include <random>
 
 #include "micro/free_backend.hpp"
 #include "micro/suites.hpp"
@@ -12,6 +14,31 @@ namespace {
 enum class Style : std::uint8_t { acquire, hinted, submit };
 
 void release_at_once(Result<Grant> grant) { grant->release_now(); }
+
+// Times `task`, and checks by the counters that it evicted as its name says. Cleaning runs ahead of eviction,
+// so with events the write-backs may be out by `leeway`.
+template <class Task>
+void time_tasks(benchmark::State& state, FreeRig& rig, Case which, std::uint64_t leeway, Task task) {
+  for (std::size_t warm_up = 0; warm_up < 2 * rig.tiles.size(); ++warm_up) task();
+  rig.context.wait_idle().check();
+
+  const Counters before = rig.context.counters(rig.device);
+  const std::uint64_t allocations_before = allocations();
+  for ([[maybe_unused]] auto iteration : state) task();
+  const auto iterations = static_cast<std::uint64_t>(state.iterations());
+  state.counters["allocations"] =
+      static_cast<double>(allocations() - allocations_before) / static_cast<double>(iterations);
+  state.SetItemsProcessed(state.iterations());
+
+  rig.context.wait_idle().check();
+  const Counters after = rig.context.counters(rig.device);
+  const std::uint64_t write_backs = after.write_backs - before.write_backs;
+  const std::uint64_t wanted = which == Case::evict_dirty ? iterations : 0;
+  const bool as_named = after.tasks - before.tasks == iterations &&
+                        after.evictions - before.evictions == (which == Case::resident ? 0 : iterations) &&
+                        std::max(write_backs, wanted) - std::min(write_backs, wanted) <= leeway;
+  if (!as_named) fail(state, "the counters do not show one eviction of the named kind for each iteration");
+}
 
 template <Style Chosen>
 void overhead(benchmark::State& state, Case which) {
@@ -40,23 +67,60 @@ void overhead(benchmark::State& state, Case which) {
       ++position;
     }
   };
-  for (std::size_t warm_up = 0; warm_up < 2 * pattern.tiles(); ++warm_up) task();
+  time_tasks(state, rig, which, 0, task);
+}
 
-  const Counters before = rig.context.counters(rig.device);
-  const std::uint64_t allocations_before = allocations();
+// The path that a card takes: a task is ordered behind events, released with one, and ended by a poll. This
+// thread polls after every few tasks, so the figure covers all of sluice's work.
+void overhead_with_events(benchmark::State& state, Case which) {
+  constexpr std::size_t tasks_per_poll = 8;
+  const auto resident = static_cast<std::size_t>(state.range(0));
+  TilePattern pattern(which, resident);
+  FreeRig rig(resident, pattern.tiles(), {.progress = Progress::poll}, std::make_unique<EventBackend>());
+  const Stream stream = rig.context.backend(rig.device).compute_stream(0);
+  std::size_t requested = 0;
+  std::size_t granted = 0;
+  const auto launch = [&](Result<Grant> grant) {
+    grant->order(stream);
+    grant->release(stream);
+    ++granted;
+  };
+  time_tasks(state, rig, which, 32, [&] {
+    const auto [a, b, c] = pattern.next();
+    rig.context.acquire(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])}, launch);
+    if (++requested % tasks_per_poll == 0) rig.context.poll();
+    while (granted < requested) rig.context.poll();  // The next task may conflict with this one.
+  });
+}
+
+// Tiles from 256 bytes to 64 KiB, of which about half fit. A task lacks one, and may evict several or none.
+void overhead_with_mixed_sizes(benchmark::State& state, Case which, bool has_events) {
+  constexpr std::size_t largest_bytes = 64 * KiB;
+  TilePattern pattern(which, static_cast<std::size_t>(state.range(0)));
+  const tools::Pages homes(pattern.tiles() * largest_bytes);
+  Context context({.progress = Progress::poll});
+  std::vector<Data> tiles;
+  std::size_t all_bytes = 0;
+  for (std::mt19937 random(1); tiles.size() < pattern.tiles(); all_bytes += tiles.back().size_bytes()) {
+    const double size_bytes = alignment_bytes * std::exp2(std::uniform_real_distribution(0.0, 8.0)(random));
+    tiles.push_back(context.wrap(homes.data() + all_bytes, footprint(static_cast<std::size_t>(size_bytes))));
+  }
+  const Place device =
+      context.add_device(has_events ? std::make_unique<EventBackend>() : std::make_unique<FreeBackend>(),
+                         {.capacity_bytes = which == Case::resident ? all_bytes : all_bytes / 2});
+  const auto task = [&] {
+    const auto [a, b, c] = pattern.next();
+    context.submit(device, {read(tiles[a]), read(tiles[b]), update(tiles[c])}, [](const Launch&) {});
+    while (has_events && context.poll()) {
+    }
+  };
+  for (std::size_t warm_up = 0; warm_up < tiles.size(); ++warm_up) task();
+  const Counters before = context.counters(device);
   for ([[maybe_unused]] auto iteration : state) task();
-  const auto iterations = static_cast<std::uint64_t>(state.iterations());
-  state.counters["allocations"] =
-      static_cast<double>(allocations() - allocations_before) / static_cast<double>(iterations);
-  state.SetItemsProcessed(state.iterations());
-
-  rig.context.wait_idle().check();
-  const Counters after = rig.context.counters(rig.device);
-  const bool as_named =
-      after.tasks - before.tasks == iterations &&
-      after.evictions - before.evictions == (which == Case::resident ? 0 : iterations) &&
-      after.write_backs - before.write_backs == (which == Case::evict_dirty ? iterations : 0);
-  if (!as_named) fail(state, "the counters do not show one eviction of the named kind for each iteration");
+  context.wait_idle().check();
+  state.counters["evictions"] =
+      benchmark::Counter(static_cast<double>(context.counters(device).evictions - before.evictions),
+                         benchmark::Counter::kAvgIterations);
 }
 
 // Each thread has tiles of its own, and waits for each task as a runtime would before it runs a successor.
@@ -98,7 +162,6 @@ void journalled(benchmark::State& state) {
 
 // From the call that frees a block to the callback of the task that was parked for it.
 void wake_latency(benchmark::State& state) {
-  using Clock = std::chrono::steady_clock;
   FreeRig rig(1, 2);
   Grant held = rig.context.acquire_blocking(rig.device, {read(rig.tiles[0])}).value();
   std::size_t next = 1;
@@ -127,6 +190,16 @@ void register_overhead() {
         ->Arg(64)
         ->Arg(4096)
         ->Arg(65536);
+    add(std::string("overhead/sluice_events/") + name, overhead_with_events, which)
+        ->Arg(64)
+        ->Arg(4096)
+        ->Arg(65536);
+    add(std::string("overhead/sluice_mixed/") + name, overhead_with_mixed_sizes, which, false)
+        ->Arg(64)
+        ->Arg(4096);
+    add(std::string("overhead/sluice_events/mixed_") + name, overhead_with_mixed_sizes, which, true)
+        ->Arg(64)
+        ->Arg(4096);
     add(std::string("hinted/") + name, overhead<Style::hinted>, which)->Arg(64)->Arg(65536);
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
   }

@@ -2,14 +2,19 @@
 
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
 namespace sluice::bench {
 
+using Clock = std::chrono::steady_clock;
+
 void register_overhead();
 void register_starpu_overhead();
 void register_footprint();
+void register_latency();
+void register_staging();
 void register_throughput();
 void register_compile();
 void register_dense(int n, int tile);
@@ -21,7 +26,7 @@ std::uint64_t allocations() noexcept;
 void fail(benchmark::State& state, const std::string& why);
 
 template <class Function, class... Args>
-benchmark::internal::Benchmark* add(const std::string& name, Function function, Args... args) {
+auto* add(const std::string& name, Function function, Args... args) {
   return benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
     try {
       function(state, args...);

@@ -1,156 +1,32 @@
-// How fast real bytes move when every task evicts, beside the bare copies that it takes at the least.
-#include <array>
-#include <chrono>
-#include <cmath>
-#include <cstring>
-#include <random>
-#include <thread>
+// Eviction throughput by tile size.
+#include <fmt/format.h>
 
-#include "common/hardware.hpp"
+#include "measure/eviction.hpp"
 #include "micro/suites.hpp"
-
-#ifdef SLUICE_HAS_CUDA
-#include "common/cuda_check.hpp"
-#endif
 
 namespace sluice::bench {
 namespace {
 
+using tools::EvictionSettings;
 using tools::Kind;
 
-constexpr std::size_t mixed = 0;
-
-struct Piece {
-  std::size_t offset;
-  std::size_t size_bytes;
-};
-
-// The pool is larger than the processor's caches, and the data are at least twice the pool. There are enough
-// tiles that filling and draining the pipeline is a small part of a pass.
-struct Layout {
-  explicit Layout(std::size_t tile_bytes) : pool_bytes(std::max(128 * MiB, 4 * tile_bytes)) {
-    std::mt19937 random(1);
-    while (all_bytes < 2 * pool_bytes || pieces.size() < 16) {
-      const auto any_size =
-          static_cast<std::size_t>(4 * KiB * std::exp2(std::uniform_real_distribution(0.0, 12.0)(random)));
-      pieces.push_back({all_bytes, tile_bytes == mixed ? footprint(any_size) : tile_bytes});
-      all_bytes += pieces.back().size_bytes;
-    }
-  }
-
-  std::size_t pool_bytes;
-  std::size_t all_bytes = 0;
-  std::vector<Piece> pieces;
-};
-
-// The same pieces, to and from a buffer of the pool's size, with both directions at once if `dirty`.
-class RawCopies {
- public:
-  RawCopies(Backend& backend, Kind kind, const Layout& layout, std::byte* homes)
-      : backend_(backend),
-        kind_(kind),
-        layout_(layout),
-        homes_(homes),
-        pool_(static_cast<std::byte*>(backend.allocate(layout.pool_bytes).value())) {}
-  RawCopies(const RawCopies&) = delete;
-  RawCopies& operator=(const RawCopies&) = delete;
-  ~RawCopies() { backend_.deallocate(pool_, layout_.pool_bytes); }
-
-  void pass(bool dirty) {
-    if (!dirty) return one_way(true, {0, layout_.pool_bytes}, layout_.pieces);
-    // The directions keep to their own halves, and then swap, so that they never touch the same bytes.
-    const std::span all(layout_.pieces);
-    const std::array halves = {all.first(all.size() / 2), all.subspan(all.size() / 2)};
-    for (const std::size_t turn : {0, 1}) {
-      const auto half_of_pool = [&](std::size_t half) {
-        return Piece{half * layout_.pool_bytes / 2, layout_.pool_bytes / 2};
-      };
-      const std::jthread stores([&] { one_way(false, half_of_pool(1 - turn), halves[1 - turn]); });
-      one_way(true, half_of_pool(turn), halves[turn]);
-    }
-  }
-
- private:
-  void one_way(bool loads, Piece room, std::span<const Piece> pieces) {
-    [[maybe_unused]] const Stream stream = backend_.compute_stream(loads ? 0 : 1);
-    std::size_t offset = 0;
-    for (const Piece& piece : pieces) {
-      if (offset + piece.size_bytes > room.size_bytes) offset = 0;
-      std::byte* device = pool_ + room.offset + std::exchange(offset, offset + piece.size_bytes);
-      std::byte* host = homes_ + piece.offset;
-      if (kind_ == Kind::host) std::memcpy(loads ? device : host, loads ? host : device, piece.size_bytes);
-#ifdef SLUICE_HAS_CUDA
-      if (kind_ != Kind::cuda) continue;
-      tools::check(cudaMemcpyAsync(loads ? device : host, loads ? host : device, piece.size_bytes,
-                                   cudaMemcpyDefault, cuda_stream(stream)),
-                   "cudaMemcpyAsync");
-      if (&piece == &pieces.back()) {
-        tools::check(cudaStreamSynchronize(cuda_stream(stream)), "cudaStreamSynchronize");
-      }
-#endif
-    }
-  }
-
-  Backend& backend_;
-  Kind kind_;
-  const Layout& layout_;
-  std::byte* homes_;
-  std::byte* pool_;
-};
-
-template <class Action>
-double seconds_for(Action action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+void throughput(benchmark::State& state, const EvictionSettings& settings) {
+  if (!state.KeepRunning()) return;
+  const tools::EvictionRates rates = measure_eviction(settings, [&](double seconds) {
+    state.SetIterationTime(seconds);
+    return state.KeepRunning();
+  });
+  state.counters["GBps"] = rates.bytes_per_second / 1e9;
+  state.counters["raw_GBps"] = rates.raw_bytes_per_second / 1e9;
+  state.counters["of_raw"] = rates.bytes_per_second / rates.raw_bytes_per_second;
 }
 
-// The two take turns, so that whatever else the machine is doing slows both alike.
-void throughput(benchmark::State& state, Kind kind, bool dirty, std::size_t tile_bytes) {
-  const Layout layout(tile_bytes);
-  const tools::Pages homes(layout.all_bytes);
-  const tools::Pages raw_homes(layout.all_bytes);
-  tools::Hardware hardware(kind);
-  Context context;
-  const Place device = context.add_device(hardware.device(0), {.capacity_bytes = layout.pool_bytes});
-  for (const tools::Pages* pages : {&homes, &raw_homes}) {
-    std::memset(pages->data(), 1, pages->size());
-    context.pin(pages->data(), pages->size()).check();
-  }
-  std::vector<Data> tiles;
-  for (const Piece& piece : layout.pieces) {
-    tiles.push_back(context.wrap(homes.data() + piece.offset, piece.size_bytes));
-  }
-  RawCopies raw(context.backend(device), kind, layout, raw_homes.data());
-
-  const auto pass = [&] {
-    for (const Data& tile : tiles) {
-      context.submit(device, {dirty ? update(tile) : read(tile)}, [](const Launch&) {});
-    }
-    context.wait_idle().check();
-  };
-  const auto moved_bytes = [&] {
-    const Counters counters = context.counters(device);
-    return static_cast<double>(counters.loaded_bytes + counters.stored_bytes);
-  };
-  pass();
-  raw.pass(dirty);
-
-  const double warm_bytes = moved_bytes();
-  double seconds = 0;
-  double raw_seconds = 0;
-  for ([[maybe_unused]] auto iteration : state) {
-    const double taken = seconds_for(pass);
-    state.SetIterationTime(taken);
-    seconds += taken;
-    raw_seconds += seconds_for([&] { raw.pass(dirty); });
-  }
-  const double rate = (moved_bytes() - warm_bytes) / seconds;
-  const double raw_rate = static_cast<double>(state.iterations()) * static_cast<double>(layout.all_bytes) *
-                          (dirty ? 2 : 1) / raw_seconds;
-  state.counters["GBps"] = rate / 1e9;
-  state.counters["raw_GBps"] = raw_rate / 1e9;
-  state.counters["of_raw"] = rate / raw_rate;
+void add_throughput(const EvictionSettings& settings) {
+  const bool is_mixed = settings.tile_bytes == EvictionSettings::mixed_sizes;
+  const std::string name = fmt::format(
+      "throughput/{}/{}{}/{}", to_string(settings.backend), settings.pageable ? "pageable_" : "",
+      settings.dirty ? "dirty" : "clean", is_mixed ? "mixed" : std::to_string(settings.tile_bytes));
+  add(name, throughput, settings)->UseManualTime()->Unit(benchmark::kMillisecond);
 }
 
 }  // namespace
@@ -160,12 +36,10 @@ void register_throughput() {
     if (kind == Kind::cuda && !tools::has_cuda()) continue;
     for (const bool dirty : {false, true}) {
       for (const std::size_t tile_bytes :
-           {4 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 16 * MiB, 64 * MiB, mixed}) {
-        const std::string name = "throughput/" + std::string(to_string(kind)) +
-                                 (dirty ? "/dirty/" : "/clean/") +
-                                 (tile_bytes == mixed ? "mixed" : std::to_string(tile_bytes));
-        add(name, throughput, kind, dirty, tile_bytes)->UseManualTime()->Unit(benchmark::kMillisecond);
+           {4 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 16 * MiB, 64 * MiB, EvictionSettings::mixed_sizes}) {
+        add_throughput({kind, tile_bytes, dirty});
       }
+      if (kind == Kind::cuda) add_throughput({kind, 16 * MiB, dirty, true});
     }
   }
 }

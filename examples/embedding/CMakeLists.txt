@@ -18,6 +18,6 @@ endif()
 
 set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "The example uses MPI's C interface")
 find_package(MPI QUIET COMPONENTS CXX)
-if(MPI_CXX_FOUND)
-  sluice_program(sluice-mpi-cholesky SOURCES mpi_cholesky.cpp LIBRARIES sluice::sluice MPI::MPI_CXX PkgConfig::openblas)
+if(MPI_CXX_FOUND AND SLUICE_HAS_OPENBLAS)
+  sluice_program(sluice-mpi-cholesky SOURCES mpi_cholesky.cpp LIBRARIES sluice::sluice MPI::MPI_CXX sluice-openblas)
 endif()

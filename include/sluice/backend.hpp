@@ -52,6 +52,9 @@ struct BackendInfo {
   std::string name = {};            ///< For messages.
   std::size_t compute_streams = 1;  ///< How many streams Backend::compute_stream() has; at least 1.
   bool holds_bytes = true;          ///< False for a model that only counts, whose links cannot be tested.
+  /// Copies up to this size cost less than their calls. sluice holds them back for a moment while the device
+  /// is full and busy, so that those of different tasks share a call and an event.
+  std::size_t small_copy_bytes = 0;
 };
 
 /// One device. Every function may be called from several threads at once, and none may throw.
@@ -96,13 +99,15 @@ class SLUICE_API Backend {
 
   /// One of the streams that Context::submit() runs bodies on.
   virtual Stream compute_stream(std::size_t index) = 0;
-  /// The end of the work now queued on `stream`. Fails only if the device is lost.
+  /// The end of the work now queued on `stream`. Fails if the device is lost, or with Code::invalid_argument
+  /// for a stream that is not fit for this device, once whatever can be waited for there has ended.
   virtual Result<Event> record(Stream stream) = 0;
   /// The end of all the work now queued on the device, on any stream. May block. Fails only if it is lost.
   virtual Result<Event> record_all() = 0;
   /// Holds back later work on `stream` until `event`, which came from this device.
   virtual void wait(Stream stream, Event event) = 0;
-  /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed.
+  /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed. An
+  /// upload or a kernel is not always asked about, once a later one on its stream has passed.
   virtual Result<bool> query(Event event) = 0;
   /// sluice has finished with `event`. By default, does nothing.
   virtual void recycle(Event event);
@@ -116,6 +121,9 @@ class SLUICE_API Backend {
   virtual void run_on_device(const std::string& task, Callback<void()> body);
   /// Called once by the thread that will poll this device, which may bind it. By default, does nothing.
   virtual void adopt_thread();
+  /// Calls `calls`, which makes several calls to this back end, so that the thread need only be prepared for
+  /// them once. The caller's code runs in it only through run_on_device().
+  virtual void group_calls(Callback<void()> calls);
 };
 
 }  // namespace sluice

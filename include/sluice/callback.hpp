@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "sluice/standard.hpp"
+
 namespace sluice {
 
 template <class Signature>

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sluice/export.h"
+#include "sluice/standard.hpp"
 
 namespace sluice {
 

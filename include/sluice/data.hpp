@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "sluice/export.h"
+#include "sluice/standard.hpp"
 
 namespace sluice {
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "sluice/export.h"
+#include "sluice/standard.hpp"
 
 namespace sluice {
 

@@ -13,6 +13,10 @@
 
 #include "sluice/context.hpp"
 
+namespace sluice {
+class Simulator;
+}
+
 namespace sluice::graph {
 
 /// An index into Graph::data.
@@ -176,6 +180,9 @@ struct RunOptions {
   std::function<void(std::size_t)> on_progress = {};
   /// For RequestOptions::tenant.  Give it to machine_of() too.
   std::size_t tenant = 0;
+  /// The simulator of the context's devices, if host tasks should take their Task::cost on its clock. They
+  /// then run one at a time, on the calling thread, while the devices go on.
+  Simulator* simulator = nullptr;
 };
 
 /// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left

@@ -80,6 +80,9 @@ struct DeviceOptions {
   /// Takes no memory until a task needs it. The pool is sized then, and if it is refused, so are the waiting
   /// tasks.
   bool allocate_at_first_use = false;
+  /// How many threads may copy to and from the staging buffer at once: the progress thread, and oneTBB's
+  /// workers. With Progress::poll the poller copies alone.
+  std::size_t staging_threads = 6;
 };
 
 /// When a device grant arrives. A host grant always waits for its bytes.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "sluice/export.h"
+#include "sluice/standard.hpp"
 
 namespace sluice {
 

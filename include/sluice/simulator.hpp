@@ -19,11 +19,26 @@ namespace detail {
 class World;
 }
 
+/// What the host pays to drive a simulated device.
+enum class SimulatedMachine : std::uint8_t {
+  ideal,  ///< Nothing: only kernels and the link's rate take time.
+  pcie4,  ///< Calls, small copies, pinning, staging and polling cost about what they do with an A100.
+  pcie5,  ///< The same for an H100.
+};
+
 /// For Simulator's constructor.
 struct SimulatorOptions {
+  /// The options for `machine`, with the rate of its link.
+  static SimulatorOptions of(SimulatedMachine machine) noexcept {
+    if (machine == SimulatedMachine::ideal) return {};
+    return {.link_bytes_per_second = machine == SimulatedMachine::pcie4 ? 25e9 : 55e9, .machine = machine};
+  }
+
   double link_bytes_per_second = 50e9;     ///< For each direction of each device, and between devices.
   std::optional<std::uint64_t> seed = {};  ///< Adds a random delay to every copy and kernel.
   bool holds_bytes = true;                 ///< If false, copies take time but move nothing.
+  /// On any machine but the ideal one, a device reaches only pinned host memory.
+  SimulatedMachine machine = SimulatedMachine::ideal;
 };
 
 /// For Simulator::add_device().
@@ -77,6 +92,9 @@ class SLUICE_API Simulator {
 
   /// Queues a kernel that takes `duration`, and calls `effect` at its end. `effect` must not call sluice.
   static void launch(Stream stream, std::chrono::nanoseconds duration, Callback<void()> effect = {});
+  /// A stream for launch(), whose kernels stand for work on the host. They run one at a time, beside the
+  /// devices' work. No context watches it, so call step() when none needs polling.
+  [[nodiscard]] Stream host_stream() const;
 
   /// The virtual time since the start.
   [[nodiscard]] std::chrono::nanoseconds now() const;

@@ -250,6 +250,7 @@ typedef struct sluice_device_options {
   size_t margin_bytes;         /**< Taken off that share. */
   size_t least_capacity_bytes; /**< A first pool that would be smaller is refused. */
   bool allocate_at_first_use;  /**< Takes no memory until a task needs it. */
+  size_t staging_threads;      /**< By default, 6. */
 } sluice_device_options;
 
 /** Adds a device. It takes `backend` over, even if it fails. Blocks. */

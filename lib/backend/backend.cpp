@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "backend/pages.hpp"
+#include "backend/patience.hpp"
 
 namespace sluice {
 
@@ -27,16 +28,14 @@ Result<unsigned> Backend::connect(Backend& /*source*/) {
 void Backend::recycle(Event /*event*/) {}
 
 void Backend::idle(std::chrono::microseconds patience) {
-  constexpr std::chrono::microseconds shortest_sleep{50};  // The kernel's default timer slack.
-  if (patience >= shortest_sleep) {
-    std::this_thread::sleep_for(patience);
-  } else if (patience.count() > 0) {
-    std::this_thread::yield();
-  }
+  if (patience >= detail::shortest_sleep) return std::this_thread::sleep_for(patience);
+  const auto until = std::chrono::steady_clock::now() + patience;
+  while (std::chrono::steady_clock::now() < until) std::this_thread::yield();
 }
 
 std::chrono::nanoseconds Backend::now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 void Backend::run_on_device(const std::string& /*task*/, Callback<void()> body) { body(); }
 void Backend::adopt_thread() {}
+void Backend::group_calls(Callback<void()> calls) { calls(); }
 
 }  // namespace sluice

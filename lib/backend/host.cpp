@@ -1,7 +1,7 @@
 // The host back end. Each stream is a thread, started at its first work.
 #include "sluice/host.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <condition_variable>

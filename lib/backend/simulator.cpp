@@ -2,7 +2,7 @@
 // sees.
 #include "sluice/simulator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -29,7 +29,8 @@ class SimulatedBackend final : public Backend {
   [[nodiscard]] BackendInfo info() const override {
     return {.name = "simulated",
             .compute_streams = device_.options.compute_streams,
-            .holds_bytes = world_->options.holds_bytes};
+            .holds_bytes = world_->options.holds_bytes,
+            .small_copy_bytes = world_->costs.small_copy_bytes};
   }
 
   std::size_t available_bytes() override {
@@ -54,13 +55,10 @@ class SimulatedBackend final : public Backend {
   }
 
   bool reaches(const void* host, std::size_t size_bytes) override {
-    if (!device_.options.pinnable_bytes) return true;
+    if (!device_.options.pinnable_bytes && world_->options.machine == SimulatedMachine::ideal) return true;
     const std::lock_guard lock(world_->mutex);
-    const auto* begin = static_cast<const std::byte*>(host);
-    auto region = device_.pinned.upper_bound(begin);
-    if (region == device_.pinned.begin()) return false;
-    --region;
-    return begin + size_bytes <= region->first + region->second;
+    if (device_.options.pinnable_bytes) return device_.has_pinned(host, size_bytes);
+    return is_staging(host) || world_->is_pinned_anywhere(host, size_bytes);
   }
 
   Status pin(const void* host, std::size_t size_bytes) override {
@@ -70,6 +68,7 @@ class SimulatedBackend final : public Backend {
     if (device_.strikes(Fault::pin) || size_bytes > room) {
       return Error(Code::out_of_host_memory, "the pin was refused");
     }
+    world_->charge(world_->costs.pin_ns_per_byte, size_bytes);
     device_.pinned[static_cast<const std::byte*>(host)] = size_bytes;
     device_.pinned_bytes += size_bytes;
     return {};
@@ -85,11 +84,21 @@ class SimulatedBackend final : public Backend {
   Result<void*> allocate_staging(std::size_t size_bytes) override {
     const std::lock_guard lock(world_->mutex);
     if (device_.strikes(Fault::staging)) return Error(Code::out_of_host_memory, "the allocation was refused");
-    return Backend::allocate_staging(size_bytes);
+    world_->charge(world_->costs.pin_ns_per_byte, size_bytes);
+    Result<void*> buffer = Backend::allocate_staging(size_bytes);
+    if (buffer) staging_.emplace_back(static_cast<const std::byte*>(*buffer), size_bytes);
+    return buffer;
+  }
+
+  void deallocate_staging(void* host, std::size_t size_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    std::erase_if(staging_, [&](const auto& buffer) { return buffer.data() == host; });
+    Backend::deallocate_staging(host, size_bytes);
   }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
     const std::lock_guard lock(world_->mutex);
+    charge_for_call(route, transfers);
     if (device_.lost) return lost_error();
     ModelWork work{.transfers = {transfers.begin(), transfers.end()}};
     double rate = world_->options.link_bytes_per_second;
@@ -110,7 +119,8 @@ class SimulatedBackend final : public Backend {
     double seconds = 0;
     for (const Transfer& transfer : transfers) seconds += static_cast<double>(bytes_of(transfer)) / rate;
     constexpr double longest_ns = 1e18;  // Keeps an absurd rate from overflowing the clock.
-    work.duration = std::chrono::nanoseconds(std::llround(std::min(seconds * 1e9, longest_ns)));
+    work.duration = std::chrono::nanoseconds(std::llround(std::min(seconds * 1e9, longest_ns))) +
+                    world_->costs.copy_start * static_cast<std::int64_t>(transfers.size());
     return world_->push(device_.streams[static_cast<std::size_t>(route)], std::move(work));
   }
 
@@ -134,6 +144,7 @@ class SimulatedBackend final : public Backend {
 
   void wait(Stream stream, Event event) override {
     const std::lock_guard lock(world_->mutex);
+    world_->charge(world_->costs.wait);
     const Mark awaited = Mark::of(event);
     if (stream.handle && !awaited.passed(device_.streams)) world_->push(model(stream), {.awaited = awaited});
   }
@@ -141,17 +152,16 @@ class SimulatedBackend final : public Backend {
   Result<bool> query(Event event) override {
     const std::lock_guard lock(world_->mutex);
     world_->unseen_step = false;
+    world_->charge(world_->costs.query);
     if (device_.lost) return lost_error();
     const Mark awaited = Mark::of(event);
     if (awaited.stream < route_streams && device_.failed_work.erase(awaited.number) > 0) return copy_error();
     return awaited.passed(device_.streams);
   }
 
-  // A context idles each of its devices in turn. Only one of them moves the clock, so that the context reacts
-  // to every end at the time of that end.
   void idle(std::chrono::microseconds patience) override {
     std::unique_lock lock(world_->mutex);
-    if (world_->unseen_step || world_->step() || patience.count() == 0) return;
+    if (world_->step_for_poller() || patience.count() == 0) return;
     world_->stirred.wait_for(lock, patience);
   }
 
@@ -167,8 +177,26 @@ class SimulatedBackend final : public Backend {
     return device_.options.memory_bytes - std::min(device_.options.memory_bytes, device_.allocated_bytes);
   }
 
+  [[nodiscard]] bool is_staging(const void* host) const {
+    return std::ranges::any_of(staging_, [&](std::span<const std::byte> buffer) {
+      return std::less_equal<const void*>()(buffer.data(), host) &&
+             std::less<const void*>()(host, buffer.data() + buffer.size());
+    });
+  }
+
+  // The host's own copy to or from a staging buffer is charged with the call.
+  void charge_for_call(Route route, std::span<const Transfer> transfers) {
+    const MachineCosts& costs = world_->costs;
+    world_->charge(costs.copy_call + costs.record);
+    for (const Transfer& transfer : transfers) {
+      if (!is_staging(route == Route::upload ? transfer.from : transfer.to)) continue;
+      world_->charge(costs.staging_ns_per_byte, bytes_of(transfer));
+    }
+  }
+
   Result<Event> mark(std::size_t stream) {
     const std::lock_guard lock(world_->mutex);
+    world_->charge(world_->costs.record);
     if (device_.lost) return lost_error();
     const Mark now{stream, world_->last_number()};
     return now.passed(device_.streams) ? Event::none : now.event();
@@ -176,6 +204,7 @@ class SimulatedBackend final : public Backend {
 
   std::shared_ptr<World> world_;
   ModelDevice& device_;
+  std::vector<std::span<const std::byte>> staging_;  // Guarded by the world's mutex.
 };
 
 }  // namespace
@@ -185,8 +214,7 @@ Simulator::Simulator(const SimulatorOptions& options) : world_(std::make_shared<
 
 std::unique_ptr<Backend> Simulator::add_device(const SimulatedDeviceOptions& options) {
   const std::lock_guard lock(world_->mutex);
-  detail::ModelDevice& device = world_->devices.emplace_back(*world_, world_->devices.size(), options);
-  return std::make_unique<detail::SimulatedBackend>(world_, device);
+  return std::make_unique<detail::SimulatedBackend>(world_, world_->add_device(options));
 }
 
 void Simulator::set_link(std::size_t a, std::size_t b, Link link) {
@@ -197,6 +225,11 @@ void Simulator::set_link(std::size_t a, std::size_t b, Link link) {
 void Simulator::launch(Stream stream, std::chrono::nanoseconds duration, Callback<void()> effect) {
   if (duration.count() < 0) throw Error(Code::invalid_argument, "a kernel cannot take a negative time");
   detail::SoftStream::behind(stream).launch(duration, std::move(effect));
+}
+
+Stream Simulator::host_stream() const {
+  const std::lock_guard lock(world_->mutex);
+  return static_cast<detail::SoftStream*>(&world_->host().streams.front());
 }
 
 std::chrono::nanoseconds Simulator::now() const {

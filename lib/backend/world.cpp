@@ -1,11 +1,13 @@
 #include "backend/world.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "backend/pages.hpp"
+#include "backend/patience.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -41,6 +43,7 @@ bool drop_finished_waits(ModelDevice& device) {
 
 void ModelStream::launch(std::chrono::nanoseconds duration, Callback<void()> kernel) {
   const std::lock_guard lock(device.world.mutex);
+  if (&device != &device.world.host()) device.world.charge(device.world.costs.launch);
   device.world.push(*this, {.duration = duration, .effect = std::move(kernel)});
 }
 
@@ -50,6 +53,14 @@ ModelDevice::ModelDevice(World& owner, std::size_t position, const SimulatedDevi
   while (streams.size() < route_streams + options.compute_streams) {
     streams.emplace_back(*this, streams.size());
   }
+}
+
+ModelDevice::ModelDevice(World& owner) : world(owner) { streams.emplace_back(*this, 0); }
+
+bool ModelDevice::has_pinned(const void* host, std::size_t size_bytes) const {
+  const auto* begin = static_cast<const std::byte*>(host);
+  const auto after = pinned.upper_bound(begin);
+  return after != pinned.begin() && begin + size_bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
 bool ModelDevice::strikes(Simulator::Fault fault) {
@@ -63,13 +74,23 @@ World::World(const SimulatorOptions& chosen) : options(chosen), random_(chosen.s
   if (!(options.link_bytes_per_second > 0)) {
     throw Error(Code::invalid_argument, "the link's rate must be positive");
   }
+  places_.emplace_back(*this);
+}
+
+ModelDevice& World::add_device(const SimulatedDeviceOptions& chosen) {
+  return places_.emplace_back(*this, places_.size() - 1, chosen);
 }
 
 ModelDevice& World::device(std::size_t index) {
-  if (index >= devices.size()) {
+  if (index >= places_.size() - 1) {
     throw Error(Code::invalid_argument, fmt::format("there is no device {}", index));
   }
-  return devices[index];
+  return places_[index + 1];
+}
+
+bool World::is_pinned_anywhere(const void* host, std::size_t size_bytes) const {
+  return std::ranges::any_of(places_,
+                             [&](const ModelDevice& each) { return each.has_pinned(host, size_bytes); });
 }
 
 Event World::push(ModelStream& stream, ModelWork work) {
@@ -88,11 +109,37 @@ void World::run_for(std::chrono::nanoseconds duration) {
   now_ = limit;
 }
 
+void World::charge(std::chrono::nanoseconds cost) {
+  if (cost.count() == 0) return;
+  const bool was_unseen = std::exchange(unseen_step, false);
+  run_for(cost);
+  stepped_in_call_ |= unseen_step;
+  unseen_step |= was_unseen;
+}
+
+void World::charge(double ns_per_byte, std::size_t size_bytes) {
+  charge(std::chrono::nanoseconds(std::llround(ns_per_byte * static_cast<double>(size_bytes))));
+}
+
+// A context idles each of its devices in turn. Only one of them moves the clock, so that the context reacts
+// to every end at the time of that end. A real poller is half a pause late, on average.
+bool World::step_for_poller() {
+  unseen_step |= std::exchange(stepped_in_call_, false);
+  if (unseen_step) return true;
+  const std::chrono::nanoseconds before = now_;
+  if (!step()) return false;
+  if (options.machine != SimulatedMachine::ideal) {
+    const std::chrono::nanoseconds pause = pause_after(now_ - before);
+    run_for((pause < shortest_sleep ? pause : pause + shortest_sleep) / 2);
+  }
+  return true;
+}
+
 bool World::step(std::chrono::nanoseconds limit) {
   start_ready_work();
   ModelStream* next = nullptr;
   std::chrono::nanoseconds soonest = std::chrono::nanoseconds::max();
-  for (ModelDevice& device : devices) {
+  for (ModelDevice& device : places_) {
     for (ModelStream& stream : device.streams) {
       if (stream.queue.empty()) continue;
       const ModelWork& work = stream.queue.front();
@@ -113,7 +160,7 @@ bool World::step(std::chrono::nanoseconds limit) {
 
 void World::start_ready_work() {
   ready_.clear();
-  for (ModelDevice& device : devices) {
+  for (ModelDevice& device : places_) {
     while (drop_finished_waits(device)) {
     }
     for (ModelStream& stream : device.streams) {

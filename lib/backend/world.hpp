@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/machines.hpp"
 #include "backend/soft_stream.hpp"
 #include "sluice/simulator.hpp"
 
@@ -49,12 +50,15 @@ struct ModelDevice {
   static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
   ModelDevice(World& owner, std::size_t position, const SimulatedDeviceOptions& chosen);
+  // The host, which has one stream and no link.
+  explicit ModelDevice(World& owner);
 
   // Uses up one of the faults that were asked for, if there are any.
   bool strikes(Simulator::Fault fault);
+  [[nodiscard]] bool has_pinned(const void* host, std::size_t size_bytes) const;
 
   World& world;
-  std::size_t index;
+  std::size_t index = unlimited;
   SimulatedDeviceOptions options;
   std::deque<ModelStream> streams;
   bool computing = false;
@@ -74,7 +78,11 @@ class World {
  public:
   explicit World(const SimulatorOptions& chosen);
 
+  ModelDevice& add_device(const SimulatedDeviceOptions& chosen);
   ModelDevice& device(std::size_t index);
+  ModelDevice& host() { return places_.front(); }
+  // Pins are portable, as CUDA's are.
+  [[nodiscard]] bool is_pinned_anywhere(const void* host, std::size_t size_bytes) const;
   Simulator::Link& link(std::size_t a, std::size_t b) { return links_[std::minmax(a, b)]; }
   [[nodiscard]] std::chrono::nanoseconds now() const { return now_; }
   [[nodiscard]] std::uint64_t last_number() const { return last_number_; }
@@ -82,13 +90,18 @@ class World {
   Event push(ModelStream& stream, ModelWork work);
   bool step(std::chrono::nanoseconds limit = std::chrono::nanoseconds::max());
   void run_for(std::chrono::nanoseconds duration);
+  // The thread that drives the devices is busy for this long.
+  void charge(std::chrono::nanoseconds cost);
+  void charge(double ns_per_byte, std::size_t size_bytes);
+  // As step(), for a poller that found nothing. Returns false if it has nothing new to look at.
+  bool step_for_poller();
   void lose(ModelDevice& device);
 
   const SimulatorOptions options;
+  const MachineCosts costs = costs_of(options.machine);
   std::mutex mutex;
   std::condition_variable stirred;  // Work may be able to end, where none could.
-  std::deque<ModelDevice> devices;
-  bool unseen_step = false;  // No device has been queried since the clock last moved.
+  bool unseen_step = false;         // No device has been queried since the clock last moved.
 
  private:
   void start_ready_work();
@@ -96,6 +109,8 @@ class World {
   void end(ModelStream& stream);
   void tear(const ModelWork& work) const;
 
+  std::deque<ModelDevice> places_;  // The host, and then the devices.
+  bool stepped_in_call_ = false;    // So what the poller last heard may be out of date.
   std::map<std::pair<std::size_t, std::size_t>, Simulator::Link> links_;
   std::chrono::nanoseconds now_{};
   std::uint64_t last_number_ = 0;

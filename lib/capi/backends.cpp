@@ -1,5 +1,5 @@
 // Back ends for C: the host's, and one that is written in C.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/container/small_vector.hpp>
 #include <exception>

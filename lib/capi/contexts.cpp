@@ -79,6 +79,7 @@ sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
     set_if_given(chosen.capacity_bytes, given.capacity_bytes);
     set_if_given(chosen.lookahead, given.lookahead);
     set_if_given(chosen.staging_bytes, given.staging_bytes);
+    set_if_given(chosen.staging_threads, given.staging_threads);
     sluice_place& added = required(device, "device");
     added = required(context, "context").add_device(std::move(required(backend, "backend")), chosen).index();
   });

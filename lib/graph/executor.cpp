@@ -2,7 +2,7 @@
 // waits for a device: steps are requested from the callbacks of earlier ones.
 #include "graph/executor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -11,8 +11,9 @@
 
 #include "graph/program.hpp"
 #include "graph/routing.hpp"
-#include "graph/workers.hpp"
+#include "graph/simulated_host.hpp"
 #include "support/exception_text.hpp"
+#include "support/workers.hpp"
 
 namespace sluice::graph {
 namespace detail {
@@ -43,8 +44,11 @@ class Run : public std::enable_shared_from_this<Run> {
       if (routing_.places[index].is_host() && unreleased_.back() == 0) lanes_.back().steps.push_back(index);
     }
     successors_ = predecessors.transposed(plan.steps.size());
-    if (options.host_workers != 0U && std::ranges::any_of(routing_.places, &Place::is_host)) {
-      workers_ = tbb_workers(options.host_workers);
+    if (!std::ranges::any_of(routing_.places, &Place::is_host)) return;
+    if (options.simulator) {
+      simulated_host_.emplace(*options.simulator);
+    } else if (options.host_workers != 0U) {
+      workers_ = sluice::detail::tbb_workers(options.host_workers);
     }
   }
 
@@ -56,6 +60,12 @@ class Run : public std::enable_shared_from_this<Run> {
     if (!held) return held.status();
     latch_ = std::move(*held);
     advance(std::unique_lock(mutex_));
+    if (simulated_host_) {
+      simulated_host_->serve_until(context_, [&] {
+        const std::lock_guard lock(mutex_);
+        return !latch_;
+      });
+    }
     const Status waited = context_.flush_blocking(latch);
     const std::lock_guard lock(mutex_);
     return failure_.ok() ? waited : failure_;
@@ -139,6 +149,7 @@ class Run : public std::enable_shared_from_this<Run> {
     };
     RequestOptions where = options;
     if (place.is_host() && workers_) where.executor = &workers_;
+    if (place.is_host() && simulated_host_) where.executor = &simulated_host_->after(graph_[step.task].cost);
     context_.submit(place, flows_, launch, done, where);
     if (place.is_host()) return;
     for (const Prefetch* prefetch : prefetches_) {
@@ -196,6 +207,7 @@ class Run : public std::enable_shared_from_this<Run> {
   const Routing routing_;
   Rows<Index> successors_;
   Executor workers_;
+  std::optional<SimulatedHost> simulated_host_;
 
   // Only for the thread that is advancing.
   std::vector<Flow> flows_;

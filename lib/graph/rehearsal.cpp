@@ -24,10 +24,10 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
                                    : context.wrap(address, datum.size_bytes));
     home += datum.size_bytes;
   }
-  const auto take_time = [&](const Task& task, const Launch& on) {
-    on.stream().handle ? Simulator::launch(on.stream(), task.cost) : simulator.run_for(task.cost);
+  const auto take_time = [](const Task& task, const Launch& on) {
+    if (on.stream().handle) Simulator::launch(on.stream(), task.cost);
   };
-  execute(context, graph, plan, data, {.host_workers = 0}, take_time).check();
+  execute(context, graph, plan, data, {.simulator = &simulator}, take_time).check();
 
   Counters total;
   for (std::uint32_t device = 0; device < context.device_count(); ++device) {

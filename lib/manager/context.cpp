@@ -36,6 +36,7 @@ Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions&
   if (options.capacity_bytes.value_or(SIZE_MAX) < options.least_capacity_bytes) {
     throw Error(Code::invalid_argument, "capacity_bytes is below least_capacity_bytes");
   }
+  if (options.staging_threads == 0) throw Error(Code::invalid_argument, "staging_threads must be at least 1");
   if (detail::Scope::is_open()) throw detail::would_block_error();
   return core_->add_device(std::move(backend), options);
 }

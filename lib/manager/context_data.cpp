@@ -1,5 +1,5 @@
 // Making data, handling them, and pinning the memory that they live in.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "manager/lookup.hpp"
 #include "sluice/context.hpp"

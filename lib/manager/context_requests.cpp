@@ -1,5 +1,5 @@
 // Making requests, and waiting for them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <exception>
@@ -29,6 +29,7 @@ class Draft {
       : manager_(manager_or_host(core, place)), request_(manager_.requests().take(kind, options)) {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
     request_.executor = caller == Caller::user && *executor ? executor : nullptr;
+    request_.blocks_caller = caller == Caller::sluice;
     if (manager_.place() != place) refuse(detail::no_such_device(place));
     if (options.tenant > 0 && options.tenant >= core.options().tenants.size()) {
       refuse(detail::no_such_tenant(options));

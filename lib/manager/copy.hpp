@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "coherence/datum.hpp"
@@ -74,8 +75,8 @@ struct Operation : ListHook<InLane> {
   enum class Kind : std::uint8_t { task, upload, peer_fetch, loan, write_back };
   static constexpr std::size_t no_lane = SIZE_MAX;
 
-  void link_uses() {
-    for (Use& use : uses) {
+  void link_uses(std::size_t first = 0) {
+    for (Use& use : std::span(uses).subspan(first)) {
       if (use.writes) use.copy->uses.clear();  // It is ordered behind them all.
       use.copy->uses.push_back(use);
     }

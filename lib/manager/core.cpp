@@ -1,6 +1,6 @@
 #include "manager/core.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/link_test.hpp"
 #include "manager/errors.hpp"

@@ -1,7 +1,7 @@
 // A device's reactions to news: mail, operations that end, and its own loss.
 #include "manager/device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "manager/core.hpp"
 #include "manager/errors.hpp"
@@ -15,8 +15,11 @@ Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const 
       compute_streams_(std::max<std::size_t>(backend->info().compute_streams, 1)),
       lookahead_(options.lookahead),
       has_express_(!journal() && !tenancy.is_shared()),
-      stager_(*backend, core.host_memory(), options.staging_bytes) {
+      stager_(*backend, core.host_memory(), options.staging_bytes,
+              core.options().progress == Progress::thread ? options.staging_threads : 1) {
   backend_ = std::move(backend);
+  fetcher.gather_up_to(backend_->info().small_copy_bytes);
+  write_back.gather_up_to(backend_->info().small_copy_bytes);
   pool.open(options);
 }
 
@@ -84,16 +87,23 @@ SLUICE_HOT_ENTRY void Device::conclude(Operation& operation, const Status& outco
       fetcher.conclude(operation, outcome);
   }
   operation.uses.clear();
-  while (!operation.waiting.empty()) {
-    Request& request = operation.waiting.front();
-    operation.waiting.pop_front();
+  supply_each(operation.waiting);
+  in_flight.close(operation);
+}
+
+bool Device::supply_each(LooseList<Request, AwaitingOperation>& requests) {
+  const bool any = !requests.empty();
+  while (!requests.empty()) {
+    Request& request = requests.front();
+    requests.pop_front();
     supply(request);
   }
-  in_flight.close(operation);
+  return any;
 }
 
 // Each round either ends something or starts something that ends later, so the loop is finite.
 void Device::settle() {
+  settling_ = true;
   for (bool moved = true; moved;) {
     if (!health_ && !abandoned_) [[unlikely]] {
       abandon_everything();
@@ -101,15 +111,23 @@ void Device::settle() {
     moved = waiters.serve();
     if (!pool.is_ready()) moved |= pool.advance();
     write_back.clean_next_victims();
-    moved |= write_back.issue();
+    moved |= issue_copies();
+    moved |= supply_each(resumed_);
     moved |= !health_ && !abandoned_;
   }
-  unsettled_ = false;
+  settling_ = unsettled_ = false;
   if (journal()) journal_levels();
   const bool busy = in_flight.has_events() || staged_operations_.load() > 0 || waiters.needs_sweep();
   if (busy == needs_polling_.load()) return;
   needs_polling_ = busy;
+  poll_is_due_ = false;
   if (busy) announce_work();
+}
+
+bool Device::issue_copies() {
+  if (next_poll_will_issue()) return write_back.issue_unless_small();
+  const bool any = fetcher.issue_gathered();
+  return write_back.issue() || any;
 }
 
 // The loss is acted on in settle(), when no list is being walked.
@@ -121,6 +139,7 @@ SLUICE_RARE void Device::note_loss(const Error& cause) {
 // Grants that are held keep their pins, and learn of the loss when they end.
 void Device::abandon_everything() {
   abandoned_ = true;
+  issue_copies();  // So that they are failed with the rest.
   waiters.revoke_all();
   for (Copy* copy : residency.all()) {
     Notices notices;

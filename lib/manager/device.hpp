@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "backend/patience.hpp"
 #include "manager/fetcher.hpp"
 #include "manager/in_flight.hpp"
 #include "manager/manager.hpp"
@@ -32,8 +33,8 @@ class Device final : public Manager {
   // Progress, with no token held. In device_progress.cpp.
   void start_thread();
   void stop_thread();
-  // Returns false if nothing has moved.
-  bool poll();
+  // Returns false if nothing has moved. Only the device's own thread passes its patience.
+  bool poll(const Patience* own_thread = nullptr);
   [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_.load() || token_.has_mail(); }
   // Drops every copy, unless something is still in flight.
   bool try_close();
@@ -58,6 +59,11 @@ class Device final : public Manager {
   }
   void adopt_home(Datum& datum);
   void stage(Stager::Job job);
+  // Whether a small copy that is not queued now will be soon: before the token is given up, or by the next
+  // poll.
+  [[nodiscard]] bool may_gather_copies() const noexcept { return settling_ || next_poll_will_issue(); }
+  // Those that waited for `operation` to be queued look again, once no list is being walked.
+  void resume_waiters_of(Operation& operation) { resumed_.splice(resumed_.end(), operation.waiting); }
   void conclude(Operation& operation, const Status& outcome);
   void note_loss(const Error& cause);
   [[nodiscard]] const Status& health() const noexcept { return health_; }
@@ -120,6 +126,12 @@ class Device final : public Manager {
   void journal_grant(const Request& request);
   void journal_levels();
 
+  [[nodiscard]] bool next_poll_will_issue() const noexcept {
+    return poll_is_due_ && in_flight.has_events() && health_.ok();
+  }
+  bool issue_copies();
+  bool supply_each(LooseList<Request, AwaitingOperation>& requests);
+  bool look_at_work();
   void review(Datum& datum);
   void abandon_everything();
   void announce_work();
@@ -140,6 +152,9 @@ class Device final : public Manager {
   std::size_t running_tasks_ = 0;  // Admitted, and sure to end without the caller's help.
   Status health_;
   bool abandoned_ = false;
+  bool settling_ = false;
+  bool poll_is_due_ = false;  // The device's own thread will be back within microseconds.
+  LooseList<Request, AwaitingOperation> resumed_;
 
   // Written with the token held, and read without.
   std::atomic<std::size_t> staged_operations_ = 0;
@@ -148,21 +163,6 @@ class Device final : public Manager {
   Signal wake_up_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
-};
-
-// How long to wait after each poll that finds nothing: not at all at first, and then longer and longer.
-class Patience {
- public:
-  std::chrono::microseconds next() noexcept {
-    constexpr unsigned eager_polls = 32;
-    constexpr unsigned longest_us = 200;
-    fruitless_ = std::min(fruitless_ + 1, eager_polls + longest_us);
-    return std::chrono::microseconds(fruitless_ - std::min(fruitless_, eager_polls));
-  }
-  void reset() noexcept { fruitless_ = 0; }
-
- private:
-  unsigned fruitless_ = 0;
 };
 
 }  // namespace sluice::detail

@@ -1,5 +1,5 @@
 // What a device tells the journal. None of this runs in a context that keeps none.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "manager/core.hpp"
 #include "manager/device.hpp"

@@ -21,7 +21,7 @@ void Device::run_thread() {
     if (!needs_polling()) {
       wake_up_.sleep_unless([&] { return stopping_ || needs_polling(); });
       patience.reset();
-    } else if (poll()) {
+    } else if (poll(&patience)) {
       patience.reset();
     } else {
       backend_->idle(patience.next());
@@ -29,7 +29,7 @@ void Device::run_thread() {
   }
 }
 
-bool Device::poll() {
+bool Device::poll(const Patience* own_thread) {
   const Scope scope;
   bool moved = false;
   if (staged_operations_.load() > 0) {
@@ -46,14 +46,22 @@ bool Device::poll() {
     return true;  // Nothing was looked at, so this is no reason to wait for the device.
   }
   polled_.store(true, std::memory_order_relaxed);
-  unsettle();
+  poll_is_due_ = false;
+  backend_->group_calls([&] { moved |= look_at_work(); });
+  poll_is_due_ = own_thread && (moved || own_thread->is_eager()) && in_flight.has_events();
+  polled_.store(false, std::memory_order_relaxed);
+  leave();
+  return moved;
+}
+
+bool Device::look_at_work() {
+  bool moved = fetcher.issue_gathered();
   moved |= in_flight.poll();
   if (!moved && waiters.needs_sweep()) {
     waiters.sweep();
     moved = true;
   }
-  polled_.store(false, std::memory_order_relaxed);
-  leave();
+  settle();
   return moved;
 }
 

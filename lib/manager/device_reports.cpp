@@ -1,5 +1,5 @@
 // What a device says about itself: its usage, why a request cannot go on, and whether its books are in order.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // A request's way through a device, from its arrival to the end of its work.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -109,7 +109,10 @@ SLUICE_HOT_ENTRY void Device::supply(Request& request) {
     }
     awaited = gather_prerequisites(request);
   }
-  if (awaited) return awaited->waiting.push_back(request);
+  if (awaited) {
+    if (fetcher.is_gathering(*awaited) && !request.may_wait_for_company()) poll_is_due_ = false;
+    return awaited->waiting.push_back(request);
+  }
   if (request.is_task()) return grant_copies(request);
   unwind(request);
   finish(request);
@@ -263,17 +266,22 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   }
   operation.link_uses();
   in_flight.watch(operation, request.released_stream, request.released_event);
+  // An event for the whole device need not be one that a stream can wait for.
+  operation.chainable = request.ending != Request::Ending::failed;
   waiters.note_change();
 }
 
 // A grant that ends with no stream may not have waited for its prerequisites, and yet what follows it must.
 void Device::let_go_of_prerequisites(Request& request) {
   const auto is_running = [](const Operation* each) { return !each->ended; };
-  if (request.ending == Request::Ending::now && std::ranges::any_of(request.prerequisites, is_running)) {
+  const bool has_no_stream =
+      request.ending == Request::Ending::now || request.ending == Request::Ending::stream_refused;
+  if (has_no_stream && std::ranges::any_of(request.prerequisites, is_running)) {
     request.released_stream = backend_->compute_stream(0);
     for (const Operation* each : request.prerequisites) backend_->wait(request.released_stream, each->event);
     Result<Event> event = backend_->record(request.released_stream);
-    event ? void(request.released_event = *event) : note_loss(event.error());
+    if (event) request.released_event = *event;
+    if (event.status().code() == Code::device_lost) note_loss(event.error());
   }
   for (Operation* prerequisite : request.prerequisites) in_flight.unreference(*prerequisite);
 }

@@ -1,6 +1,6 @@
 #include "manager/errors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <span>
 

@@ -27,7 +27,11 @@ class Fetcher {
 
   // Starts a fetch unless the copy is current. The copy must be pinned, with nothing in flight.
   Answer fetch(Copy& copy, bool is_hint, Waiter* waiter);
+  // Small uploads may be left in an operation that has no event until issue_gathered().
   void issue() { uploads_.issue(); }
+  bool issue_gathered() { return uploads_.issue_gathered(); }
+  [[nodiscard]] bool is_gathering(const Operation& upload) const noexcept { return uploads_.is_open(upload); }
+  void gather_up_to(std::size_t small_copy_bytes) noexcept { uploads_.gather_up_to(small_copy_bytes); }
   void conclude(Operation& fetch, const Status& outcome);
   [[nodiscard]] const Status& last_failure() const noexcept { return last_failure_; }
 

@@ -1,5 +1,5 @@
 // The calls on a grant. They run on its holder's thread, which has no token.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <exception>
 

@@ -4,44 +4,56 @@
 #include "manager/device.hpp"
 
 namespace sluice::detail {
-namespace {
-
-// Past this, an event costs little beside the copy, and an earlier end is worth more.
-constexpr std::size_t full_batch_bytes = 1 * MiB;
-
-}  // namespace
 
 void HostCopies::add(Copy& copy, Version version, void* mirror) {
   entries_.push_back({&copy, version, mirror});
+  added_bytes_ += copy.datum->size_bytes();
+  largest_bytes_ = std::max(largest_bytes_, copy.datum->size_bytes());
   device_.unsettle();
 }
 
 // Concluding an operation can add entries and call issue() again. The outer call takes those too.
 SLUICE_HOT_ENTRY void HostCopies::issue_entries() {
   if (std::exchange(issuing_, true)) return;
+  const bool gathers = route_ == Route::upload && has_only_small_ones() && device_.may_gather_copies();
+  // The tasks of an open batch must not wait for a large copy, and its uses must not be moved.
+  if (batch_ && (!gathers || linked_uses_ + entries_.size() > most_gathered)) close_batch();
   for (std::size_t index = 0; index < entries_.size(); ++index) {
     const Entry entry = entries_[index];
     const Transfer transfer = transfer_for(entry);
-    const std::size_t size_bytes = entry.copy->datum->size_bytes();
-    if (size_bytes == 0 || goes_directly(entry, transfer)) {
-      if (!batch_) batch_ = &open();
-      batch_->uses.emplace_back(*entry.copy, *batch_, entry.version, route_ == Route::upload);
-      if (size_bytes > 0) transfers_.push_back(transfer);
-      batch_bytes_ += size_bytes;
+    if (bytes_of(transfer) == 0 || goes_directly(entry, transfer)) {
+      join_batch(entry, transfer);
     } else {
-      Operation& operation = open();
-      operation.uses.emplace_back(*entry.copy, operation, entry.version, route_ == Route::upload);
-      operation.link_uses();
-      const bool may_pin = entry.copy->datum->owns_mirror() && entry.copy->failures + 1 < copy_attempts;
-      if (device_.journal()) device_.journal_copy(operation);
-      device_.stage({.route = route_, .transfer = transfer, .may_pin = may_pin, .tag = &operation});
-      device_.counters.staged_bytes += size_bytes;
-      count(size_bytes);
+      stage(entry, transfer);
     }
-    if (batch_ && (batch_bytes_ >= full_batch_bytes || index + 1 == entries_.size())) close_batch();
+    const bool is_last = index + 1 == entries_.size();
+    if (batch_ && (batch_bytes_ >= full_batch_bytes || (is_last && !gathers))) close_batch();
+  }
+  if (batch_) {
+    if (linked_uses_ == 0) batch_->uses.reserve(most_gathered);
+    batch_->link_uses(std::exchange(linked_uses_, batch_->uses.size()));
   }
   entries_.clear();
+  added_bytes_ = largest_bytes_ = 0;
   issuing_ = false;
+}
+
+void HostCopies::join_batch(const Entry& entry, const Transfer& transfer) {
+  if (!batch_) batch_ = &open();
+  batch_->uses.emplace_back(*entry.copy, *batch_, entry.version, route_ == Route::upload);
+  if (bytes_of(transfer) > 0) transfers_.push_back(transfer);
+  batch_bytes_ += bytes_of(transfer);
+}
+
+SLUICE_RARE void HostCopies::stage(const Entry& entry, const Transfer& transfer) {
+  Operation& operation = open();
+  operation.uses.emplace_back(*entry.copy, operation, entry.version, route_ == Route::upload);
+  operation.link_uses();
+  const bool may_pin = entry.copy->datum->owns_mirror() && entry.copy->failures + 1 < copy_attempts;
+  if (device_.journal()) device_.journal_copy(operation);
+  device_.stage({.route = route_, .transfer = transfer, .may_pin = may_pin, .tag = &operation});
+  device_.counters.staged_bytes += bytes_of(transfer);
+  count(bytes_of(transfer));
 }
 
 Transfer HostCopies::transfer_for(const Entry& entry) const noexcept {
@@ -73,7 +85,9 @@ void HostCopies::close_batch() {
   if (event) count(batch_bytes_);
   transfers_.clear();
   batch_bytes_ = 0;
-  if (event && *event != Event::none) operation.link_uses();
+  const std::size_t linked_uses = std::exchange(linked_uses_, 0);
+  if (linked_uses > 0) device_.resume_waiters_of(operation);
+  if (event && *event != Event::none) operation.link_uses(linked_uses);
   device_.in_flight.watch(operation, route_, std::move(event));
 }
 

@@ -5,6 +5,15 @@
 #include "manager/device.hpp"
 
 namespace sluice::detail {
+namespace {
+
+// Whether it is on a stream of sluice's own, and cannot fail by itself. A later one's end then proves its
+// end.
+bool is_in_order(const Operation& operation) noexcept {
+  return operation.kind == Operation::Kind::upload || operation.own_lane != Operation::no_lane;
+}
+
+}  // namespace
 
 Operation& InFlight::open(Operation::Kind kind) {
   if (spare_.empty()) spare_.push_back(&all_.emplace_back());
@@ -58,27 +67,44 @@ void InFlight::unreference(Operation& operation) {
 }
 
 bool InFlight::poll() {
-  constexpr int most_per_lane = 64;
   bool any = false;
   // NOLINTNEXTLINE(modernize-loop-convert): concluding an operation can add a lane.
   for (std::size_t index = 0; index < lanes_.size(); ++index) {
-    Lane& lane = lanes_[index];
-    for (int count = 0; count < most_per_lane && !lane.operations.empty(); ++count) {
-      const Operation& oldest = lane.operations.front();
-      Result<bool> passed = device_.backend()->query(oldest.event);
-      if (passed.ok() && !*passed) break;
-      any = true;
-      // Other work may already have run behind a failed upload or kernel, and there is no taking that back.
-      const bool retryable =
-          oldest.kind == Operation::Kind::write_back || oldest.kind == Operation::Kind::peer_fetch;
-      if (!passed.ok() && (!retryable || passed.status().code() == Code::device_lost)) {
-        device_.note_loss(passed.error());
-        return true;
-      }
-      conclude_oldest(lane, passed.status());
-    }
+    if (!lanes_[index].operations.empty()) any |= poll(lanes_[index]);
   }
   return any;
+}
+
+// The stride doubles while queries succeed, so a backlog takes a logarithm of queries, and a device that is
+// slower than the host takes one.
+bool InFlight::poll(Lane& lane) {
+  constexpr std::size_t most_per_lane = 64;
+  std::size_t concluded = 0;
+  while (concluded < most_per_lane && !lane.operations.empty()) {
+    auto asked = lane.operations.begin();
+    std::size_t count = 1;
+    for (; count < lane.stride && std::next(asked) != lane.operations.end() && is_in_order(*asked) &&
+           is_in_order(*std::next(asked));
+         ++count) {
+      ++asked;
+    }
+    const Result<bool> passed = device_.backend()->query(asked->event);
+    if (passed.ok() && !passed.value()) {
+      lane.stride = 1;
+      if (count == 1) break;
+      continue;
+    }
+    // Other work may already have run behind a failed upload or kernel, and there is no taking that back.
+    const bool retryable =
+        asked->kind == Operation::Kind::write_back || asked->kind == Operation::Kind::peer_fetch;
+    if (!passed.ok() && (!retryable || passed.status().code() == Code::device_lost)) {
+      device_.note_loss(passed.error());
+      return true;
+    }
+    lane.stride = std::min(2 * lane.stride, most_per_lane);
+    for (concluded += count; count > 0; --count) conclude_oldest(lane, passed.status());
+  }
+  return concluded > 0;
 }
 
 void InFlight::fail_all(const Status& failure) {

@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-// A device's operations. Those with an event wait in a lane for each stream, so that a poll asks only about
-// the oldest of each.
+// A device's operations. Those with an event wait in a lane for each stream, so that a poll asks about few
+// of them.
 class InFlight {
  public:
   explicit InFlight(Device& device) noexcept : device_(device) {}
@@ -34,9 +34,11 @@ class InFlight {
   struct Lane {
     Stream stream;
     List<Operation, InLane> operations;
+    std::size_t stride = 1;  // How many operations the next query is to stand for.
   };
 
   void enqueue(Operation& operation, Lane& lane, Event event);
+  bool poll(Lane& lane);
   void conclude_oldest(Lane& lane, const Status& outcome);
 
   Device& device_;

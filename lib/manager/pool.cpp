@@ -1,6 +1,6 @@
 #include "manager/pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "manager/core.hpp"
 #include "manager/device.hpp"

@@ -131,13 +131,23 @@ SLUICE_RARE bool Request::refuse_accesses(FlowState& first, Verdict reason) {
   return refuse_flows(error);
 }
 
+SLUICE_RARE void Request::note_no_event(const Error& cause) {
+  outcome = cause;
+  if (ending != Ending::on_stream || cause.code() != Code::invalid_argument) return;
+  ending = Ending::stream_refused;
+  outcome = task_error(Code::invalid_argument, name, std::string("was refused: ") + cause.what());
+}
+
+// What a task with a refused stream was to update still holds a value. What it was to overwrite may not.
 void Request::close_granted_accesses() {
+  const bool refused = ending == Ending::stream_refused;
   const bool failed = ending == Ending::failed;
   const bool landed = ended_with_grant() && outcome.ok();
   for (FlowState& flow : flows) {
-    Closing closing{
-        .landed = landed ? flow.copy : nullptr, .wrote_mirror = flow.locked_mirror, .poison = failed};
-    if (has_commands && !failed) [[unlikely]] {
+    Closing closing{.landed = landed ? flow.copy : nullptr,
+                    .wrote_mirror = flow.locked_mirror,
+                    .poison = failed || (refused && !reads(flow.mode))};
+    if (has_commands && !failed && !refused) [[unlikely]] {
       closing.push_out = flow.flushing = flow.push_out;
       closing.discard = flow.discard_after;
     }
@@ -209,19 +219,29 @@ SLUICE_HOT_ENTRY void Request::deliver_grant() noexcept {
 
 SLUICE_HOT_ENTRY void Request::run_body(Grant grant) {
   Callback<void()> next;
-  Backend* backend = manager.backend();
-  const Stream stream = backend ? backend->compute_stream(stream_index) : Stream{};
+  if (Backend* backend = manager.backend()) {
+    backend->group_calls([&] { launch(grant, backend->compute_stream(stream_index), next); });
+  } else {
+    launch(grant, {}, next);
+  }
+  if (next) next();
+}
+
+SLUICE_HOT_ENTRY void Request::launch(Grant& grant, Stream stream, Callback<void()>& next) {
   try {
     grant.order(stream);
-    const auto call = [&] { body(Internals::launch(grant, stream, stream_index, next)); };
-    backend ? backend->run_on_device(name, call) : call();
+    const auto call = [&] { Body{std::move(body)}(Internals::launch(grant, stream, stream_index, next)); };
+    if (Backend* backend = manager.backend()) {
+      backend->run_on_device(name, call);
+    } else {
+      call();
+    }
     body.reset();
     grant.release(stream);
   } catch (...) {
     body.reset();
     grant.fail("its body threw: " + exception_text());
   }
-  if (next) next();
 }
 
 void Request::deliver_outcome() noexcept {

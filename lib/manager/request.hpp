@@ -73,7 +73,7 @@ struct Parking {
 struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<Parked> {
   enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize, limit, release_memory };
   enum class Stage : std::uint8_t { turn, parked, supplying, granted, running, pushing };
-  enum class Ending : std::uint8_t { on_stream, now, failed };
+  enum class Ending : std::uint8_t { on_stream, now, failed, stream_refused };
 
   // A callback that is due. It goes to the caller's executor, if there is one.
   template <void (Request::*Call)() noexcept>
@@ -88,6 +88,11 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
 
   [[nodiscard]] const Core& core() const noexcept;
   [[nodiscard]] bool is_task() const noexcept { return kind == Kind::acquire || kind == Kind::submit; }
+  // Whether its upload may be left for the next poll. A task that finds free room is granted during its call,
+  // since a program whose data all fit can come to rely on that.
+  [[nodiscard]] bool may_wait_for_company() const noexcept {
+    return !blocks_caller && (has_evicted || !is_task());
+  }
   [[nodiscard]] FlowState* flow_at(std::size_t index) noexcept;
 
   // Takes in the caller's flows, on the calling thread, and opens a task's accesses.
@@ -100,8 +105,12 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void close_ungranted_accesses(bool poison);
   // Ends its flushes, and an errand's hold on its data.
   void let_go_of_data();
-  void note_end(Result<Event> event) {
-    event ? void(released_event = *event) : void(outcome = event.status());
+  void note_end(const Result<Event>& event) {
+    if (event) [[likely]] {
+      released_event = event.value();
+    } else {
+      note_no_event(event.error());
+    }
   }
   // Whether its work had ended by the time that its grant did.
   [[nodiscard]] bool ended_with_grant() const noexcept {
@@ -128,6 +137,8 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   Stage stage = Stage::turn;
   const Executor* executor = nullptr;
   bool wants_landed = false;
+  bool blocks_caller = false;
+  bool has_evicted = false;
   bool has_position = false;
   bool has_commands = false;
   bool follows_readers = false;  // A flush that also waits for the open readers.
@@ -174,7 +185,9 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   void dispatch(void (Request::*call)() noexcept) noexcept;
   void hand_to_executor(void (Request::*call)() noexcept) noexcept;
   void run_body(Grant grant);
+  void launch(Grant& grant, Stream stream, Callback<void()>& next);
 
+  void note_no_event(const Error& cause);
   void merge_repeats();
   bool check_commands();
   bool open_accesses();

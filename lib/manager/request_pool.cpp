@@ -26,6 +26,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
     request.name = options.name;
   }
   request.flow_of_index.clear();
+  request.has_evicted = false;
   request.ordered = false;
   request.failure_is_known = false;
   // Relaxed: no other thread has the request yet.

@@ -26,7 +26,7 @@ bool Reservation::swap_in(Request& request, FlowState& missing, std::size_t room
   for (const FlowState& flow : request.flows) {
     if (flow.copy == victim) return false;
   }
-  count_eviction(*victim);
+  count_eviction(request, *victim);
   device_.residency.reassign(*victim, *missing.datum);
   missing.copy = victim;
   return true;
@@ -173,7 +173,7 @@ Reservation::Obstacle Reservation::clear_the_way(Request& request) {
   each_victim([&](Copy& victim) {
     if (victim.shelf == Shelf::owned) device_.write_back.add(victim);
   });
-  device_.write_back.issue();
+  device_.write_back.issue_unless_small();
   // A write-back can end at once, and its copy can turn out to be stale, which revokes the claim.
   if (!request.parking.has_claim) return Obstacle::write_back;
   refresh(request);
@@ -206,11 +206,12 @@ void Reservation::evict(Request& request, Copy& victim) {
     flow.copy = nullptr;
     flow.supplied = false;
   }
-  count_eviction(victim);
+  count_eviction(request, victim);
   device_.residency.forget(victim);
 }
 
-void Reservation::count_eviction(const Copy& victim) {
+void Reservation::count_eviction(Request& request, const Copy& victim) {
+  request.has_evicted = true;
   ++device_.counters.evictions;
   device_.write_back.note_eviction(victim.size_bytes);
 }

@@ -47,7 +47,7 @@ class Reservation {
   bool place(Request& request, std::size_t size_bytes, const Reach& reach, std::uint32_t& window);
   [[nodiscard]] Reach reach_of(const Request& request, bool through_stuck) const;
   void evict(Request& request, Copy& victim);
-  void count_eviction(const Copy& victim);
+  void count_eviction(Request& request, const Copy& victim);
 
   Device& device_;
   std::vector<FlowState*> missing_;

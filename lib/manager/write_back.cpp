@@ -1,6 +1,6 @@
 #include "manager/write_back.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/container/static_vector.hpp>
 

@@ -22,6 +22,9 @@ class WriteBack {
   // Puts an owner in the next batch. If its writer or its mirror is busy, a review brings it back later.
   void add(Copy& copy);
   bool issue() { return copies_.issue(); }
+  // The device calls issue() before long, and until then other small ones may join.
+  bool issue_unless_small() { return !copies_.has_only_small_ones() && issue(); }
+  void gather_up_to(std::size_t small_copy_bytes) noexcept { copies_.gather_up_to(small_copy_bytes); }
   void conclude(Operation& batch, const Status& outcome);
 
   // Cleaning ahead of need. It stores only what is about to be evicted anyway.

@@ -9,8 +9,11 @@ namespace sluice::detail {
 namespace {
 
 // Enough for the host to fill one while the device drains another.
-constexpr std::size_t pieces_per_ring = 4;
-constexpr std::size_t pieces_per_pump = 4;
+constexpr std::size_t loads_per_ring = 4;
+constexpr std::size_t loads_per_pump = 4;
+constexpr std::size_t most_pieces = 64;
+// A thread's share of a load comes in slices, each long enough to be worth a hand-over.
+constexpr std::size_t slice_bytes = 256 * KiB;
 
 // Calls `visit(row, column, done_bytes, run_bytes)` for the runs that make up a range of the packed bytes.
 template <class Visit>
@@ -25,10 +28,15 @@ void for_each_run(const Transfer& transfer, std::size_t offset, std::size_t size
 
 }  // namespace
 
-Stager::Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes)
-    : backend_(backend), host_memory_(host_memory), ring_bytes_(footprint(buffer_bytes / 2)) {}
+Stager::Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads)
+    : backend_(backend),
+      host_memory_(host_memory),
+      ring_bytes_(footprint(buffer_bytes / 2)),
+      holds_bytes_(backend.info().holds_bytes),
+      crew_(threads) {}
 
 void Stager::add(Job job) {
+  job.may_pin &= bytes_of(job.transfer) >= HostMemory::least_pinned_mirror_bytes;
   const std::lock_guard lock(arrivals_mutex_);
   arrivals_.push_back(std::move(job));
 }
@@ -43,8 +51,8 @@ bool Stager::pump(std::vector<Job>& ended) {
   }
   bool moved = false;
   for (Lane& lane : lanes_) {
-    for (std::size_t i = 0; i < pieces_per_pump && start_piece(lane); ++i) moved = true;
-    for (std::size_t i = 0; i < pieces_per_pump && end_piece(lane); ++i) moved = true;
+    for (std::size_t i = 0; i < loads_per_pump && start_load(lane); ++i) moved = true;
+    for (std::size_t i = 0; i < loads_per_pump && end_load(lane); ++i) moved = true;
     for (; lane.started_jobs > 0 && lane.jobs.front().running_pieces == 0; --lane.started_jobs) {
       ended.push_back(std::move(lane.jobs.front()));
       lane.jobs.pop_front();
@@ -59,9 +67,9 @@ void Stager::free_buffer() {
 }
 
 // With no ring to be had, the driver's own slow path is still right, and here it blocks no token.
-bool Stager::bypasses_ring(const Job& job) {
+bool Stager::bypasses_ring(Job& job) {
   const void* host = job.route == Route::upload ? job.transfer.from : job.transfer.to;
-  if (job.may_pin) {
+  if (std::exchange(job.may_pin, false)) {
     host_memory_.try_pin_mirror(backend_, host, bytes_of(job.transfer));
     if (backend_.reaches(host, bytes_of(job.transfer))) return true;
   }
@@ -73,68 +81,108 @@ bool Stager::bypasses_ring(const Job& job) {
   return buffer_ == nullptr;
 }
 
-bool Stager::start_piece(Lane& lane) {
-  if (lane.started_jobs == lane.jobs.size()) return false;
-  Job& job = lane.jobs[lane.started_jobs];
-  const Transfer& whole = job.transfer;
-  if (!job.outcome) {
-    job.started_bytes = bytes_of(whole);
-  } else if (job.started_bytes == 0 && bypasses_ring(job)) {
-    job.started_bytes = bytes_of(whole);
-    queue(lane, {&job, 0, 0, nullptr, Event::none}, whole);
-  } else {
-    const std::size_t slot = lane.head % ring_bytes_;
-    const std::size_t size = std::min(
-        {bytes_of(whole) - job.started_bytes, footprint(ring_bytes_ / pieces_per_ring), ring_bytes_ - slot});
-    if (lane.head - lane.tail + footprint(size) > ring_bytes_) return false;
-    lane.head += footprint(size);
-    std::byte* staged = buffer_ + static_cast<std::size_t>(job.route) * ring_bytes_ + slot;
-    const Piece piece{&job, std::exchange(job.started_bytes, job.started_bytes + size), size, staged,
-                      Event::none};
-    if (job.route == Route::upload) {
-      for_each_run(whole, piece.offset, size, [&](auto row, auto column, auto done, auto run) {
-        std::memcpy(staged + done, row_read(whole, row) + column, run);
-      });
-      queue(lane, piece, {row_written(whole, 0) + piece.offset, staged, size, 1, size, size});
-    } else {
-      queue(lane, piece, {staged, row_read(whole, 0) + piece.offset, size, 1, size, size});
+// A job that bypasses the ring ends its load, so that the next one's pinning does not hold it up.
+bool Stager::start_load(Lane& lane) {
+  const std::size_t first_job = lane.started_jobs;
+  const std::size_t full = lane.head + footprint(ring_bytes_ / loads_per_ring);
+  Load load;
+  while (lane.started_jobs < lane.jobs.size() && load.pieces.size() < most_pieces) {
+    Job& job = lane.jobs[lane.started_jobs];
+    if (!job.outcome) {
+      ++lane.started_jobs;
+    } else if (job.may_pin && !load.pieces.empty()) {
+      break;
+    } else if (job.started_bytes == 0 && load.pieces.empty() && bypasses_ring(job)) {
+      load.pieces.push_back({&job, 0, 0, nullptr});
+      ++lane.started_jobs;
+      break;
+    } else if (!add_piece(lane, load, full - lane.head)) {
+      break;
     }
   }
-  if (job.started_bytes == bytes_of(whole)) ++lane.started_jobs;
+  if (load.pieces.empty()) return lane.started_jobs > first_job;
+  queue(lane, std::move(load));
   return true;
 }
 
-// A piece that could not be queued still takes its turn, so that the ring is freed in order.
-void Stager::queue(Lane& lane, Piece piece, const Transfer& transfer) {
-  if (Result<Event> event = backend_.copy(piece.job->route, {&transfer, 1}, nullptr)) {
-    piece.event = *event;
+bool Stager::add_piece(Lane& lane, Load& load, std::size_t most_bytes) {
+  Job& job = lane.jobs[lane.started_jobs];
+  const std::size_t slot = lane.head % ring_bytes_;
+  const std::size_t size =
+      std::min({bytes_of(job.transfer) - job.started_bytes, most_bytes, ring_bytes_ - slot});
+  if (size == 0 || lane.head - lane.tail + footprint(size) > ring_bytes_) return false;
+  lane.head += footprint(size);
+  std::byte* staged = buffer_ + static_cast<std::size_t>(lane.route) * ring_bytes_ + slot;
+  load.pieces.push_back({&job, job.started_bytes, size, staged});
+  job.started_bytes += size;
+  if (job.started_bytes == bytes_of(job.transfer)) ++lane.started_jobs;
+  return true;
+}
+
+// A load that could not be queued still takes its turn, so that the ring is freed in order.
+void Stager::queue(Lane& lane, Load load) {
+  std::vector<Transfer> transfers;
+  for (const auto& [job, offset, size, staged] : load.pieces) {
+    ++job->running_pieces;
+    if (!staged) {
+      transfers.push_back(job->transfer);
+    } else if (lane.route == Route::upload) {
+      transfers.push_back({row_written(job->transfer, 0) + offset, staged, size, 1, size, size});
+    } else {
+      transfers.push_back({staged, row_read(job->transfer, 0) + offset, size, 1, size, size});
+    }
+  }
+  if (lane.route == Route::upload) copy_on_host(load);
+  if (Result<Event> event = backend_.copy(lane.route, transfers, nullptr)) {
+    load.event = *event;
   } else {
-    piece.job->outcome = event.status();
+    for (const Piece& piece : load.pieces) piece.job->outcome = event.status();
   }
-  ++piece.job->running_pieces;
-  lane.pieces.push_back(piece);
+  lane.loads.push_back(std::move(load));
 }
 
-bool Stager::end_piece(Lane& lane) {
-  if (lane.pieces.empty()) return false;
-  const Piece piece = lane.pieces.front();
-  Job& job = *piece.job;
-  if (piece.event != Event::none) {
-    Result<bool> passed = backend_.query(piece.event);
+bool Stager::end_load(Lane& lane) {
+  if (lane.loads.empty()) return false;
+  const Load& load = lane.loads.front();
+  if (load.event != Event::none) {
+    Result<bool> passed = backend_.query(load.event);
     if (passed.ok() && !*passed) return false;
-    backend_.recycle(piece.event);
-    if (!passed.ok()) job.outcome = passed.status();
+    backend_.recycle(load.event);
+    for (const Piece& piece : load.pieces) {
+      if (!passed.ok()) piece.job->outcome = passed.status();
+    }
   }
-  if (job.route == Route::download && job.outcome.ok()) {
-    for_each_run(job.transfer, piece.offset, piece.size_bytes,
-                 [&](auto row, auto column, auto done, auto run) {
-                   std::memcpy(row_written(job.transfer, row) + column, piece.staged + done, run);
-                 });
+  if (lane.route == Route::download) copy_on_host(load);
+  for (const Piece& piece : load.pieces) {
+    lane.tail += footprint(piece.size_bytes);
+    --piece.job->running_pieces;
   }
-  lane.tail += footprint(piece.size_bytes);
-  --job.running_pieces;
-  lane.pieces.pop_front();
+  lane.loads.pop_front();
   return true;
+}
+
+void Stager::copy_on_host(const Load& load) {
+  if (!holds_bytes_) return;
+  std::vector<Piece> slices;
+  std::size_t all_bytes = 0;
+  for (const auto& [job, offset, size, staged] : load.pieces) {
+    for (std::size_t done = 0; done < size && job->outcome.ok(); done += slice_bytes) {
+      slices.push_back({job, offset + done, std::min(slice_bytes, size - done), staged + done});
+    }
+    all_bytes += size;
+  }
+  const auto copy = [](const Piece& slice) {
+    const Transfer& whole = slice.job->transfer;
+    for_each_run(whole, slice.offset, slice.size_bytes, [&](auto row, auto column, auto done, auto run) {
+      if (slice.job->route == Route::upload) {
+        std::memcpy(slice.staged + done, row_read(whole, row) + column, run);
+      } else {
+        std::memcpy(row_written(whole, row) + column, slice.staged + done, run);
+      }
+    });
+  };
+  if (all_bytes <= slice_bytes) return void(std::ranges::for_each(slices, copy));
+  crew_.share(slices.size(), [&](std::size_t index) { copy(slices[index]); });
 }
 
 }  // namespace sluice::detail

@@ -6,13 +6,15 @@
 #include <mutex>
 #include <vector>
 
+#include "memory/crew.hpp"
 #include "memory/host_memory.hpp"
 #include "sluice/backend.hpp"
 
 namespace sluice::detail {
 
 // Copies between one device and host memory that it cannot reach, in pieces, through a pinned ring for each
-// direction. Nothing ever waits for room in a ring: a piece that has none is left for the next pump().
+// direction. Nothing ever waits for room in a ring: a piece that has none is left for the next pump(). The
+// pieces that start together are a *load*: they share the copying threads, a call and an event.
 class Stager {
  public:
   struct Job {
@@ -25,7 +27,7 @@ class Stager {
     std::size_t running_pieces = 0;
   };
 
-  Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes);
+  Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads);
 
   // Quick, and safe with a token held.
   void add(Job job);
@@ -43,29 +45,37 @@ class Stager {
     std::size_t offset;      // Within the job.
     std::size_t size_bytes;  // 0 for a whole job that bypasses the ring.
     std::byte* staged;
-    Event event;
+  };
+  struct Load {
+    std::vector<Piece> pieces;
+    Event event = Event::none;
   };
   struct Lane {
-    std::deque<Job> jobs;
+    Route route;
+    std::deque<Job> jobs = {};
     std::size_t started_jobs = 0;  // These, at the front, have no piece left to start.
-    std::deque<Piece> pieces;
+    std::deque<Load> loads = {};
     std::size_t head = 0;  // Both count bytes for ever; the ring holds those between them.
     std::size_t tail = 0;
   };
 
-  bool start_piece(Lane& lane);
-  bool end_piece(Lane& lane);
-  bool bypasses_ring(const Job& job);
-  void queue(Lane& lane, Piece piece, const Transfer& transfer);
+  bool start_load(Lane& lane);
+  bool add_piece(Lane& lane, Load& load, std::size_t most_bytes);
+  void queue(Lane& lane, Load load);
+  bool end_load(Lane& lane);
+  void copy_on_host(const Load& load);
+  bool bypasses_ring(Job& job);
 
   Backend& backend_;
   HostMemory& host_memory_;
   const std::size_t ring_bytes_;
+  const bool holds_bytes_;
   std::mutex arrivals_mutex_;
   std::vector<Job> arrivals_;
   std::mutex pump_mutex_;  // Guards what follows.
   std::byte* buffer_ = nullptr;
-  std::array<Lane, 2> lanes_;  // By Route.
+  std::array<Lane, 2> lanes_ = {Lane{Route::upload}, Lane{Route::download}};
+  Crew crew_;
 };
 
 }  // namespace sluice::detail

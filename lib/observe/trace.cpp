@@ -1,5 +1,5 @@
 // A run as a trace, in the format of docs/trace-format.md.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "observe/reports.hpp"
 

@@ -1,6 +1,6 @@
 #include "share/lease_book.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

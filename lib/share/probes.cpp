@@ -3,7 +3,7 @@
 #ifdef SLUICE_HAS_CUDA
 #include <array>
 
-#include "backend/cuda_calls.hpp"
+#include "backend/cuda/card.hpp"
 #endif
 
 namespace sluice::share::detail {
@@ -46,12 +46,15 @@ std::optional<std::vector<CudaCard>> ask_cuda() {
   return cards;
 }
 
-std::optional<std::size_t> ask_cuda_for_free_bytes(int ordinal) {
-  const sluice::detail::CurrentDevice current(ordinal);
+std::optional<std::size_t> ask_cuda_for_free_bytes(int ordinal) try {
+  const sluice::detail::Card card(ordinal);
+  const sluice::detail::OnCard on_card(card);
   std::size_t free = 0;
   std::size_t total = 0;
-  if (current.result() != cudaSuccess || !succeeded(cudaMemGetInfo(&free, &total))) return std::nullopt;
+  if (!succeeded(cudaMemGetInfo(&free, &total))) return std::nullopt;
   return free;
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // How messages refer to cards and processes.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

@@ -3,7 +3,7 @@
 // is mirrored into a file.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 
 #include <condition_variable>

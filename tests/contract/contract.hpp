@@ -23,10 +23,11 @@ class Contract : public testing::TestWithParam<tools::Kind> {
   tools::Hardware hardware{GetParam(), {.seed = 1}};
 };
 
-#define SLUICE_ON_EVERY_BACKEND(suite)                                                                    \
-  INSTANTIATE_TEST_SUITE_P(                                                                               \
-      On, suite,                                                                                          \
-      testing::Values(tools::Kind::host, tools::Kind::sim, tools::Kind::cuda, tools::Kind::queue_device), \
-      [](const auto& each) { return std::string(to_string(each.param)); })
+inline constexpr std::array every_kind = {tools::Kind::host, tools::Kind::sim, tools::Kind::cuda,
+                                          tools::Kind::queue_device};
+
+#define SLUICE_ON_EVERY_BACKEND(suite)                               \
+  INSTANTIATE_TEST_SUITE_P(On, suite, testing::ValuesIn(every_kind), \
+                           [](const auto& each) { return std::string(to_string(each.param)); })
 
 }  // namespace sluice::test

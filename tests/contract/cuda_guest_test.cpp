@@ -1,13 +1,10 @@
 // How the CUDA back end behaves in somebody else's program.
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <sys/mman.h>
+#include <cudaTypedefs.h>
 
-#include <vector>
+#include <cstdlib>
 
-#include "sluice/cuda.hpp"
+#include "contract/cuda_card.hpp"
 #include "sluice/sluice.h"
-#include "sluice/sluice.hpp"
 
 namespace sluice::test {
 namespace {
@@ -18,27 +15,6 @@ TEST(CudaGuest, AskingForACardThatIsNotThereIsAClearError) {
                        cuda_device_count() == 0 ? "no NVIDIA driver or card" : "there is no CUDA device")));
 }
 
-class CudaCard : public testing::Test {
- protected:
-  void SetUp() override {
-    if (cuda_device_count() == 0) GTEST_SKIP() << "there is no CUDA device";
-    device = context->add_device(cuda_device(cuda_device_count() - 1), {.capacity_bytes = MiB});
-  }
-
-  // Takes the datum to the card and back.
-  void round_trip(const Data& datum, bool writable = true) {
-    context->submit(device, {writable ? update(datum) : read(datum)}, [](const Launch&) {});
-    ASSERT_TRUE(context->wait_idle());
-    ASSERT_TRUE(context->retire_blocking(datum));
-  }
-
-  std::vector<char> home = std::vector<char>(4 * KiB, 1);
-  std::optional<Context> context{
-      ContextOptions{.progress = Progress::poll}};  // So every call is on this thread.
-  Place device;
-};
-
-// F28
 TEST_F(CudaCard, TheCallersOwnOldErrorIsNeitherBlamedNorTaken) {
   void* memory = nullptr;
   ASSERT_EQ(cudaMalloc(&memory, std::size_t{1} << 60U), cudaErrorMemoryAllocation);
@@ -46,23 +22,6 @@ TEST_F(CudaCard, TheCallersOwnOldErrorIsNeitherBlamedNorTaken) {
   round_trip(context->wrap(home.data(), home.size()));
   EXPECT_TRUE(context->unpin(home.data()));
   EXPECT_EQ(cudaGetLastError(), cudaErrorMemoryAllocation);
-}
-
-// F29
-TEST_F(CudaCard, AFailedPinIsStagedAndLeavesNoErrorAndTheCallersPinStays) {
-  ASSERT_EQ(cudaHostRegister(home.data(), KiB, cudaHostRegisterPortable), cudaSuccess);
-  EXPECT_FALSE(context->pin(home.data(), home.size())) << "it overlaps the caller's";
-  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
-  EXPECT_TRUE(context->pin(home.data(), KiB));
-  round_trip(context->wrap(home.data(), KiB));
-  EXPECT_EQ(context->counters(device).staged_bytes, 0);
-
-  void* read_only = mmap(nullptr, KiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  round_trip(context->wrap(static_cast<const void*>(read_only), KiB), false);
-  EXPECT_EQ(context->counters(device).staged_bytes, KiB);
-  context.reset();
-  munmap(read_only, KiB);
-  EXPECT_EQ(cudaHostUnregister(home.data()), cudaSuccess);
 }
 
 TEST(CudaFromC, TheLastCardOpensAndTheNextIsUnavailable) {
@@ -91,6 +50,28 @@ TEST_F(CudaCard, ABodyRunsOnItsDeviceAndTheCallersIsLeftAsFound) {
   EXPECT_EQ(in_body, cuda_device_count() - 1);
   EXPECT_EQ(afterwards, 0);
 }
+
+#if CUDART_VERSION >= 12050
+// It runs in a new process, where no other test has made a context.
+TEST_F(CudaCard, AThreadThatUsesOnlyAnotherCardMakesNoContextOnCardZero) {
+  if (cuda_device_count() < 2) GTEST_SKIP() << "there is only one CUDA device";
+  const auto exit_with_state_of_card_zero = [&] {
+    context->pin(home.data(), home.size()).check();
+    round_trip(context->wrap(home.data(), home.size()));
+    open(Progress::thread);
+    round_trip(context->wrap(home.data(), home.size()));
+    context.reset();
+    void* get_state = nullptr;
+    cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &get_state, 7000, cudaEnableDefault);
+    unsigned flags = 0;
+    int is_active = 1;
+    reinterpret_cast<PFN_cuDevicePrimaryCtxGetState_v7000>(get_state)(0, &flags, &is_active);
+    std::_Exit(is_active);
+  };
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
+  EXPECT_EXIT(exit_with_state_of_card_zero(), testing::ExitedWithCode(0), "");
+}
+#endif
 
 }  // namespace
 }  // namespace sluice::test

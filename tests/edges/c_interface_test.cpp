@@ -311,7 +311,7 @@ TEST_F(CInterface, TenantsLimitsAndALatePoolReachTheCore) {
   const sluice_backend_ops ops = Card::ops();
   sluice_backend* backend = nullptr;
   sluice_backend_create(&ops, &other, &backend);
-  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true};
+  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true, 0};
   sluice_place device = 0;
   ASSERT_EQ(sluice_add_device(context, backend, &late, &device), SLUICE_OK);
   EXPECT_FALSE(usage().has_pool);

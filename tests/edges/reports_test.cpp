@@ -1,5 +1,5 @@
 // The counters as text, the timeline and the recorded trace.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <sstream>

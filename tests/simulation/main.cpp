@@ -1,5 +1,5 @@
 // sluice-simulate FIRST COUNT: runs the random programs with those seeds.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

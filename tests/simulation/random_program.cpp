@@ -39,7 +39,12 @@ struct Task {
 
 class Program {
  public:
-  explicit Program(std::uint64_t seed) : random_(seed), sim_({.link_bytes_per_second = 1e8, .seed = seed}) {}
+  // On a machine that charges for calls, the small copies of different tasks share them.
+  explicit Program(std::uint64_t seed)
+      : random_(seed),
+        sim_({.link_bytes_per_second = 1e8,
+              .seed = seed,
+              .machine = seed % 2 == 0 ? SimulatedMachine::ideal : SimulatedMachine::pcie4}) {}
 
   std::optional<std::string> run(Counters& totals) {
     set_up();
@@ -123,6 +128,7 @@ class Program {
     datum.home.assign(datum.layout.rows * datum.layout.pitch_bytes, gap);
     datum.home_bytes().fill(datum.value = ++last_value_);
     datum.home_is_on_host = kind != 5;
+    if (!one_in(4)) static_cast<void>(context_->pin(datum.home.data(), datum.home.size()));
     datum.data = datum.home_is_on_host ? context_->wrap(datum.home.data(), datum.layout)
                                        : context_->wrap_device(any_device(), datum.home.data(), size_bytes);
   }

@@ -1,0 +1,38 @@
+// How often a poller looks at a device that has work in flight.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+namespace sluice::detail {
+
+// The kernel's default timer slack. A sleep lasts this much longer than it was asked to.
+inline constexpr std::chrono::microseconds shortest_sleep{50};
+
+// The pause before the next look is a small share of the wait so far, so an end is never noticed much later
+// than it came. Pauses are only long enough to sleep in once nothing has ended for 800 microseconds.
+constexpr std::chrono::microseconds pause_after(std::chrono::nanoseconds waited) noexcept {
+  using std::chrono::microseconds;
+  constexpr int share = 16;
+  return std::clamp(duration_cast<microseconds>(waited / share), microseconds(1), microseconds(200));
+}
+
+class Patience {
+ public:
+  // For a poll that found nothing.
+  std::chrono::microseconds next() noexcept {
+    const auto now = std::chrono::steady_clock::now();
+    if (!fruitless_since_) fruitless_since_ = now;
+    return last_ = pause_after(now - *fruitless_since_);
+  }
+  // Whether the next poll will follow this one within a few microseconds.
+  [[nodiscard]] bool is_eager() const noexcept { return last_ <= std::chrono::microseconds(4); }
+  void reset() noexcept { *this = {}; }
+
+ private:
+  std::optional<std::chrono::steady_clock::time_point> fruitless_since_;
+  std::chrono::microseconds last_{};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,63 @@
+# The tools, and the parts of them that tests and benchmarks share. They see only sluice's public headers.
+
+sluice_part(sluice-tools
+  SOURCES common/hardware.cpp common/text.cpp common/workloads.cpp measure/eviction.cpp measure/link.cpp
+  LIBRARIES sluice::graph sluice::share sluice-queue-device fmt::fmt Threads::Threads)
+if(SLUICE_HAS_CUDA)
+  target_link_libraries(sluice-tools PUBLIC sluice::cuda)
+  target_compile_definitions(sluice-tools PUBLIC SLUICE_HAS_CUDA)
+endif()
+
+find_package(Iconv REQUIRED)  # Part of glibc, unless another copy comes first.
+sluice_part(sluice-replay-parts
+  SOURCES replay/line_reader.cpp replay/replay.cpp replay/sweep.cpp replay/trace.cpp replay/verifier.cpp
+  LIBRARIES sluice-tools Iconv::Iconv)
+sluice_part(sluice-stress-parts SOURCES stress/stress.cpp LIBRARIES sluice-tools)
+sluice_part(sluice-contract SOURCES qualify/backend_checks.cpp qualify/context_checks.cpp LIBRARIES sluice-tools)
+
+if(SLUICE_HAS_OPENBLAS)
+  sluice_part(sluice-dense
+    SOURCES dense/algorithms.cpp dense/fit.cpp dense/kernels_blas.cpp dense/problem.cpp dense/resident.cpp dense/solver.cpp
+    LIBRARIES sluice-tools sluice-openblas)
+  if(SLUICE_HAS_CUDA)
+    target_sources(sluice-dense PRIVATE dense/kernels_cuda.cpp)
+    target_link_libraries(sluice-dense PUBLIC CUDA::cublas CUDA::cusolver)
+  endif()
+endif()
+
+if(NOT SLUICE_HAS_CLI11)
+  return()
+endif()
+
+# sluice_tool(<target> SOURCES <source>... LIBRARIES <library>...). These sources only read flags, wait and print, and
+# their parsers take long to optimise.
+function(sluice_tool target)
+  sluice_program(${target} ${ARGN} CLI11::CLI11 nlohmann_json::nlohmann_json)
+  sluice_unity(${target})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+sluice_tool(sluice-replay SOURCES replay/main.cpp LIBRARIES sluice-replay-parts)
+sluice_tool(sluice-stress SOURCES stress/main.cpp LIBRARIES sluice-stress-parts)
+sluice_tool(sluice-doctor SOURCES doctor/census_report.cpp doctor/main.cpp doctor/supervise.cpp LIBRARIES sluice-tools)
+
+if(SLUICE_HAS_OPENBLAS)
+  sluice_part(sluice-dense-example SOURCES dense/example.cpp LIBRARIES sluice-dense CLI11::CLI11)
+  target_compile_options(sluice-dense-example PRIVATE -O0)
+  sluice_program(sluice-cholesky SOURCES dense/cholesky.cpp LIBRARIES sluice-dense-example)
+  sluice_program(sluice-gemm SOURCES dense/gemm.cpp LIBRARIES sluice-dense-example)
+
+  sluice_part(sluice-qualify-parts
+    SOURCES qualify/isolate.cpp qualify/report.cpp qualify/sections.cpp
+    LIBRARIES sluice-contract sluice-dense sluice-stress-parts nlohmann_json::nlohmann_json)
+  target_compile_definitions(sluice-qualify-parts PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+  sluice_tool(sluice-qualify SOURCES qualify/main.cpp LIBRARIES sluice-qualify-parts)
+endif()
+
+# ThreadSanitizer cannot see inside cpp-httplib, and reports its statics.
+if(SLUICE_HAS_HTTPLIB AND SLUICE_HAS_TOML AND NOT SLUICE_SANITIZE STREQUAL "thread")
+  sluice_tool(sluice-broker
+    SOURCES broker/calls.cpp broker/config.cpp broker/consumers.cpp broker/files.cpp broker/main.cpp broker/ollama.cpp
+            broker/routes.cpp broker/state_file.cpp
+    LIBRARIES sluice-tools sluice-httplib sluice-toml)
+endif()

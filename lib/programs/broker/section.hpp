@@ -1,0 +1,111 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <chrono>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/text.hpp"
+#include "sluice/error.hpp"
+
+namespace sluice::broker {
+
+// One table of a TOML file. Each function throws Error, with the line, for a value of the wrong kind.
+class Section {
+ public:
+  Section(const toml::table& table, std::string file) : table_(table), file_(std::move(file)) {}
+
+  [[noreturn]] void refuse(std::string_view key, std::string_view problem) const {
+    const toml::node* node = table_.get(key);
+    throw Error(Code::invalid_argument,
+                fmt::format("{}, line {}: {} {}", file_, (node ? *node : table_).source().begin.line,
+                            tools::quote(key), problem));
+  }
+
+  const toml::node* node(std::string_view key) { return asked_.emplace(key), table_.get(key); }
+
+  template <class T>
+  std::optional<T> get(std::string_view key, const char* kind) {
+    const toml::node* found = node(key);
+    if (found && !found->is<T>()) refuse(key, fmt::format("must be {}", kind));
+    return found ? found->value<T>() : std::nullopt;
+  }
+
+  template <class T>
+  [[nodiscard]] T required(std::string_view key, std::optional<T> value) const {
+    if (!value) refuse(key, "is missing");
+    return std::move(*value);
+  }
+
+  std::optional<std::string> text(std::string_view key) {
+    std::optional<std::string> value = get<std::string>(key, "text in quotes");
+    if (value && (value->empty() || value->find('\0') != std::string::npos)) {
+      refuse(key, "is empty, or has a zero byte");
+    }
+    return value;
+  }
+
+  bool flag(std::string_view key) { return get<bool>(key, "true or false").value_or(false); }
+
+  int integer(std::string_view key, int otherwise) {
+    const std::int64_t value = get<std::int64_t>(key, "a whole number").value_or(otherwise);
+    if (!std::in_range<int>(value)) refuse(key, "is too large");
+    return static_cast<int>(value);
+  }
+
+  std::chrono::milliseconds seconds(std::string_view key, std::chrono::milliseconds otherwise) {
+    const toml::node* found = node(key);
+    if (!found) return otherwise;
+    const double value = found->is_number() ? found->value_or(0.0) : 0;
+    if (value > 0 && value <= 1e8) {
+      return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
+    }
+    refuse(key, "must be a number of seconds above 0, and at most 10^8");
+  }
+
+  // An integer may stand for its digits.
+  std::optional<std::string> text_or_number(std::string_view key) {
+    const toml::node* found = node(key);
+    return found && found->is_integer() ? std::to_string(found->value_or(std::int64_t{})) : text(key);
+  }
+
+  // Gives the text to `parse`, and an Error from that the key and the line.
+  template <class Parse>
+  auto parsed(std::string_view key, Parse parse) -> std::optional<decltype(parse(std::string()))> {
+    const std::optional<std::string> value = text_or_number(key);
+    try {
+      return value ? std::optional(parse(*value)) : std::nullopt;
+    } catch (const Error& error) {
+      refuse(key, fmt::format("is wrong: {}", error.what()));
+    }
+  }
+
+  std::optional<std::vector<std::string>> command(std::string_view key) {
+    const toml::node* found = node(key);
+    if (!found) return std::nullopt;
+    if (!found->is_array() || !found->is_homogeneous<std::string>()) {
+      refuse(key, R"(must be a list of words, such as ["systemctl", "stop", "x"]: there is no shell)");
+    }
+    std::vector<std::string> words;
+    for (const toml::node& word : *found->as_array()) words.push_back(word.value_or(std::string()));
+    return words;
+  }
+
+  // A misspelt key would otherwise leave a consumer unprotected.
+  void refuse_other_keys() const {
+    for (const auto& [key, value] : table_) {
+      if (!asked_.contains(key.str())) refuse(key.str(), "is not a key that belongs here");
+    }
+  }
+
+ private:
+  const toml::table& table_;
+  std::string file_;
+  std::set<std::string, std::less<>> asked_;
+};
+
+}  // namespace sluice::broker

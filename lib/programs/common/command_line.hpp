@@ -1,0 +1,116 @@
+// What the programs' command lines have in common: sizes, back ends and exit statuses.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <fstream>
+#include <functional>
+#include <string>
+
+#include "common/hardware.hpp"
+#include "common/text.hpp"
+#include "sluice/graph.hpp"
+
+namespace sluice::tools {
+
+inline constexpr int exit_fault = 1;
+inline constexpr int exit_bad_input = 2;
+
+template <class Size>
+CLI::Option* add_size(CLI::App& app, const std::string& name, Size& size_bytes, const std::string& help) {
+  const auto parse = [&size_bytes, name](const std::string& text) {
+    try {
+      size_bytes = parse_size(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(name, parse, help)->type_name("SIZE");
+}
+
+// Sets `target` to the value that goes with one of the words in `choices`.
+template <class Target, class Value>
+CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
+                        const std::vector<std::pair<std::string, Value>>& choices, const std::string& help) {
+  std::string words;
+  for (const auto& choice : choices) words += (words.empty() ? "" : "|") + choice.first;
+  const auto parse = [&target, name, choices, words](const std::string& text) {
+    const auto found = std::ranges::find(choices, lower_case(text), &std::pair<std::string, Value>::first);
+    if (found == choices.end()) {
+      throw CLI::ValidationError(name, fmt::format("{} is not one of {}", quote(text), words));
+    }
+    target = found->second;
+  };
+  return app.add_option_function<std::string>(name, parse, help)->type_name(words);
+}
+
+template <class Target>
+CLI::Option* add_backend(CLI::App& app, Target& kind, const std::string& help) {
+  return add_choice<Target, Kind>(app, "--backend", kind,
+                                  {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}}, help);
+}
+
+inline CLI::Option* add_machine(CLI::App& app, SimulatedMachine& machine) {
+  using enum SimulatedMachine;
+  return add_choice<SimulatedMachine, SimulatedMachine>(
+      app, "--machine", machine, {{"ideal", ideal}, {"pcie4", pcie4}, {"pcie5", pcie5}},
+      "sim only: what calls, copies, pinning and polling cost (default: ideal, which is nothing)");
+}
+
+inline void require_simulator(const CLI::Option& option, Kind backend) {
+  if (option.count() == 0 || backend == Kind::sim) return;
+  throw CLI::ValidationError(option.get_name(), "it only applies to --backend sim");
+}
+
+inline CLI::Option* add_policy(CLI::App& app, graph::Policy& policy) {
+  using graph::Policy;
+  return add_choice<Policy, Policy>(
+      app, "--policy", policy, {{"lru", Policy::lru}, {"hints", Policy::hints}, {"reorder", Policy::reorder}},
+      "Program order with no hints; with the compiler's; or its order too (the default)");
+}
+
+inline CLI::Option* add_timeline(CLI::App& app, std::string& path) {
+  return app.add_option("--timeline", path, "Also write a timeline to this file, for Perfetto")
+      ->type_name("FILE");
+}
+
+// Throws Error.
+inline void write_file(const std::string& path, const std::string& text) {
+  if (std::ofstream(path) << text << std::flush) return;
+  throw Error(Code::invalid_argument,
+              fmt::format("'{}' cannot be written: {}", path, std::generic_category().message(errno)));
+}
+
+inline bool is_bad_input(Code code) {
+  return code == Code::invalid_argument || code == Code::too_large || code == Code::no_value ||
+         code == Code::unavailable || code == Code::out_of_device_memory || code == Code::out_of_host_memory;
+}
+
+// Parses the flags that `describe` adds, calls `work`, and turns whatever is thrown into a message and a
+// status.
+inline int run_program(const char* name, const char* about, int argc, char** argv,
+                       const std::function<void(CLI::App&)>& describe,
+                       const std::function<int()>& work) noexcept {
+  const auto complain = [&](const char* what, int status) {
+    std::fputs(fmt::format("{}: {}\n", name, printable(what)).c_str(), stderr);
+    return status;
+  };
+  try {
+    CLI::App app(about, name);
+    describe(app);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app.exit(error) == 0 ? 0 : exit_bad_input;
+    }
+    const int status = work();
+    return std::fflush(stdout) == 0 ? status : complain("the output could not be written", exit_fault);
+  } catch (const Error& error) {
+    return complain(error.what(), is_bad_input(error.code()) ? exit_bad_input : exit_fault);
+  } catch (const std::exception& error) {
+    return complain(error.what(), exit_fault);
+  }
+}
+
+}  // namespace sluice::tools

@@ -1,0 +1,149 @@
+// sluice-replay: runs a trace through the public API, and says what that moved.
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "common/command_line.hpp"
+#include "replay/sweep.hpp"
+
+namespace sluice::tools {
+namespace {
+
+struct Flags {
+  std::string path;
+  ReplaySettings settings;
+  std::uint64_t seed = 0;
+  bool json = false;
+  bool counters = false;
+  bool sweep = false;
+  std::string dot_path;
+  std::string timeline_path;
+};
+
+void describe(CLI::App& app, Flags& flags) {
+  ReplaySettings& settings = flags.settings;
+  app.add_option("TRACE", flags.path, "A trace file, or - for standard input")->required();
+  const CLI::Option* backend = add_backend(app, settings.backend, "Where it runs (default: host)");
+  app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
+  CLI::Option* capacity = add_size(app, "--capacity", settings.capacity_bytes,
+                                   "The room on each device (default: enough for all the data)");
+  CLI::Option* policy = add_policy(app, settings.policy);
+  CLI::Option* verify = app.add_flag("--verify", settings.verify, "Check every byte that each task reads");
+  const CLI::Option* rate = app.add_option("--link-gbps", settings.link_gbps,
+                                           "sim only: gigabytes a second (default: 50, or the machine's)")
+                                ->check(CLI::Range(1e-6, 1e9));
+  const CLI::Option* machine = add_machine(app, settings.machine);
+  const CLI::Option* seed = app.add_option("--seed", flags.seed, "sim only: add reproducible random delays")
+                                ->check(CLI::NonNegativeNumber);
+  app.add_flag("--json", flags.json, "Print one JSON object in place of the table");
+  CLI::Option* dot = app.add_option("--dot", flags.dot_path, "Also write the plan to this file, for Graphviz")
+                         ->type_name("FILE");
+  CLI::Option* timeline = add_timeline(app, flags.timeline_path);
+  CLI::Option* counters =
+      app.add_flag("--counters", flags.counters, "Also print every counter of each device")
+          ->excludes("--json");
+  app.add_flag("--sweep", flags.sweep,
+               "Simulate each policy at a range of capacities, and print the bytes moved")
+      ->excludes(capacity, policy, verify, dot, timeline, counters);
+  app.callback([&flags, backend, rate, machine, seed] {
+    if (flags.sweep && backend->count() > 0 && flags.settings.backend != Kind::sim) {
+      throw CLI::ValidationError("--sweep", "it only runs on --backend sim");
+    }
+    if (flags.sweep) flags.settings.backend = Kind::sim;
+    flags.settings.timeline = !flags.timeline_path.empty();
+    if (seed->count() > 0) flags.settings.seed = flags.seed;
+    for (const CLI::Option* option : {rate, machine, seed}) {
+      require_simulator(*option, flags.settings.backend);
+    }
+  });
+}
+
+Trace load(const std::string& path) {
+  if (path == "-") return read_trace(std::cin);
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    throw Error(Code::invalid_argument, fmt::format("'{}' is a folder, and not a trace", path));
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) {
+    throw Error(Code::invalid_argument,
+                fmt::format("'{}' cannot be opened: {}", path, std::generic_category().message(errno)));
+  }
+  return read_trace(file);
+}
+
+void print_json(const ReplayReport& report) {
+  const Counters& counters = report.counters;
+  nlohmann::ordered_json object = {{"tasks", report.tasks},
+                                   {"loaded_bytes", counters.loaded_bytes},
+                                   {"stored_bytes", counters.stored_bytes},
+                                   {"peer_bytes", counters.peer_bytes},
+                                   {"evictions", counters.evictions},
+                                   {"parks", counters.parks},
+                                   {"wakeups", counters.wakeups},
+                                   {"futile_wakeups", counters.futile_wakeups},
+                                   {"wall_seconds", report.wall_seconds}};
+  if (report.simulated_seconds) object["simulated_seconds"] = *report.simulated_seconds;
+  object["plan_seconds"] = report.plan_seconds;
+  fmt::print("{}\n", object.dump());
+}
+
+void print_table(const ReplayReport& report, const ReplaySettings& settings) {
+  const Counters& counters = report.counters;
+  const auto row = [](std::string_view name, const auto& value) { fmt::print("{:<17}{}\n", name, value); };
+  const auto bytes = [](std::size_t count) {
+    return fmt::format("{} ({} bytes)", format_size(count), count);
+  };
+  row("devices", fmt::format("{} x {}, {} each", settings.devices, to_string(settings.backend),
+                             format_size(report.capacity_bytes)));
+  row("tasks", report.tasks);
+  row("loaded", bytes(counters.loaded_bytes));
+  row("stored", bytes(counters.stored_bytes));
+  row("between devices", bytes(counters.peer_bytes));
+  row("evictions", counters.evictions);
+  row("parks", counters.parks);
+  row("wake-ups", fmt::format("{}, of which {} futile", counters.wakeups, counters.futile_wakeups));
+  row("planning", fmt::format("{:.3f} s", report.plan_seconds));
+  row("wall time", fmt::format("{:.3f} s", report.wall_seconds));
+  if (report.simulated_seconds) row("simulated time", fmt::format("{:.6f} s", *report.simulated_seconds));
+  if (settings.verify) row("values", "all right");
+}
+
+void print_sweep(const std::vector<SweepPoint>& points, bool json) {
+  const auto row = [](auto... cells) { fmt::print("{:>12} {:>12} {:>12} {:>12}\n", cells...); };
+  if (!json) row("capacity", "lru", "hints", "reorder");
+  auto rows = nlohmann::ordered_json::array();
+  for (const auto& [capacity_bytes, moved] : points) {
+    const auto [lru, hints, reorder] = moved;
+    rows.push_back(
+        {{"capacity_bytes", capacity_bytes}, {"lru", lru}, {"hints", hints}, {"reorder", reorder}});
+    if (!json) row(format_size(capacity_bytes), format_size(lru), format_size(hints), format_size(reorder));
+  }
+  if (json) fmt::print("{}\n", nlohmann::ordered_json{{"moved_bytes", rows}}.dump());
+}
+
+int run(const Flags& flags) {
+  Trace trace = load(flags.path);
+  if (flags.sweep) {
+    print_sweep(sweep(trace, flags.settings), flags.json);
+    return 0;
+  }
+  const ReplayReport report = replay(trace, flags.settings);
+  if (!flags.dot_path.empty()) write_file(flags.dot_path, graph::to_dot(trace.graph, report.plan));
+  if (flags.settings.timeline) write_file(flags.timeline_path, report.timeline);
+  flags.json ? print_json(report) : print_table(report, flags.settings);
+  if (flags.counters) fmt::print("\n{}", report.counters_table);
+  return 0;
+}
+
+}  // namespace
+}  // namespace sluice::tools
+
+int main(int argc, char** argv) {
+  using namespace sluice::tools;
+  Flags flags;
+  return run_program(
+      "sluice-replay", "Runs a trace through sluice, and says what that moved.", argc, argv,
+      [&](CLI::App& app) { describe(app, flags); }, [&] { return run(flags); });
+}

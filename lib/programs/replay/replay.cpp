@@ -1,0 +1,156 @@
+#include "replay/replay.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <ctime>
+
+#include "common/text.hpp"
+#include "replay/line_reader.hpp"
+#include "replay/verifier.hpp"
+#include "sluice/share.hpp"
+
+namespace sluice::tools {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// A task goes to the host only if the trace says so.
+void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier>& verifier) {
+  for (std::size_t index = 0; index < graph.tasks.size(); ++index) {
+    graph::Task& task = graph.tasks[index];
+    const bool on_host = task.place && task.place->is_host();
+    (on_host ? task.host_body : task.device_body) = [&hardware, &verifier, index,
+                                                     cost = task.cost](const Launch& on) {
+      if (hardware.simulator() && on.stream().handle) Simulator::launch(on.stream(), cost);
+      if (verifier) verifier->run(index, on);
+    };
+  }
+}
+
+graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Policy policy) {
+  try {
+    return graph::compile(trace.graph, machine, {.policy = policy});
+  } catch (const graph::TaskError& error) {
+    std::string cause = error.what();
+    const std::string whole_name = "'" + error.task() + "'";
+    if (const std::size_t at = cause.find(whole_name); at != std::string::npos) {
+      cause.replace(at, whole_name.size(), quote(error.task()));
+    }
+    if (error.code() == Code::too_large) {
+      cause +=
+          "; " + check(share::estimate(trace.graph, {.capacity_bytes = machine.capacity_bytes.front()}), {})
+                     .message();
+    }
+    throw line_error(trace.line_of_task[static_cast<std::size_t>(error.task_id())], cause, error.code());
+  }
+}
+
+// A simulator that holds no bytes needs no memory, and the host back end's pools are the host's.
+share::Supply supply_for(const ReplaySettings& settings, std::size_t device) {
+  if (settings.backend == Kind::sim && !settings.verify) return {};
+  if (settings.backend == Kind::cuda) return supply_of(share::Census().card(std::to_string(device)).value());
+  share::Supply supply = share::host_supply();
+  supply.is_one_memory = true;
+  return supply;
+}
+
+// The mirrors are checked once there is a plan. A capacity that was asked for and is too small is left to the
+// compiler, which can say on which line.
+DeviceOptions admit_devices(Context& context, Hardware& hardware, const graph::Graph& graph,
+                            const ReplaySettings& settings) {
+  share::Demand demand = share::estimate(graph, {}, settings.devices);
+  demand.mirror_bytes = 0;
+  const std::size_t least_bytes = std::exchange(demand.device.least_capacity_bytes, 0);
+  const std::size_t all_bytes = totals_of(graph).all_bytes;
+  for (std::size_t index = 0; index < settings.devices; ++index) {
+    std::unique_ptr<Backend> backend = hardware.device(index);
+    const std::size_t most_bytes = hardware.simulator() ? all_bytes : backend->available_bytes() / 10 * 9;
+    demand.device.capacity_bytes =
+        settings.capacity_bytes.value_or(std::max(least_bytes, std::min(all_bytes, most_bytes)));
+    if (!settings.capacity_bytes) demand.device.least_capacity_bytes = least_bytes;
+    if (settings.intercept) backend = settings.intercept(std::move(backend));
+    share::admit(context, std::move(backend), demand, supply_for(settings, index));
+  }
+  return demand.device;
+}
+
+}  // namespace
+
+Totals totals_of(const graph::Graph& graph) {
+  Totals totals;
+  for (const graph::Datum& datum : graph.data) {
+    const std::size_t room_bytes = footprint(datum.size_bytes);
+    totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
+    totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
+  }
+  return totals;
+}
+
+ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
+  const graph::Graph& graph = trace.graph;
+  const Totals totals = totals_of(graph);
+  const bool simulated = settings.backend == Kind::sim;
+  SimulatorOptions simulation = SimulatorOptions::of(settings.machine);
+  if (settings.link_gbps) simulation.link_bytes_per_second = *settings.link_gbps * 1e9;
+  simulation.seed = settings.seed;
+  simulation.holds_bytes = settings.verify;
+  Hardware hardware(settings.backend, simulation);
+  std::optional<Pages> home_pages;  // Outlives the context.
+  std::optional<Verifier> verifier;
+  give_bodies(trace.graph, hardware, verifier);
+
+  ReplayReport report;
+  report.tasks = graph.tasks.size();
+  Context context({.progress = simulated ? Progress::poll : Progress::thread,
+                   .journal_entries = settings.timeline ? journal_entries : 0});
+  const DeviceOptions options = admit_devices(context, hardware, graph, settings);
+  report.capacity_bytes = context.usage(Place::device(0)).capacity_bytes;
+  graph::Machine machine = graph::machine_of(context);
+  machine.link_bytes_per_second = simulation.link_bytes_per_second;
+  const std::clock_t plan_start = std::clock();
+  report.plan = compile(trace, machine, settings.policy);
+  report.plan_seconds = static_cast<double>(std::clock() - plan_start) / CLOCKS_PER_SEC;
+
+  share::Supply left = supply_for(settings, 0);
+  left.device_bytes.reset();  // The pools have been taken.
+  check(share::estimate(graph, report.plan, options, settings.devices), left).check();
+  const Pages& homes = home_pages.emplace(totals.home_bytes);
+  if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
+  static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
+  std::vector<Data> data(graph.data.size());
+  const auto for_each_home = [&](auto visit) {
+    std::byte* home = homes.data();
+    for (std::size_t index = 0; index < data.size(); ++index) {
+      if (!graph.data[index].temporary) {
+        visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
+      }
+    }
+  };
+  for_each_home([&](std::size_t index, std::byte* home) {
+    if (verifier) verifier->fill_first_value(index, home);
+    data[index] = context.wrap(home, graph.data[index].size_bytes, graph.data[index].name);
+  });
+
+  const auto wall_start = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds simulated_start =
+      simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
+  const Status outcome = graph::run(context, graph, report.plan, data, {.simulator = hardware.simulator()});
+  report.wall_seconds = Seconds(std::chrono::steady_clock::now() - wall_start).count();
+  if (simulated) report.simulated_seconds = Seconds(hardware.simulator()->now() - simulated_start).count();
+  if (!outcome) throw Error(Code::task_failed, outcome.message());
+  context.wait_idle().check();
+  report.counters = total_counters(context);
+  if (settings.timeline) report.timeline = context.report(Report::timeline);
+  report.counters_table = context.report(Report::counters_table);
+
+  if (verifier) {
+    for_each_home([&](std::size_t index, const std::byte* home) { verifier->check_last_value(index, home); });
+    if (const std::optional<std::string> complaint = verifier->complaint()) {
+      throw Error(Code::task_failed, *complaint);
+    }
+  }
+  return report;
+}
+
+}  // namespace sluice::tools

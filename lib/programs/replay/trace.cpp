@@ -1,0 +1,180 @@
+#include "replay/trace.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <span>
+#include <unordered_map>
+
+#include "common/text.hpp"
+#include "replay/line_reader.hpp"
+
+namespace sluice::tools {
+namespace {
+
+using Words = std::span<const std::string_view>;
+
+[[noreturn]] void refuse(const std::string& cause) { throw Error(Code::invalid_argument, cause); }
+
+// Editors and web pages leave these invisible characters between words: three wide or unbreakable spaces, and
+// the byte order mark, which joining files can put on any line.
+std::size_t blank_length(std::string_view text) {
+  constexpr std::array<std::string_view, 4> wide = {"\u00A0", "\u202F", "\u3000", "\uFEFF"};
+  if (static_cast<unsigned char>(text[0]) < 0x80) {
+    return std::string_view(" \t\v\f").find(text[0]) != std::string_view::npos ? 1 : 0;
+  }
+  for (const std::string_view blank : wide) {
+    if (text.starts_with(blank)) return blank.size();
+  }
+  return 0;
+}
+
+void split(std::string_view line, std::vector<std::string_view>& words) {
+  words.clear();
+  for (line = line.substr(0, line.find('#')); !line.empty();) {
+    std::size_t length = 0;
+    while (length < line.size() && blank_length(line.substr(length)) == 0) ++length;
+    if (length > 0) words.push_back(line.substr(0, length));
+    line.remove_prefix(length > 0 ? length : blank_length(line));
+  }
+}
+
+// A task's word, as what comes up to and including its first ':' or '=', and the rest.
+std::pair<std::string, std::string_view> key_and_value(std::string_view word) {
+  const std::size_t end = word.find_first_of(":=") + 1;
+  return {lower_case(word.substr(0, end)), word.substr(end)};
+}
+
+std::optional<Mode> mode_of(std::string_view key) {
+  if (key == "r:") return Mode::read;
+  if (key == "w:") return Mode::write;
+  return key == "rw:" ? std::optional(Mode::update) : std::nullopt;
+}
+
+std::chrono::nanoseconds parse_duration(std::string_view word, std::string_view value) {
+  constexpr double longest_us = 1e11;
+  const std::optional<double> us = parse_decimal(value);
+  if (!us || *us > longest_us) refuse(quote(word) + " is not a number of microseconds from 0 to 1e11");
+  return std::chrono::nanoseconds(std::llround(*us * 1e3));
+}
+
+Place parse_place(std::string_view word, std::string_view value) {
+  if (lower_case(value) == "host") return {};
+  std::uint16_t device = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), device);
+  if (error != std::errc{} || end != value.data() + value.size()) {
+    refuse(quote(word) + " is neither on=host nor a device's number");
+  }
+  return Place::device(device);
+}
+
+class Parser {
+ public:
+  explicit Parser(const TraceLimits& limits) : limits_(limits) {}
+
+  void statement(Words words, std::size_t line) {
+    const std::string keyword = lower_case(words[0]);
+    if (keyword != "data" && keyword != "task") {
+      refuse(quote(words[0]) + " is not a statement: a line starts with data or task");
+    }
+    if (words.size() < 2) refuse(quote(words[0]) + " needs a name");
+    if (words[1].size() > limits_.name_bytes) {
+      refuse(fmt::format("the name {} is longer than the limit of {} bytes", quote(words[1]),
+                         limits_.name_bytes));
+    }
+    keyword == "data" ? data(words[1], words.subspan(2), line) : task(words[1], words.subspan(2), line);
+  }
+
+  Trace finish() && { return std::move(trace_); }
+
+ private:
+  struct Declaration {
+    graph::DataId id;
+    std::size_t line;
+  };
+
+  static void stay_within(std::size_t count, std::size_t limit, std::string_view what) {
+    if (count >= limit) refuse(fmt::format("there are more than the limit of {} {}", limit, what));
+  }
+
+  void data(std::string_view name, Words rest, std::size_t line) {
+    stay_within(trace_.graph.data.size(), limits_.data, "data");
+    const bool temporary = !rest.empty() && lower_case(rest.back()) == "temp";
+    if (temporary) rest = rest.first(rest.size() - 1);
+    if (rest.empty()) refuse(quote(name) + " needs a size");
+    const bool unit_apart =
+        rest.size() > 1 && rest[0].find_first_not_of("0123456789.") == std::string_view::npos;
+    const std::size_t size_bytes =
+        parse_size(unit_apart ? fmt::format("{} {}", rest[0], rest[1]) : std::string(rest[0]));
+    if (const Words extra = rest.subspan(unit_apart ? 2 : 1); !extra.empty()) {
+      refuse(quote(extra[0]) + " is out of place: only one temp may follow a size");
+    }
+    const auto [known, is_new] = names_.try_emplace(std::string(name), Declaration{{}, line});
+    if (!is_new) refuse(fmt::format("{} was already declared on line {}", quote(name), known->second.line));
+    known->second.id = trace_.graph.add_data({size_bytes, std::string(name), temporary});
+    has_value_.push_back(!temporary);
+  }
+
+  void task(std::string_view name, Words rest, std::size_t line) {
+    stay_within(trace_.graph.tasks.size(), limits_.tasks, "tasks");
+    if (const std::string key = key_and_value(name).first; mode_of(key) || key == "us=" || key == "on=") {
+      refuse("the task needs a name before " + quote(name));
+    }
+    graph::Task task{.name = std::string(name)};
+    bool timed = false;
+    for (const std::string_view word : rest) {
+      const auto [key, value] = key_and_value(word);
+      if (const std::optional<Mode> mode = mode_of(key)) {
+        task.accesses.push_back(access(*mode, word, value));
+      } else if (key == "us=" && !std::exchange(timed, true)) {
+        task.cost = parse_duration(word, value);
+      } else if (key == "on=" && !task.place) {
+        task.place = parse_place(word, value);
+      } else {
+        refuse(quote(word) + (key == "us=" || key == "on=" ? " repeats a setting"
+                                                           : " is none of r:, w:, rw:, us= and on="));
+      }
+    }
+    for (const graph::Access& each : task.accesses) has_value_[static_cast<std::size_t>(each.data)] = true;
+    trace_.graph.add_task(std::move(task));
+    trace_.line_of_task.push_back(line);
+  }
+
+  graph::Access access(Mode mode, std::string_view word, std::string_view name) {
+    stay_within(accesses_++, limits_.accesses, "accesses");
+    if (name.empty()) refuse(quote(word) + " needs a datum's name, with no space before it");
+    const auto known = names_.find(std::string(name));
+    if (known == names_.end()) refuse(quote(name) + " has not been declared");
+    if (reads(mode) && !has_value_[static_cast<std::size_t>(known->second.id)]) {
+      refuse(fmt::format("the temporary {} is read, but was never written", quote(name)));
+    }
+    return {known->second.id, mode};
+  }
+
+  const TraceLimits& limits_;
+  Trace trace_;
+  std::unordered_map<std::string, Declaration> names_;
+  std::vector<bool> has_value_;
+  std::size_t accesses_ = 0;
+};
+
+}  // namespace
+
+Trace read_trace(std::istream& input, const TraceLimits& limits) {
+  LineReader reader(input);
+  Parser parser(limits);
+  std::vector<std::string_view> words;
+  for (std::string line; reader.next(line);) {
+    split(line, words);
+    try {
+      if (!words.empty()) parser.statement(words, reader.line_number());
+    } catch (const Error& error) {
+      throw line_error(reader.line_number(), error.what());
+    }
+  }
+  return std::move(parser).finish();
+}
+
+}  // namespace sluice::tools

@@ -1,0 +1,323 @@
+#include "stress/stress.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <mutex>
+#include <random>
+#include <thread>
+
+namespace sluice::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::size_t most_flows = 3;
+constexpr std::size_t slots_per_thread = 8;
+constexpr std::size_t distinct_values = 64 * KiB;
+constexpr std::size_t no_value = SIZE_MAX;
+
+std::size_t resident_bytes() {
+  std::size_t total_pages = 0;
+  std::size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+  return resident_pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+// A datum, with the dependency tracking that a runtime would do. A value is an offset into one random
+// pattern.
+struct Item {
+  bool try_open(Mode mode) {
+    int seen = access.load();
+    if (writes(mode) ? seen != 0 : seen < 0) return false;
+    return access.compare_exchange_strong(seen, writes(mode) ? -1 : seen + 1);
+  }
+  void close(Mode mode) { writes(mode) ? void(access = 0) : void(--access); }
+
+  Data data;
+  std::atomic<int> access = 0;  // The readers, or -1 for a writer.
+  std::atomic<std::size_t> value = no_value;
+};
+
+// One task in flight, and the host memory that its inputs are copied to for checking.
+struct Slot {
+  struct Touch {
+    Item* item;
+    Mode mode;
+    std::size_t before;
+    std::size_t after;
+    bool discards;
+  };
+
+  std::byte* inputs = nullptr;
+  std::vector<Touch> touches;
+  bool cancelled = false;
+  bool ran = false;
+  std::atomic<int> pending = 0;  // Its `done`, and its release if it ran.
+};
+
+class Stress {
+ public:
+  explicit Stress(const StressSettings& settings)
+      : settings_(settings),
+        stride_(footprint(settings.largest_bytes)),
+        hardware_(settings.backend, {.seed = settings.seed, .machine = settings.machine}),
+        pattern_(stride_ + distinct_values),
+        homes_(settings.data * 2 * stride_),
+        inputs_(settings.threads * slots_per_thread * most_flows * stride_),
+        slots_(settings.threads * slots_per_thread) {
+    std::mt19937_64 random(settings.seed);
+    std::generate_n(pattern_.data(), pattern_.size(), [&] { return static_cast<std::byte>(random()); });
+    for (std::size_t index = 0; index < slots_.size(); ++index) {
+      slots_[index].inputs = inputs_.data() + index * most_flows * stride_;
+    }
+    capacity_bytes_ = settings.capacity_bytes.value_or(
+        std::max(settings.data * stride_ / 8 / settings.devices, 2 * most_flows * stride_));
+    if (capacity_bytes_ < most_flows * stride_) {
+      throw Error(Code::invalid_argument, "the capacity must hold three of the largest data");
+    }
+    for (std::size_t device = 0; device < settings.devices; ++device) add_device(device);
+    // Half of the homes are left to be staged, as is whatever cannot be pinned.
+    for (const Pages* pages : {&pattern_, &inputs_}) {
+      static_cast<void>(context_.pin(pages->data(), pages->size()));
+    }
+    static_cast<void>(context_.pin(homes_.data(), (settings.data + 1) / 2 * 2 * stride_));
+    for (std::size_t index = 0; index < settings.data; ++index) create(items_.emplace_back(), index, random);
+  }
+
+  StressReport run() {
+    start_ = Clock::now();
+    std::vector<std::jthread> threads;
+    running_threads_ = settings_.threads;
+    for (std::size_t thread = 0; thread < settings_.threads; ++thread) {
+      threads.emplace_back([this, thread] { work(thread); });
+    }
+    watch();
+    threads.clear();
+    note(context_.wait_idle());
+    report_.seconds = Seconds(Clock::now() - start_).count();
+    report_.final_resident_bytes = resident_bytes();
+    report_.tasks = ended_;
+    report_.checked_bytes = checked_bytes_;
+    report_.wrong_values = wrong_values_;
+    report_.counters = total_counters(context_);
+    report_.broken_invariants = context_.audit();
+    return report_;
+  }
+
+ private:
+  // A shared card can refuse once and give the next moment.
+  void add_device(std::size_t index) {
+    try {
+      context_.add_device(hardware_.device(index), {.capacity_bytes = capacity_bytes_});
+    } catch (const Error& error) {
+      if (error.code() != Code::out_of_device_memory) throw;
+      context_.add_device(hardware_.device(index), {.capacity_bytes = capacity_bytes_});
+    }
+  }
+
+  void create(Item& item, std::size_t index, std::mt19937_64& random) {
+    const std::size_t size_bytes = random() % (settings_.largest_bytes + 1);
+    const std::string name = fmt::format("d{}", index);
+    if (index % 4 == 3) {
+      item.data = context_.temporary(size_bytes, name);
+      return;
+    }
+    const std::size_t rows = index % 4 == 2 ? 4 : 1;
+    const Pitched layout{size_bytes / rows, rows, 2 * (size_bytes / rows)};
+    std::byte* home = homes_.data() + index * 2 * stride_;
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::memcpy(home + row * layout.pitch_bytes,
+                  pattern_.data() + index % distinct_values + row * layout.row_bytes, layout.row_bytes);
+    }
+    item.value = index % distinct_values;
+    item.data = context_.wrap(home, layout, name);
+  }
+
+  [[nodiscard]] double share_done() const {
+    return std::max(Seconds(Clock::now() - start_).count() / settings_.seconds,
+                    static_cast<double>(started_) / static_cast<double>(settings_.tasks));
+  }
+
+  void watch() {
+    std::unique_lock lock(mutex_);
+    std::uint64_t last_ended = 0;
+    for (auto last_progress = Clock::now();
+         !finished_.wait_for(lock, std::chrono::milliseconds(100), [&] { return running_threads_ == 0; });) {
+      if (report_.early_resident_bytes == 0 && share_done() >= 0.1) {
+        report_.early_resident_bytes = resident_bytes();
+      }
+      if (std::exchange(last_ended, ended_) != last_ended) last_progress = Clock::now();
+      if (Seconds(Clock::now() - last_progress).count() < settings_.watchdog_seconds || !settings_.on_hang) {
+        continue;
+      }
+      lock.unlock();
+      const std::optional<Error> stall = context_.stall_report();
+      settings_.on_hang(stall ? stall->what() : "work is still in flight");
+      lock.lock();
+    }
+  }
+
+  void work(std::size_t thread) {
+    std::mt19937_64 random(settings_.seed * 1000 + thread);
+    const std::span slots(slots_.begin() + static_cast<std::ptrdiff_t>(thread * slots_per_thread),
+                          slots_per_thread);
+    const auto await = [](const Slot& slot) {
+      for (int pending = slot.pending; pending != 0; pending = slot.pending) slot.pending.wait(pending);
+    };
+    for (std::size_t turn = 0; share_done() < 1 && !device_lost_; ++turn) {
+      Slot& slot = slots[turn % slots_per_thread];
+      await(slot);
+      if (random() % 16 == 0) run_errand(random);
+      start_task(slot, random);
+    }
+    std::ranges::for_each(slots, await);
+    const std::lock_guard lock(mutex_);
+    --running_threads_;
+    finished_.notify_one();
+  }
+
+  Place any_device(std::mt19937_64& random) const {
+    return Place::device(static_cast<std::uint32_t>(random() % settings_.devices));
+  }
+
+  void run_errand(std::mt19937_64& random) {
+    const std::uint64_t choice = random() % 256;
+    const Data& data = items_[random() % items_.size()].data;
+    const auto ignore = [](const Status& /*outcome*/) {};
+    if (choice == 0) {
+      const Status resized = context_.set_capacity_blocking(
+          any_device(random), std::max(capacity_bytes_ >> random() % 2, most_flows * stride_));
+      const std::lock_guard lock(mutex_);
+      report_.resizes += resized.ok() ? 1 : 0;
+    } else if (choice == 1) {
+      context_.release_memory(any_device(random), ignore);
+    } else if (choice < 64) {
+      context_.flush(data, ignore);
+    } else {
+      context_.prefetch(any_device(random), {read(data).next_use(started_ + random() % 32)});
+    }
+  }
+
+  void start_task(Slot& slot, std::mt19937_64& random) {
+    slot.touches.clear();
+    std::vector<Flow> flows;
+    for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries) {
+      Item& item = items_[random() % items_.size()];
+      const Mode mode = item.value == no_value ? Mode::write : static_cast<Mode>(1 + random() % 3);
+      if (std::ranges::count(slot.touches, &item, &Slot::Touch::item) > 0 || !item.try_open(mode)) continue;
+      const std::uint64_t extra = random() % 32;
+      slot.touches.push_back(
+          {&item, mode, item.value, random() % distinct_values, extra == 0 && writes(mode)});
+      Flow flow(item.data, mode);
+      if (extra > 16) flow = flow.next_use(extra == 17 ? never : started_ + extra);
+      if (extra == 1) flow = flow.push_out();
+      flows.push_back(slot.touches.back().discards ? flow.discard_after() : flow);
+    }
+    if (flows.empty()) return std::this_thread::yield();
+    ++started_;
+    slot.ran = false;
+    slot.cancelled = random() % 64 == 0;
+    slot.pending = 1;
+    const Ticket ticket = context_.submit(
+        random() % 8 == 0 ? Place{} : any_device(random), flows,
+        [this, &slot](const Launch& on) { body(slot, on); },
+        [this, &slot](const Status& outcome) { end(slot, outcome); },
+        {.priority = static_cast<int>(random() % 2)});
+    if (slot.cancelled) context_.cancel(ticket);
+  }
+
+  void body(Slot& slot, const Launch& on) {
+    slot.ran = true;
+    ++slot.pending;
+    on.after_release([&slot] {
+      for (const Slot::Touch& touch : slot.touches) touch.item->close(touch.mode);
+      let_go(slot);
+    });
+    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) {
+      const Slot::Touch& touch = slot.touches[flow];
+      const std::size_t size_bytes = touch.item->data.size_bytes();
+      if (writes(touch.mode)) touch.item->value = touch.discards ? no_value : touch.after;
+      // Only a pitched tile on the host has gaps, and they are as long as its rows.
+      const bool has_gaps = !on.stream().handle && on.pitch_bytes(flow) != size_bytes;
+      const std::size_t row_bytes = has_gaps ? on.pitch_bytes(flow) / 2 : size_bytes;
+      for (std::size_t offset = 0; offset < size_bytes; offset += row_bytes) {
+        std::byte* row = on.data<std::byte>(flow) + (has_gaps ? 2 : 1) * offset;
+        if (reads(touch.mode)) {
+          hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row, row_bytes);
+        }
+        if (writes(touch.mode)) {
+          hardware_.copy(on.stream(), row, pattern_.data() + touch.after + offset, row_bytes);
+        }
+      }
+    }
+  }
+
+  void end(Slot& slot, const Status& outcome) {
+    bool asked_for = slot.cancelled && outcome.code() == Code::cancelled;
+    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) {
+      const Slot::Touch& touch = slot.touches[flow];
+      const std::size_t size_bytes = touch.item->data.size_bytes();
+      // Another thread may have discarded it between the look at its value and the opening.
+      asked_for |= reads(touch.mode) && touch.before == no_value && outcome.code() == Code::no_value;
+      if (!slot.ran) touch.item->close(touch.mode);
+      if (!outcome || !reads(touch.mode)) continue;
+      checked_bytes_ += size_bytes;
+      if (touch.before == no_value ||
+          std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0) {
+        ++wrong_values_;
+      }
+    }
+    if (!asked_for) note(outcome);
+    ++ended_;
+    let_go(slot);
+  }
+
+  static void let_go(Slot& slot) {
+    --slot.pending;
+    slot.pending.notify_one();
+  }
+
+  void note(const Status& outcome) {
+    if (outcome.ok()) return;
+    if (outcome.code() == Code::device_lost) device_lost_ = true;
+    const std::lock_guard lock(mutex_);
+    if (report_.failures.empty()) report_.first_failure = outcome.message();
+    ++report_.failures[outcome.code()];
+  }
+
+  const StressSettings& settings_;
+  const std::size_t stride_;
+  Hardware hardware_;
+  const Pages pattern_;
+  const Pages homes_;
+  const Pages inputs_;
+  std::vector<Slot> slots_;
+  std::size_t capacity_bytes_ = 0;
+  Clock::time_point start_;
+  std::atomic<std::uint64_t> started_ = 0;
+  std::atomic<std::uint64_t> ended_ = 0;
+  std::atomic<std::uint64_t> checked_bytes_ = 0;
+  std::atomic<std::uint64_t> wrong_values_ = 0;
+  std::atomic<bool> device_lost_ = false;
+  std::mutex mutex_;  // Guards the next three.
+  std::condition_variable finished_;
+  std::size_t running_threads_ = 0;
+  StressReport report_;
+  Context context_;
+  std::deque<Item> items_;
+};
+
+}  // namespace
+
+StressReport stress(const StressSettings& settings) { return Stress(settings).run(); }
+
+}  // namespace sluice::tools

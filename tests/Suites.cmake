@@ -1,0 +1,99 @@
+# The GoogleTest suites. Each is left out with the programs and packages that it needs.
+include(GoogleTest)
+
+# sluice_suite(<target> SOURCES <source>... LIBRARIES <library>...). Its tests are labelled with the end of its name.
+function(sluice_suite target)
+  string(REPLACE sluice-test- "" label ${target})
+  sluice_program(${target} ${ARGN} GTest::gmock_main)
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  sluice_unity(${target})
+  target_compile_options(${target} PRIVATE -O0 -fno-sanitize=undefined)  # Either takes minutes over assertion macros.
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1 max_success=200")
+endfunction()
+
+sluice_suite(sluice-test-rules
+  SOURCES
+    rules/calls_test.cpp
+    rules/capacity_test.cpp
+    rules/data_test.cpp
+    rules/devices_test.cpp
+    rules/eviction_test.cpp
+    rules/express_test.cpp
+    rules/requests_test.cpp
+    rules/tenants_test.cpp
+    rules/waiters_test.cpp
+    rules/write_back_test.cpp
+  LIBRARIES sluice::sluice)
+
+if(SLUICE_HAS_OPENBLAS)
+  sluice_suite(sluice-test-contract
+    SOURCES contract/checks_test.cpp contract/context_test.cpp contract/pressure_test.cpp
+    LIBRARIES sluice-contract sluice-dense)
+endif()
+if(SLUICE_HAS_OPENBLAS AND SLUICE_HAS_CUDA)
+  target_sources(sluice-test-contract
+    PRIVATE contract/cuda_guest_test.cpp contract/cuda_pinning_test.cpp contract/cuda_streams_test.cpp)
+  add_library(sluice-nvtx-printer MODULE support/nvtx_printer.cpp)
+  sluice_configure(sluice-nvtx-printer)
+  target_link_libraries(sluice-nvtx-printer PRIVATE CUDA::toolkit)
+endif()
+
+if(SLUICE_HAS_RAPIDCHECK)
+  sluice_suite(sluice-test-graph
+    SOURCES graph/compiler_test.cpp graph/executor_test.cpp programs/machines_test.cpp programs/replay_test.cpp
+    LIBRARIES sluice-replay-parts rapidcheck)
+endif()
+
+# These need no context, and are built from the sources that they test.
+sluice_suite(sluice-test-units
+  SOURCES units/pinned_ranges_test.cpp "${PROJECT_SOURCE_DIR}/lib/backend/cuda/pinned_ranges.cpp"
+  LIBRARIES Boost::headers)
+target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+
+if(TARGET sluice-qualify)
+  sluice_suite(sluice-test-qualify SOURCES programs/qualify_test.cpp LIBRARIES sluice-qualify-parts)
+endif()
+
+sluice_suite(sluice-test-edges
+  SOURCES edges/c_interface_test.cpp edges/reports_test.cpp
+  LIBRARIES sluice-replay-parts nlohmann_json::nlohmann_json)
+
+# The stand-in has the real library's name, in a folder of its own. So has an empty CUDA driver, which keeps a machine's
+# real cards out of the tests that use the stand-in.
+function(sluice_stand_in target name)
+  add_library(${target} SHARED ${ARGN})
+  sluice_configure(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand-ins)
+  target_compile_options(${target} PRIVATE -O0 -fno-sanitize=undefined)
+endfunction()
+sluice_stand_in(sluice-nvml-stand-in nvidia-ml support/nvml_stand_in.cpp)
+target_link_libraries(sluice-nvml-stand-in PRIVATE nlohmann_json::nlohmann_json)
+file(CONFIGURE OUTPUT no_driver.c CONTENT "int sluice_no_driver;\n")
+sluice_stand_in(sluice-no-driver cuda "${CMAKE_CURRENT_BINARY_DIR}/no_driver.c")
+
+if(TARGET sluice-doctor)
+  sluice_suite(sluice-test-share
+    SOURCES share/admission_test.cpp share/arbiter_test.cpp share/census_test.cpp share/doctor_test.cpp share/watcher_test.cpp
+    LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
+  add_dependencies(sluice-test-share sluice-doctor sluice-nvml-stand-in sluice-no-driver)
+  target_include_directories(sluice-test-share PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+  target_compile_definitions(sluice-test-share PRIVATE
+    SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_DOCTOR="$<TARGET_FILE:sluice-doctor>")
+endif()
+
+if(TARGET sluice-broker)
+  sluice_suite(sluice-test-broker
+    SOURCES broker/input_test.cpp broker/leases_test.cpp
+    LIBRARIES sluice-tools nlohmann_json::nlohmann_json sluice-httplib)
+  add_dependencies(sluice-test-broker sluice-broker sluice-nvml-stand-in sluice-no-driver)
+  target_compile_definitions(sluice-test-broker PRIVATE
+    SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_BROKER="$<TARGET_FILE:sluice-broker>"
+    SLUICE_EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/examples/broker.toml")
+  # The CPU stand-in for CUDA, if it lies beside the checkout and has what it needs to build itself.
+  set(cuda_on_cpu "${PROJECT_SOURCE_DIR}/../shared/cuda-on-cpu/run")
+  find_file(SLUICE_LAPACKE_HEADER lapacke.h)
+  if(SLUICE_HAS_CUDA AND CUDAToolkit_VERSION_MAJOR EQUAL 13 AND SLUICE_LAPACKE_HEADER AND EXISTS "${cuda_on_cpu}")
+    target_compile_definitions(sluice-test-broker PRIVATE SLUICE_CUDA_ON_CPU="${cuda_on_cpu}")
+  endif()
+endif()

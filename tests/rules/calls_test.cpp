@@ -1,0 +1,228 @@
+// How few calls a device's back end gets, and what happens when it refuses a stream.
+#include <latch>
+
+#include "support/forwarder.hpp"
+#include "support/rig.hpp"
+
+namespace sluice::test {
+namespace {
+
+// Its calls are dear for copies of one block.
+struct Counting : Forwarder {
+  using Forwarder::Forwarder;
+
+  [[nodiscard]] BackendInfo info() const override {
+    BackendInfo info = Forwarder::info();
+    info.small_copy_bytes = block;
+    return info;
+  }
+  Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
+    (route == Route::upload ? uploads : downloads).push_back(transfers.size());
+    return Forwarder::copy(route, transfers, source);
+  }
+  Result<bool> query(Event event) override {
+    ++queries;
+    return Forwarder::query(event);
+  }
+  Result<Event> record(Stream stream) override {
+    if (stream == unfit) return Error(Code::invalid_argument, "its stream is unfit");
+    return Forwarder::record(stream);
+  }
+
+  std::vector<std::size_t> uploads;  // The copies in each call.
+  std::vector<std::size_t> downloads;
+  std::size_t queries = 0;
+  std::optional<Stream> unfit;
+};
+
+class Calls : public Rig {
+ protected:
+  void add_counting_device(std::size_t blocks) {
+    ++devices;
+    device = context->add_device(std::make_unique<Counting>(sim.add_device()),
+                                 {.capacity_bytes = blocks * block, .lookahead = 1});
+    backend = static_cast<Counting*>(&context->backend(device));
+  }
+
+  // Tasks that read the values 1, 2, 3..., parked behind a grant that fills the device.
+  std::vector<Outcome*> park_readers(Outcome*& holder, const std::vector<std::size_t>& blocks) {
+    holder = &hold(device, {write(wrap("filler", 0, usage(device).capacity_bytes / block)).discard_after()});
+    std::vector<Outcome*> readers;
+    for (const std::size_t each : blocks) {
+      readers.push_back(&submit(device, {read(wrap("input", static_cast<int>(readers.size()) + 1, each))}));
+    }
+    return readers;
+  }
+
+  static void expect_own_values(const std::vector<Outcome*>& readers) {
+    for (std::size_t index = 0; index < readers.size(); ++index) {
+      EXPECT_TRUE(readers[index]->ok()) << readers[index]->message();
+      EXPECT_THAT(readers[index]->saw, ElementsAre(index + 1));
+    }
+  }
+
+  Place device;
+  Counting* backend = nullptr;
+};
+
+TEST_F(Calls, TheSmallUploadsOfTasksThatWakeTogetherShareACall) {
+  add_counting_device(100);
+  Outcome* holder = nullptr;
+  const std::vector<Outcome*> readers = park_readers(holder, std::vector<std::size_t>(100, 1));
+  release(*holder);
+  EXPECT_THAT(backend->uploads, ElementsAre(64, 36));
+  expect_own_values(readers);
+}
+
+TEST_F(Calls, SmallUploadsDoNotWaitForALargeOne) {
+  add_counting_device(8);
+  Outcome* holder = nullptr;
+  const std::vector<Outcome*> readers = park_readers(holder, {1, 1, 4, 1, 1});
+  release(*holder);
+  EXPECT_THAT(backend->uploads, ElementsAre(2, 1, 2));
+  expect_own_values(readers);
+}
+
+TEST_F(Calls, ASharedUploadThatFailsIsTriedAgainForEveryTask) {
+  add_counting_device(3);
+  Outcome* holder = nullptr;
+  const std::vector<Outcome*> readers = park_readers(holder, {1, 1, 1});
+  sim.fail(0, Fault::upload);
+  release(*holder);
+  EXPECT_THAT(backend->uploads, ElementsAre(3, 3));
+  expect_own_values(readers);
+}
+
+TEST_F(Calls, ASecondReaderWaitsForTheSharedUploadOfTheFirst) {
+  add_counting_device(2);
+  Outcome* holder = nullptr;
+  park_readers(holder, {});
+  const Data input = wrap("input", 5);
+  const Outcome& first = submit(device, {read(input)});
+  const Outcome& second = submit(device, {read(input)});
+  sim.hold(0, Work::upload);
+  release(*holder);
+  EXPECT_THAT(second.saw, IsEmpty());
+  resume(0, Work::upload);
+  EXPECT_THAT(first.saw, ElementsAre(5));
+  EXPECT_THAT(second.saw, ElementsAre(5));
+}
+
+TEST_F(Calls, TheSmallWriteBacksOfTasksThatWakeTogetherShareACall) {
+  add_counting_device(4);
+  const std::vector<Data> victims = dirty(device, 4);
+  Outcome& holder = hold(device, {read(victims[0]), read(victims[1]), read(victims[2]), read(victims[3])});
+  for (int task = 0; task < 4; ++task) submit(device, {read(wrap("input"))});
+  release(holder);
+  EXPECT_THAT(backend->downloads, ElementsAre(4));
+}
+
+TEST_F(Calls, ABacklogOfEndedTasksTakesFewQueries) {
+  add_counting_device(1);
+  const Data datum = wrap("datum");
+  for (int task = 0; task < 200; ++task) submit(device, {write(datum)}, task, 1);
+  while (sim.step()) {
+  }
+  EXPECT_TRUE(context->wait_idle());
+  EXPECT_LE(backend->queries, 12);
+}
+
+TEST_F(Calls, NoTaskIsReportedBeforeItsOwnEnd) {
+  add_counting_device(1);
+  const Data datum = wrap("datum");
+  sim.hold(0, Work::kernel, 37);
+  for (int task = 0; task < 100; ++task) submit(device, {write(datum)}, task, 1);
+  while (sim.step()) {
+  }
+  settle();
+  EXPECT_EQ(std::ranges::count_if(outcomes, &Outcome::ended), 37);
+}
+
+TEST_F(Calls, ARefusedStreamKeepsWhatWasUpdatedAndPoisonsWhatWasToBeOverwritten) {
+  add_counting_device(2);
+  const Data updated = wrap("updated", 3);
+  const Data overwritten = wrap("overwritten", 4);
+  sim.hold(0, Work::upload);
+  Outcome& holder = hold(device, {update(updated).discard_after(), write(overwritten)}, {.name = "odd"});
+  backend->unfit = backend->compute_stream(1);
+  Outcome& release = outcomes.emplace_back();
+  holder.grant.release(*backend->unfit, release.done());
+  settle();
+  EXPECT_FALSE(release.ended()) << "its upload is still running";
+  resume(0, Work::upload);
+  EXPECT_EQ(release.code(), Code::invalid_argument);
+  EXPECT_THAT(release.message(), AllOf(HasSubstr("'odd'"), HasSubstr("unfit")));
+  EXPECT_EQ(value_at(host, updated), 3);
+  EXPECT_EQ(run(host, {read(overwritten)}).code(), Code::poisoned);
+}
+
+// The device is full, and its thread is kept in a callback just after a poll, while a kernel is still
+// running.
+class BusyDevice : public Calls {
+ protected:
+  BusyDevice() {
+    context.emplace();
+    add_counting_device(8);
+    while (residents.size() < 8) {
+      context->submit(device, {read(residents.emplace_back(wrap("resident")))}, [](const Launch&) {});
+    }
+    context->wait_idle().check();
+    backend->uploads.clear();
+    sim.hold(0, Work::kernel);
+    const auto kernel = [](const Launch& on) {
+      Simulator::launch(on.stream(), std::chrono::microseconds(1));
+    };
+    context->submit(device, {}, kernel, [this](const Status&) {
+      thread_is_kept.count_down();
+      thread_may_go.wait();
+    });
+    context->submit(device, {}, kernel);
+    sim.hold(0, Work::kernel, 1);
+    thread_is_kept.wait();
+  }
+
+  void finish() {
+    sim.resume(0, Work::kernel);
+    thread_may_go.count_down();
+    EXPECT_TRUE(context->wait_idle());
+  }
+
+  std::vector<Data> residents;
+  std::latch thread_is_kept{1};
+  std::latch thread_may_go{1};
+};
+
+TEST_F(BusyDevice, SmallUploadsWaitForItsNextPollAndShareACall) {
+  std::vector<Outcome*> readers;
+  for (int value = 1; value <= 5; ++value) readers.push_back(&submit(device, {read(wrap("input", value))}));
+  finish();
+  EXPECT_THAT(backend->uploads, ElementsAre(5));
+  expect_own_values(readers);
+}
+
+TEST_F(BusyDevice, ATaskWhoseUploadIsHeldBackCanBeCancelled) {
+  const Data input = wrap("input", 5);
+  const Outcome& reader = submit(device, {read(input)});
+  context->cancel(reader.ticket);
+  EXPECT_EQ(reader.code(), Code::cancelled);
+  const Outcome& next = submit(device, {read(input)});
+  finish();
+  EXPECT_THAT(next.saw, ElementsAre(5));
+}
+
+TEST_F(BusyDevice, ATaskThatFindsFreeRoomIsGrantedDuringItsCall) {
+  ASSERT_TRUE(context->discard(residents[0]));
+  const Data datum = wrap("datum");
+  EXPECT_TRUE(submit(device, {update(datum)}).launched);
+  EXPECT_TRUE(submit(device, {update(datum)}).launched);
+  finish();
+}
+
+TEST_F(BusyDevice, ABlockingCallDoesNotWaitForThatPoll) {
+  context->acquire_blocking(device, {read(wrap("input"))})->release_now();
+  EXPECT_THAT(backend->uploads, ElementsAre(1));
+  finish();
+}
+
+}  // namespace
+}  // namespace sluice::test
