@@ -107,7 +107,7 @@ class SLUICE_API Backend {
   /// Holds back later work on `stream` until `event`, which came from this device.
   virtual void wait(Stream stream, Event event) = 0;
   /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed. An
-  /// upload or a kernel is not always asked about, once a later one on its stream has passed.
+  /// upload or a kernel is not always asked about, once work that was behind it has ended.
   virtual Result<bool> query(Event event) = 0;
   /// sluice has finished with `event`. By default, does nothing.
   virtual void recycle(Event event);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -18,6 +19,13 @@
 namespace sluice {
 namespace detail {
 namespace {
+
+// Waking a thread takes tens of microseconds, which is long beside a short kernel.
+template <class Ready>
+void spin_until(Ready ready, std::chrono::microseconds longest) {
+  const auto end = std::chrono::steady_clock::now() + longest;
+  while (!ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
 
 class HostBackend final : public Backend {
  public:
@@ -95,9 +103,13 @@ class HostBackend final : public Backend {
   void idle(std::chrono::microseconds patience) override {
     if (patience.count() == 0) return;
     std::unique_lock lock(mutex_);
+    if (patience <= longest_spinning_pause && !is_copying()) {
+      lock.unlock();
+      return spin_until([&] { return unseen_progress_.exchange(false); }, patience);
+    }
     // A thread that polls only this device is woken by all its news, and each timer would interrupt a copy.
     if (std::this_thread::get_id() == own_poller_) patience = std::chrono::milliseconds(2);
-    progressed_.wait_for(lock, patience, [&] { return unseen_progress_; });
+    progressed_.wait_for(lock, patience, [&] { return unseen_progress_.load(); });
     unseen_progress_ = false;
   }
 
@@ -107,6 +119,9 @@ class HostBackend final : public Backend {
   }
 
  private:
+  static constexpr std::chrono::microseconds longest_spinning_pause{8};
+  static constexpr std::chrono::microseconds longest_spin_for_work{100};
+
   struct Work {
     std::uint64_t number;
     Callback<void()> run;
@@ -125,10 +140,17 @@ class HostBackend final : public Backend {
     std::size_t index;
     std::deque<Work> queue;
     std::condition_variable has_work;
+    std::atomic<bool> was_given_work = false;
     std::thread thread;
   };
 
   static Worker& worker(Stream stream) { return static_cast<Worker&>(SoftStream::behind(stream)); }
+
+  // A spinning thread would take a processor from the copies.
+  [[nodiscard]] bool is_copying() const {
+    return std::any_of(streams_.begin(), streams_.begin() + route_streams,
+                       [](const Worker& stream) { return !stream.queue.empty(); });
+  }
 
   Event mark(std::size_t stream) {
     const std::lock_guard lock(mutex_);
@@ -143,6 +165,7 @@ class HostBackend final : public Backend {
     stream.queue.push_back({end.number, std::move(work)});
     const bool is_next = stream.queue.size() == 1;
     lock.unlock();
+    stream.was_given_work = true;
     if (is_next) stream.has_work.notify_one();
     return end.event();
   }
@@ -163,6 +186,12 @@ class HostBackend final : public Backend {
       lift_barriers();
       unseen_progress_ = true;
       progressed_.notify_all();
+      if (stream.index >= route_streams && stream.queue.empty() && !is_copying()) {
+        stream.was_given_work = false;
+        lock.unlock();
+        spin_until([&] { return stream.was_given_work.load(); }, longest_spin_for_work);
+        lock.lock();
+      }
     }
   }
 
@@ -196,7 +225,7 @@ class HostBackend final : public Backend {
   std::uint64_t last_number_ = 0;
   std::thread::id own_poller_;
   Status fault_;
-  bool unseen_progress_ = false;
+  std::atomic<bool> unseen_progress_ = false;
   bool closing_ = false;
 };
 

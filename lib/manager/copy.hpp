@@ -88,6 +88,7 @@ struct Operation : ListHook<InLane> {
   Event event = Event::none;
   std::size_t own_lane = no_lane;  // Set on sluice's own streams, where later work ends later.
   std::uint64_t number = 0;
+  std::uint64_t behind_upload = 0;  // The number of the last upload that a task's stream waited for.
   SpanId span = no_span;
   std::uint32_t references = 0;  // One until it ends, and one for each grant that may wait for its event.
   std::vector<Use> uses;

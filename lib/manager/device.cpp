@@ -15,6 +15,7 @@ Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const 
       compute_streams_(std::max<std::size_t>(backend->info().compute_streams, 1)),
       lookahead_(options.lookahead),
       has_express_(!journal() && !tenancy.is_shared()),
+      gathers_copies_(backend->info().small_copy_bytes > 0),
       stager_(*backend, core.host_memory(), options.staging_bytes,
               core.options().progress == Progress::thread ? options.staging_threads : 1) {
   backend_ = std::move(backend);
@@ -117,17 +118,22 @@ void Device::settle() {
   }
   settling_ = unsettled_ = false;
   if (journal()) journal_levels();
-  const bool busy = in_flight.has_events() || staged_operations_.load() > 0 || waiters.needs_sweep();
+  note_need_for_polling();
+}
+
+void Device::note_need_for_polling() {
+  const bool busy =
+      in_flight.has_events() || poll_is_due_ || staged_operations_.load() > 0 || waiters.needs_sweep();
   if (busy == needs_polling_.load()) return;
   needs_polling_ = busy;
-  poll_is_due_ = false;
   if (busy) announce_work();
 }
 
+// A write-back that is not issued is no operation yet, so it only waits while others keep the device open.
 bool Device::issue_copies() {
-  if (next_poll_will_issue()) return write_back.issue_unless_small();
-  const bool any = fetcher.issue_gathered();
-  return write_back.issue() || any;
+  const bool uploads = !next_poll_will_issue() && fetcher.issue_gathered();
+  const bool may_wait = next_poll_will_issue() && in_flight.has_events();
+  return (may_wait ? write_back.issue_unless_small() : write_back.issue()) || uploads;
 }
 
 // The loss is acted on in settle(), when no list is being walked.

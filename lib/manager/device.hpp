@@ -126,9 +126,8 @@ class Device final : public Manager {
   void journal_grant(const Request& request);
   void journal_levels();
 
-  [[nodiscard]] bool next_poll_will_issue() const noexcept {
-    return poll_is_due_ && in_flight.has_events() && health_.ok();
-  }
+  [[nodiscard]] bool next_poll_will_issue() const noexcept { return poll_is_due_ && health_.ok(); }
+  void note_need_for_polling();
   bool issue_copies();
   bool supply_each(LooseList<Request, AwaitingOperation>& requests);
   bool look_at_work();
@@ -144,6 +143,7 @@ class Device final : public Manager {
   const std::size_t compute_streams_;
   const double lookahead_;
   const bool has_express_;
+  const bool gathers_copies_;
   Stager stager_;
 
   std::uint64_t clock_ = 0;

@@ -48,7 +48,8 @@ bool Device::poll(const Patience* own_thread) {
   polled_.store(true, std::memory_order_relaxed);
   poll_is_due_ = false;
   backend_->group_calls([&] { moved |= look_at_work(); });
-  poll_is_due_ = own_thread && (moved || own_thread->is_eager()) && in_flight.has_events();
+  poll_is_due_ = gathers_copies_ && own_thread && (moved || own_thread->is_eager());
+  note_need_for_polling();
   polled_.store(false, std::memory_order_relaxed);
   leave();
   return moved;

@@ -31,6 +31,15 @@ void require(std::vector<Operation*>& prerequisites, Operation& operation) {
   if (prerequisites.empty() || prerequisites.back() != &operation) prerequisites.push_back(&operation);
 }
 
+std::uint64_t last_upload_before(const Request& request) noexcept {
+  if (request.ending != Request::Ending::on_stream) return 0;
+  std::uint64_t number = 0;
+  for (const Operation* each : request.prerequisites) {
+    if (each->kind == Operation::Kind::upload) number = std::max(number, each->number);
+  }
+  return number;
+}
+
 }  // namespace
 
 std::size_t Device::room_for(const Datum& datum) const noexcept {
@@ -249,6 +258,7 @@ SLUICE_RARE void Device::watch_task(Request& request) {
     unhold(request);
   }
   unsettle();
+  const std::uint64_t behind_upload = last_upload_before(request);
   if (!request.prerequisites.empty()) let_go_of_prerequisites(request);
   if (request.outcome.code() == Code::device_lost) note_loss(request.outcome.error());
   if (request.released_event == Event::none || !health_) {
@@ -257,6 +267,7 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   }
   Operation& operation = in_flight.open(Operation::Kind::task);
   operation.request = &request;
+  operation.behind_upload = behind_upload;
   operation.span = request.span;
   if (request.kind == Kind::submit && request.ending == Request::Ending::on_stream) {
     operation.own_lane = request.stream_index;

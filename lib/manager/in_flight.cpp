@@ -24,6 +24,7 @@ Operation& InFlight::open(Operation::Kind kind) {
   operation.ended = false;
   operation.own_lane = Operation::no_lane;
   operation.number = ++last_number_;
+  operation.behind_upload = 0;
   operation.span = no_span;
   operation.references = 1;
   ++open_;
@@ -66,20 +67,24 @@ void InFlight::unreference(Operation& operation) {
   spare_.push_back(&operation);
 }
 
+// The end of a task proves that of its upload, and an upload that is still running proves that its task is.
+// So uploads are asked about first while the link is behind, and otherwise last.
 bool InFlight::poll() {
-  bool any = false;
+  const bool link_is_behind = uploads().was_running;
+  bool any = link_is_behind && poll(uploads(), false);
   // NOLINTNEXTLINE(modernize-loop-convert): concluding an operation can add a lane.
-  for (std::size_t index = 0; index < lanes_.size(); ++index) {
-    if (!lanes_[index].operations.empty()) any |= poll(lanes_[index]);
+  for (std::size_t index = 1; index < lanes_.size(); ++index) {
+    if (!lanes_[index].operations.empty()) any |= poll(lanes_[index], link_is_behind);
   }
-  return any;
+  return (!link_is_behind && poll(uploads(), false)) || any;
 }
 
 // The stride doubles while queries succeed, so a backlog takes a logarithm of queries, and a device that is
 // slower than the host takes one.
-bool InFlight::poll(Lane& lane) {
+bool InFlight::poll(Lane& lane, bool uploads_are_known) {
   constexpr std::size_t most_per_lane = 64;
   std::size_t concluded = 0;
+  lane.was_running = false;
   while (concluded < most_per_lane && !lane.operations.empty()) {
     auto asked = lane.operations.begin();
     std::size_t count = 1;
@@ -88,9 +93,11 @@ bool InFlight::poll(Lane& lane) {
          ++count) {
       ++asked;
     }
-    const Result<bool> passed = device_.backend()->query(asked->event);
+    const bool is_held_up = uploads_are_known && has_uploads_through(asked->behind_upload);
+    const Result<bool> passed = is_held_up ? Result(false) : device_.backend()->query(asked->event);
     if (passed.ok() && !passed.value()) {
       lane.stride = 1;
+      lane.was_running = true;
       if (count == 1) break;
       continue;
     }
@@ -102,9 +109,16 @@ bool InFlight::poll(Lane& lane) {
       return true;
     }
     lane.stride = std::min(2 * lane.stride, most_per_lane);
-    for (concluded += count; count > 0; --count) conclude_oldest(lane, passed.status());
+    for (concluded += count; count > 0; --count) {
+      while (has_uploads_through(lane.operations.front().behind_upload)) conclude_oldest(uploads(), {});
+      conclude_oldest(lane, passed.status());
+    }
   }
   return concluded > 0;
+}
+
+bool InFlight::has_uploads_through(std::uint64_t number) noexcept {
+  return number > 0 && !uploads().operations.empty() && uploads().operations.front().number <= number;
 }
 
 void InFlight::fail_all(const Status& failure) {

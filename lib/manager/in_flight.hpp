@@ -34,11 +34,14 @@ class InFlight {
   struct Lane {
     Stream stream;
     List<Operation, InLane> operations;
-    std::size_t stride = 1;  // How many operations the next query is to stand for.
+    std::size_t stride = 1;    // How many operations the next query is to stand for.
+    bool was_running = false;  // At the last poll.
   };
 
   void enqueue(Operation& operation, Lane& lane, Event event);
-  bool poll(Lane& lane);
+  Lane& uploads() noexcept { return lanes_.front(); }
+  bool poll(Lane& lane, bool uploads_are_known);
+  bool has_uploads_through(std::uint64_t number) noexcept;
   void conclude_oldest(Lane& lane, const Status& outcome);
 
   Device& device_;

@@ -127,6 +127,23 @@ TEST_F(Calls, ABacklogOfEndedTasksTakesFewQueries) {
   EXPECT_LE(backend->queries, 12);
 }
 
+TEST_F(Calls, OneQueryAPollServesForATaskAndItsUpload) {
+  add_counting_device(4);
+  const Outcome& first = submit(device, {read(wrap("input"))});
+  while (sim.step()) {
+  }
+  context->poll();
+  EXPECT_TRUE(first.ok());
+  EXPECT_EQ(backend->queries, 1);
+
+  sim.hold(0, Work::upload);
+  for (int task = 0; task < 3; ++task) submit(device, {read(wrap("input"))});
+  context->poll();
+  backend->queries = 0;
+  context->poll();
+  EXPECT_EQ(backend->queries, 1) << "no task can end before the first upload";
+}
+
 TEST_F(Calls, NoTaskIsReportedBeforeItsOwnEnd) {
   add_counting_device(1);
   const Data datum = wrap("datum");

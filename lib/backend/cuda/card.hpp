@@ -114,9 +114,9 @@ class CallRun {
   void need_card() noexcept {
     if (!whole_.current_) whole_.current_.emplace(card_);
   }
-  // Enough for a call that names its own stream or event.
+  // Enough for a call that names its own stream or event. The runtime gives a thread with none card 0's.
   void need_any_context() noexcept {
-    if (!is_own_thread) need_card();
+    if (!is_own_thread && card_.ordinal() != 0) need_card();
   }
   void need_queries() noexcept {
     if (is_own_thread) return;
