@@ -53,11 +53,13 @@ class SLUICE_API Grant {
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept;
 
   /// Holds back later work on `stream` until the data are there and earlier tasks have finished with them.
-  /// Call it before launching, unless the request asked for Arrival::landed. Does not block.
+  /// Call it before launching, unless the request asked for Arrival::landed. Does not block, except for a
+  /// stream that cannot be made to wait.
   void order(Stream stream);
 
   /// Ends the access. The data stay in place until the work now queued on `stream` has ended, and `done` is
-  /// called after that and after any push-outs. Does not block.
+  /// called after that and after any push-outs. Does not block. For another device's stream, or one that is
+  /// capturing a graph, `done` gets Code::invalid_argument, and only outputs of Mode::write are poisoned.
   void release(Stream stream, Done done = {});
   /// Ends the access when no work on the data is still running. Does not block.
   void release_now(Done done = {});

@@ -23,7 +23,7 @@ class World;
 enum class SimulatedMachine : std::uint8_t {
   ideal,  ///< Nothing: only kernels and the link's rate take time.
   pcie4,  ///< Calls, small copies, pinning, staging and polling cost about what they do with an A100.
-  pcie5,  ///< The same for an H100.
+  pcie5,  ///< The same for an H200.
 };
 
 /// For Simulator's constructor.

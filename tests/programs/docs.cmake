@@ -5,7 +5,7 @@ function(read_squeezed path variable)
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB_RECURSE sources "${ROOT}/examples/*.c" "${ROOT}/examples/*.cpp" "${ROOT}/examples/*.hpp")
+file(GLOB_RECURSE sources "${ROOT}/examples/*.c" "${ROOT}/examples/*.cpp" "${ROOT}/examples/*.hpp" "${ROOT}/examples/*.cu")
 foreach(source IN LISTS sources)
   read_squeezed("${source}" text)
   string(APPEND compiled "${text}")
