@@ -2,6 +2,7 @@ set(c_interface capi/backends.cpp capi/contexts.cpp capi/errors.cpp capi/request
 
 # A folder includes only those that are listed above it.
 sluice_library(sluice sluice
+  support/check.cpp
   support/error.cpp
 
   backend/backend.cpp
@@ -14,6 +15,8 @@ sluice_library(sluice sluice
   observe/journal.cpp
   observe/json.cpp
   observe/trace.cpp
+
+  dispatch/scope.cpp
 
   memory/arena.cpp
   memory/host_memory.cpp
@@ -47,7 +50,6 @@ sluice_library(sluice sluice
   manager/request_pool.cpp
   manager/reservation.cpp
   manager/residency.cpp
-  manager/scope.cpp
   manager/tenancy.cpp
   manager/waiters.cpp
   manager/window_search.cpp

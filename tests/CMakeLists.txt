@@ -23,6 +23,12 @@ function(sluice_expect name status says program)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+set(layers -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/layers.cmake")
+add_test(NAME Layers.NoIncludePointsTheWrongWay COMMAND "${CMAKE_COMMAND}" "-DLIB=${PROJECT_SOURCE_DIR}/lib" ${layers})
+file(CONFIGURE OUTPUT upside-down/memory/arena.hpp CONTENT "#include \"coherence/datum.hpp\"\n")
+add_test(NAME Layers.OneThatDoesIsNamed COMMAND "${CMAKE_COMMAND}" "-DLIB=${CMAKE_CURRENT_BINARY_DIR}/upside-down" ${layers})
+set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES PASS_REGULAR_EXPRESSION "memory/arena.hpp may not include from coherence")
+
 add_test(NAME Docs.TheirCodeIsCompiled
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")
 sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)

@@ -47,9 +47,11 @@ endif()
 
 # These need no context, and are built from the sources that they test.
 sluice_suite(sluice-test-units
-  SOURCES units/pinned_ranges_test.cpp "${PROJECT_SOURCE_DIR}/lib/backend/cuda/pinned_ranges.cpp"
+  SOURCES
+    units/check_test.cpp "${PROJECT_SOURCE_DIR}/lib/support/check.cpp"
+    units/pinned_ranges_test.cpp "${PROJECT_SOURCE_DIR}/lib/backend/cuda/pinned_ranges.cpp"
   LIBRARIES Boost::headers)
-target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
 
 if(TARGET sluice-qualify)
   sluice_suite(sluice-test-qualify SOURCES programs/qualify_test.cpp LIBRARIES sluice-qualify-parts)

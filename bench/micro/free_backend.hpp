@@ -33,7 +33,8 @@ class EventBackend final : public FreeBackend {
     return {.name = "free, with events",
             .compute_streams = streams_.size(),
             .holds_bytes = false,
-            .small_copy_bytes = 128 * KiB};
+            .small_copy_bytes = 128 * KiB,
+            .failures_are_sticky = true};
   }
   Result<Event> copy(Route /*route*/, std::span<const Transfer> /*transfers*/, Backend* /*source*/) override {
     return Event{1};

@@ -55,7 +55,11 @@ void set_environment(std::size_t resident, Case which) {
   for (const char* name : {"STARPU_NCPU", "STARPU_NCUDA"}) setenv(name, "0", 1);
   // Pre-cleaning helps when victims are dirty, and only costs otherwise.
   for (const char* name : {"STARPU_MINIMUM_CLEAN_BUFFERS", "STARPU_TARGET_CLEAN_BUFFERS"}) {
-    which == Case::evict_dirty ? unsetenv(name) : setenv(name, "0", 1);
+    if (which == Case::evict_dirty) {
+      unsetenv(name);
+    } else {
+      setenv(name, "0", 1);
+    }
   }
 }
 // NOLINTEND(concurrency-mt-unsafe)

@@ -55,6 +55,9 @@ struct BackendInfo {
   /// Copies up to this size cost less than their calls. sluice holds them back for a moment while the device
   /// is full and busy, so that those of different tasks share a call and an event.
   std::size_t small_copy_bytes = 0;
+  /// Whether the failure of an upload or a kernel also fails the query of every later event. sluice then need
+  /// not ask about work that lies before something that has ended.
+  bool failures_are_sticky = false;
 };
 
 /// One device. Every function may be called from several threads at once, and none may throw.
@@ -99,15 +102,15 @@ class SLUICE_API Backend {
 
   /// One of the streams that Context::submit() runs bodies on.
   virtual Stream compute_stream(std::size_t index) = 0;
-  /// The end of the work now queued on `stream`. Fails if the device is lost, or with Code::invalid_argument
-  /// for a stream that is not fit for this device, once whatever can be waited for there has ended.
+  /// The end of the work now queued on `stream`. Fails if the device is lost. It may also refuse the stream:
+  /// with Code::invalid_argument once the work there has ended, or with Code::busy if it cannot be waited
+  /// for.
   virtual Result<Event> record(Stream stream) = 0;
   /// The end of all the work now queued on the device, on any stream. May block. Fails only if it is lost.
   virtual Result<Event> record_all() = 0;
   /// Holds back later work on `stream` until `event`, which came from this device.
   virtual void wait(Stream stream, Event event) = 0;
-  /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed. An
-  /// upload or a kernel is not always asked about, once work that was behind it has ended.
+  /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed.
   virtual Result<bool> query(Event event) = 0;
   /// sluice has finished with `event`. By default, does nothing.
   virtual void recycle(Event event);
@@ -124,6 +127,8 @@ class SLUICE_API Backend {
   /// Calls `calls`, which makes several calls to this back end, so that the thread need only be prepared for
   /// them once. The caller's code runs in it only through run_on_device().
   virtual void group_calls(Callback<void()> calls);
+  /// Whether work that is queued on `stream` now would only be recorded, and not run. By default, false.
+  virtual bool is_capturing(Stream stream);
 };
 
 }  // namespace sluice

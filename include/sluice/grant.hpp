@@ -58,8 +58,9 @@ class SLUICE_API Grant {
   void order(Stream stream);
 
   /// Ends the access. The data stay in place until the work now queued on `stream` has ended, and `done` is
-  /// called after that and after any push-outs. Does not block. For another device's stream, or one that is
-  /// capturing a graph, `done` gets Code::invalid_argument, and only outputs of Mode::write are poisoned.
+  /// called after that and after any push-outs. Does not block on a fit stream. For another device's stream,
+  /// or one that is capturing a graph, `done` gets Code::invalid_argument, and only outputs of Mode::write
+  /// are poisoned.
   void release(Stream stream, Done done = {});
   /// Ends the access when no work on the data is still running. Does not block.
   void release_now(Done done = {});

@@ -70,6 +70,8 @@ typedef struct sluice_shortage {
 SLUICE_API const char* sluice_version(void);
 /** A code's name, such as "too_large". */
 SLUICE_API const char* sluice_code_name(sluice_code code);
+/** See sluice::set_bug_handler(). `handler` may be null. */
+SLUICE_API void sluice_set_bug_handler(void (*handler)(const char* invariant));
 /** Why this thread's last failed call failed. It lasts until the next one fails. */
 SLUICE_API const sluice_error* sluice_last_error(void);
 /** Its code. */

@@ -37,5 +37,6 @@ std::chrono::nanoseconds Backend::now() { return std::chrono::steady_clock::now(
 void Backend::run_on_device(const std::string& /*task*/, Callback<void()> body) { body(); }
 void Backend::adopt_thread() {}
 void Backend::group_calls(Callback<void()> calls) { calls(); }
+bool Backend::is_capturing(Stream /*stream*/) { return false; }
 
 }  // namespace sluice

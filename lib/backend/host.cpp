@@ -48,7 +48,8 @@ class HostBackend final : public Backend {
   }
 
   [[nodiscard]] BackendInfo info() const override {
-    return {.name = "host back end", .compute_streams = options_.compute_streams};
+    return {
+        .name = "host back end", .compute_streams = options_.compute_streams, .failures_are_sticky = true};
   }
 
   // The data that pass through this device need the same memory, so it offers only a share.

@@ -30,7 +30,8 @@ class SimulatedBackend final : public Backend {
     return {.name = "simulated",
             .compute_streams = device_.options.compute_streams,
             .holds_bytes = world_->options.holds_bytes,
-            .small_copy_bytes = world_->costs.small_copy_bytes};
+            .small_copy_bytes = world_->costs.small_copy_bytes,
+            .failures_are_sticky = true};
   }
 
   std::size_t available_bytes() override {

@@ -77,7 +77,11 @@ class ForeignBackend final : public Backend {
     if (ops_.recycle) ops_.recycle(self_, static_cast<sluice_event>(event));
   }
   void idle(std::chrono::microseconds patience) override {
-    ops_.idle ? ops_.idle(self_, static_cast<std::uint64_t>(patience.count())) : Backend::idle(patience);
+    if (ops_.idle) {
+      ops_.idle(self_, static_cast<std::uint64_t>(patience.count()));
+    } else {
+      Backend::idle(patience);
+    }
   }
 
   // What the body throws is carried around the C frames.

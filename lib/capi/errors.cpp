@@ -69,3 +69,5 @@ const char* sluice_error_holder(const sluice_error* error, size_t index, size_t*
   if (bytes) *bytes = holder.bytes;
   return holder.task.c_str();
 }
+
+void sluice_set_bug_handler(void (*handler)(const char*)) { sluice::set_bug_handler(handler); }

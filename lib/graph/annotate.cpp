@@ -60,7 +60,11 @@ class Annotator {
       if (hinted && future(use).dead && !use.writes()) {
         step.predecessors.insert(step.predecessors.end(), data.readers.begin(), data.readers.end());
       }
-      use.writes() ? data.readers.clear() : data.readers.push_back(index);
+      if (use.writes()) {
+        data.readers.clear();
+      } else {
+        data.readers.push_back(index);
+      }
     }
     std::ranges::sort(step.predecessors);
     step.predecessors.erase(std::unique(step.predecessors.begin(), step.predecessors.end()),

@@ -35,7 +35,11 @@ Chains::Chains(const Program& program) {
     for (const Index task : tasks[chain]) {
       std::size_t written = 0;
       for (const Use& use : program.uses[task]) {
-        use.writes() ? void(written += footprint(program.size_bytes[use.data])) : inputs.add(use.before);
+        if (use.writes()) {
+          written += footprint(program.size_bytes[use.data]);
+        } else {
+          inputs.add(use.before);
+        }
       }
       resident = std::max(resident, written);
       for (const Index earlier : program.predecessors[task]) {

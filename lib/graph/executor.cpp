@@ -141,8 +141,11 @@ class Run : public std::enable_shared_from_this<Run> {
     const auto launch = [this, index](const Launch& on) {
       on.after_release([self = shared_from_this(), index] { self->note_release(index); });
       const Task& task = graph_[plan_.steps[index].task];
-      stand_in_ ? stand_in_(task, on)
-                : (routing_.places[index].is_host() ? task.host_body : task.device_body)(on);
+      if (stand_in_) {
+        stand_in_(task, on);
+      } else {
+        (routing_.places[index].is_host() ? task.host_body : task.device_body)(on);
+      }
     };
     const auto done = [self = shared_from_this(), index](const Status& outcome) {
       self->note_end(index, outcome);

@@ -80,7 +80,11 @@ class Timeline {
       arrival = std::max(arrival, end_seconds_[producer] + queued_copies * program_.copy_seconds(use.data));
     }
     Lane& lane = lanes_[seat_of(task).place];
-    arrival > lane.compute ? lane.arriving.emplace(arrival, task) : make_runnable(task);
+    if (arrival > lane.compute) {
+      lane.arriving.emplace(arrival, task);
+    } else {
+      make_runnable(task);
+    }
   }
 
   void make_runnable(Index task) {

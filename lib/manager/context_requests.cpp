@@ -46,7 +46,11 @@ class Draft {
 
   Ticket send(Flows flows = {}) {
     const Ticket ticket = Internals::ticket(manager_.core(), manager_.place(), request_);
-    is_refused() ? Scope::defer(request_.outcome_delivery) : manager_.submit(request_, flows);
+    if (is_refused()) {
+      Scope::defer(request_.outcome_delivery);
+    } else {
+      manager_.submit(request_, flows);
+    }
     return ticket;
   }
 

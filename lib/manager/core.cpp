@@ -17,7 +17,7 @@ class Chore final : public Job {
     const Scope scope;
     work_();
   }
-  [[nodiscard]] const Core& core() const noexcept override { return *core_; }
+  [[nodiscard]] const void* owner() const noexcept override { return &*core_; }
 
  private:
   Core::Reference core_;

@@ -52,7 +52,7 @@ bool Core::is_idle() {
 // managers are asked again until then.
 void Core::shut_down() {
   constexpr std::chrono::milliseconds between_rounds{1};
-  const Scope::Suspension suspension(*this);
+  const Scope::Suspension suspension(this);
   closing_ = true;
   for_each_device([](Device& device) { device.stop_thread(); });
   do {

@@ -21,6 +21,7 @@ Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const 
   backend_ = std::move(backend);
   fetcher.gather_up_to(backend_->info().small_copy_bytes);
   write_back.gather_up_to(backend_->info().small_copy_bytes);
+  in_flight.skip_queries(backend_->info().failures_are_sticky);
   pool.open(options);
 }
 

@@ -113,6 +113,7 @@ class Device final : public Manager {
   [[nodiscard]] std::size_t room_for(const Datum& datum) const noexcept;
   void pin_copies(Request& request);
   enum class Supply : std::uint8_t { complete, again, waiting, aborted };
+  [[nodiscard]] bool may_wait_for_company(const Request& request) const noexcept;
   Supply fetch_values(Request& request, Operation*& awaited);
   Operation* gather_prerequisites(Request& request);
   void choose_stream(Request& request);

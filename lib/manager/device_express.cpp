@@ -80,7 +80,11 @@ SLUICE_HOT_ENTRY bool Device::start_express(Request& request, Flows given) {
   } else if (missing_count > 0 || lookahead_is_spent(room_bytes)) {
     begin(request);
   } else {
-    is_ready ? admit_and_grant(request) : admit(request);
+    if (is_ready) {
+      admit_and_grant(request);
+    } else {
+      admit(request);
+    }
   }
   return true;
 }
@@ -98,7 +102,11 @@ SLUICE_HOT_ENTRY void Device::swap_and_admit(Request& request, FlowState& missin
     fetcher.issue();
     missing.supplied = missing.copy->uses.empty() && missing.copy->standing != Standing::stale;
   }
-  rest_at_hand&& is_at_hand(missing) ? grant_copies(request) : supply(request);
+  if (rest_at_hand && is_at_hand(missing)) {
+    grant_copies(request);
+  } else {
+    supply(request);
+  }
 }
 
 void Device::admit_and_grant(Request& request) {

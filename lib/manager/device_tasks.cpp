@@ -81,8 +81,11 @@ SLUICE_HOT_ENTRY void Device::admit(Request& request) {
     if (!flow.copy) flow.copy = &residency.create(*flow.datum, 0);
   }
   pin_copies(request);
-  request.is_task() && std::ranges::all_of(request.flows, is_at_hand) ? grant_copies(request)
-                                                                      : supply(request);
+  if (request.is_task() && std::ranges::all_of(request.flows, is_at_hand)) {
+    grant_copies(request);
+  } else {
+    supply(request);
+  }
 }
 
 void Device::pin_copies(Request& request) {
@@ -119,12 +122,19 @@ SLUICE_HOT_ENTRY void Device::supply(Request& request) {
     awaited = gather_prerequisites(request);
   }
   if (awaited) {
-    if (fetcher.is_gathering(*awaited) && !request.may_wait_for_company()) poll_is_due_ = false;
+    if (fetcher.is_gathering(*awaited) && !may_wait_for_company(request)) poll_is_due_ = false;
     return awaited->waiting.push_back(request);
   }
   if (request.is_task()) return grant_copies(request);
   unwind(request);
   finish(request);
+}
+
+// Whether a request's upload may be left for the next poll. A program can come to rely on being granted
+// during its call, until it has shown otherwise: by giving positions, or by having had a task parked.
+bool Device::may_wait_for_company(const Request& request) const noexcept {
+  if (request.blocks_caller) return false;
+  return !request.is_task() || (request.has_evicted && (request.has_position || counters.parks > 0));
 }
 
 // Starts every fetch that can start. A fetch that a stream cannot wait for may yet fail, so its flow is
@@ -141,6 +151,7 @@ Device::Supply Device::fetch_values(Request& request, Operation*& awaited) {
       continue;
     }
     if (flow.supplied) continue;
+    if (copy.writing_back) write_back.issue();  // It may be in a batch that has no event yet.
     if (!copy.uses.empty()) {
       // Older readers are still at a stale copy, so it cannot be refilled yet.
       flow.datum->find(id(), flow.supplied);
@@ -258,7 +269,7 @@ SLUICE_RARE void Device::watch_task(Request& request) {
     unhold(request);
   }
   unsettle();
-  const std::uint64_t behind_upload = last_upload_before(request);
+  const std::uint64_t behind_upload = in_flight.skips_queries() ? last_upload_before(request) : 0;
   if (!request.prerequisites.empty()) let_go_of_prerequisites(request);
   if (request.outcome.code() == Code::device_lost) note_loss(request.outcome.error());
   if (request.released_event == Event::none || !health_) {
@@ -278,16 +289,18 @@ SLUICE_RARE void Device::watch_task(Request& request) {
   operation.link_uses();
   in_flight.watch(operation, request.released_stream, request.released_event);
   // An event for the whole device need not be one that a stream can wait for.
-  operation.chainable = request.ending != Request::Ending::failed;
+  operation.chainable =
+      request.ending == Request::Ending::on_stream || request.ending == Request::Ending::now;
   waiters.note_change();
 }
 
 // A grant that ends with no stream may not have waited for its prerequisites, and yet what follows it must.
 void Device::let_go_of_prerequisites(Request& request) {
   const auto is_running = [](const Operation* each) { return !each->ended; };
-  const bool has_no_stream =
-      request.ending == Request::Ending::now || request.ending == Request::Ending::stream_refused;
-  if (has_no_stream && std::ranges::any_of(request.prerequisites, is_running)) {
+  const bool has_no_event =
+      request.ending == Request::Ending::now ||
+      (request.ending == Request::Ending::stream_refused && request.released_event == Event::none);
+  if (has_no_event && std::ranges::any_of(request.prerequisites, is_running)) {
     request.released_stream = backend_->compute_stream(0);
     for (const Operation* each : request.prerequisites) backend_->wait(request.released_stream, each->event);
     Result<Event> event = backend_->record(request.released_stream);
@@ -309,7 +322,11 @@ SLUICE_RARE void Device::conclude_task(Request& request, const Status& outcome) 
   --running_tasks_;
   for (const FlowState& flow : request.flows) residency.unpin(*flow.copy);
   waiters.note_change();
-  request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
+  if (request.has_commands && request.outcome.ok()) {
+    push_out(request);
+  } else {
+    finish(request);
+  }
 }
 
 }  // namespace sluice::detail

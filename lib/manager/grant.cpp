@@ -76,7 +76,10 @@ std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
 }
 
 void Grant::order(Stream stream) {
-  if (!is_inert(request_)) order_behind_prerequisites(*request_, stream);
+  if (is_inert(request_)) return;
+  Backend* backend = request_->manager.backend();
+  if (backend && !request_->may_have_work) request_->may_have_work = !backend->is_capturing(stream);
+  order_behind_prerequisites(*request_, stream);
 }
 
 void Grant::release(Stream stream, Done done) {

@@ -80,8 +80,12 @@ Operation& HostCopies::open() {
 
 void HostCopies::close_batch() {
   Operation& operation = *std::exchange(batch_, nullptr);
-  Result<Event> event =
-      transfers_.empty() ? Event::none : device_.backend()->copy(route_, transfers_, nullptr);
+  Result<Event> event = Event::none;
+  if (!device_.health()) [[unlikely]] {
+    event = device_.health();  // Nothing would wait for a copy that did start.
+  } else if (!transfers_.empty()) {
+    event = device_.backend()->copy(route_, transfers_, nullptr);
+  }
   if (event) count(batch_bytes_);
   transfers_.clear();
   batch_bytes_ = 0;

@@ -24,7 +24,11 @@ void HostManager::supply(Request& request) {
     if (!proceed(request, *flow.datum, verdict) && verdict != Verdict::wait) return;
   }
   if (request.awaited_datum) return;
-  request.is_task() ? grant_mirrors(request) : finish(request);
+  if (request.is_task()) {
+    grant_mirrors(request);
+  } else {
+    finish(request);
+  }
 }
 
 Verdict HostManager::prepare(FlowState& flow, Waiter* waiter) {
@@ -66,7 +70,11 @@ void HostManager::released(Request& request) {
   request.close_granted_accesses();
   if (journal()) journal()->end(request.span);
   request.stage = Request::Stage::running;
-  request.has_commands&& request.outcome.ok() ? push_out(request) : finish(request);
+  if (request.has_commands && request.outcome.ok()) {
+    push_out(request);
+  } else {
+    finish(request);
+  }
 }
 
 }  // namespace sluice::detail

@@ -108,7 +108,7 @@ bool InFlight::poll(Lane& lane, bool uploads_are_known) {
       device_.note_loss(passed.error());
       return true;
     }
-    lane.stride = std::min(2 * lane.stride, most_per_lane);
+    if (skips_queries_) lane.stride = std::min(2 * lane.stride, most_per_lane);
     for (concluded += count; count > 0; --count) {
       while (has_uploads_through(lane.operations.front().behind_upload)) conclude_oldest(uploads(), {});
       conclude_oldest(lane, passed.status());

@@ -14,6 +14,9 @@ class InFlight {
  public:
   explicit InFlight(Device& device) noexcept : device_(device) {}
 
+  void skip_queries(bool may) noexcept { skips_queries_ = may; }
+  [[nodiscard]] bool skips_queries() const noexcept { return skips_queries_; }
+
   Operation& open(Operation::Kind kind);
   // Watches a copy that was just queued. If it failed or has already ended, it is concluded here and now.
   void watch(Operation& operation, Route route, Result<Event> event);
@@ -49,6 +52,7 @@ class InFlight {
   std::vector<Operation*> spare_;
   std::deque<Lane> lanes_ = std::deque<Lane>(route_lanes);  // One for each Route, then any stream's.
   std::uint64_t last_number_ = 0;
+  bool skips_queries_ = false;
   std::size_t open_ = 0;
   std::size_t watched_ = 0;
 };

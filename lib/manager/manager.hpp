@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "dispatch/token.hpp"
 #include "manager/request.hpp"
 #include "manager/request_pool.hpp"
-#include "manager/token.hpp"
 
 namespace sluice::detail {
 
@@ -35,7 +35,7 @@ struct Mail {
 };
 
 // What the host and the devices have in common: a token, an inbox, and the life of a request.
-class Manager {
+class Manager : public Addressee {
  public:
   // Holds the token, waiting for it if need be. Tokens are held briefly, so this is safe in a callback.
   class Visit {
@@ -67,7 +67,7 @@ class Manager {
   // Takes in a new request's flows, and starts it or refuses it.
   void submit(Request& request, Flows flows);
   void post(Mail mail);
-  void read_mail();
+  void read_mail() final;
   void end_grant(Request& request);
 
   // Cancels the requests that nobody is owed, and fails the grants that are held. Safe to repeat.

@@ -95,7 +95,11 @@ void Manager::submit(Request& request, Flows flows) {
 
 SLUICE_RARE void Manager::submit_in_full(Request& request, Flows flows, bool entered) {
   if (!request.take_flows(flows)) return Scope::defer(request.outcome_delivery);
-  entered ? start(request) : post({Mail::Kind::start, &request});
+  if (entered) {
+    start(request);
+  } else {
+    post({Mail::Kind::start, &request});
+  }
 }
 
 SLUICE_RARE void Manager::post(Mail mail) {

@@ -133,9 +133,12 @@ SLUICE_RARE bool Request::refuse_accesses(FlowState& first, Verdict reason) {
 
 SLUICE_RARE void Request::note_no_event(const Error& cause) {
   outcome = cause;
-  if (ending != Ending::on_stream || cause.code() != Code::invalid_argument) return;
+  const bool is_refusal = cause.code() == Code::invalid_argument || cause.code() == Code::busy;
+  if (ending != Ending::on_stream || !is_refusal) return;
   ending = Ending::stream_refused;
   outcome = task_error(Code::invalid_argument, name, std::string("was refused: ") + cause.what());
+  // Work from before a capture began can only be outlasted with the whole device.
+  if (cause.code() == Code::busy && may_have_work) note_end(manager.backend()->record_all());
 }
 
 // What a task with a refused stream was to update still holds a value. What it was to overwrite may not.

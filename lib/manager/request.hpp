@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "coherence/datum.hpp"
-#include "manager/scope.hpp"
+#include "dispatch/scope.hpp"
 #include "memory/arena.hpp"
 #include "observe/journal.hpp"
 #include "sluice/context.hpp"
@@ -80,7 +80,7 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   struct Delivery final : Job {
     explicit Delivery(Request& of) noexcept : request(of) {}
     void run() noexcept override { request.dispatch(Call); }
-    [[nodiscard]] const Core& core() const noexcept override { return request.core(); }
+    [[nodiscard]] const void* owner() const noexcept override { return &request.core(); }
     Request& request;
   };
 
@@ -88,11 +88,6 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
 
   [[nodiscard]] const Core& core() const noexcept;
   [[nodiscard]] bool is_task() const noexcept { return kind == Kind::acquire || kind == Kind::submit; }
-  // Whether its upload may be left for the next poll. A task that finds free room is granted during its call,
-  // since a program whose data all fit can come to rely on that.
-  [[nodiscard]] bool may_wait_for_company() const noexcept {
-    return !blocks_caller && (has_evicted || !is_task());
-  }
   [[nodiscard]] FlowState* flow_at(std::size_t index) noexcept;
 
   // Takes in the caller's flows, on the calling thread, and opens a task's accesses.
@@ -164,6 +159,7 @@ struct Request : Waiter, ListHook<Live>, LooseHook<AwaitingOperation>, SetHook<P
   // Written by whoever ends the grant.
   Stream ordered_stream;
   bool ordered = false;
+  bool may_have_work = false;  // False while it has only been ordered on streams that capture.
   Ending ending = Ending::now;
   Stream released_stream;
   Event released_event = Event::none;

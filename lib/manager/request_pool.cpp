@@ -28,6 +28,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.flow_of_index.clear();
   request.has_evicted = false;
   request.ordered = false;
+  request.may_have_work = kind == Request::Kind::submit || request.wants_landed;
   request.failure_is_known = false;
   // Relaxed: no other thread has the request yet.
   request.delivered.store(false, std::memory_order_relaxed);

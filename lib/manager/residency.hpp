@@ -45,7 +45,11 @@ class Residency {
       return void(shelve(copy));
     }
     bytes_[index(Shelf::in_use)] -= copy.size_bytes;
-    copy.standing == Standing::owner ? enlist(copy, Shelf::owned) : enlist(copy, Shelf::clean);
+    if (copy.standing == Standing::owner) {
+      enlist(copy, Shelf::owned);
+    } else {
+      enlist(copy, Shelf::clean);
+    }
   }
   // Puts a copy where its state says, or drops it if it is stale and nothing touches it. Returns whether its
   // bytes can now be reused.
@@ -53,7 +57,11 @@ class Residency {
   // Notes a use. The copy must be pinned.
   void touch(Copy& copy, const FlowState& flow, std::uint64_t clock) {
     copy.last_use = clock;
-    flow.hinted&& copy.in_pool() ? hints_.set(copy, flow.next_use) : hints_.clear(copy);
+    if (flow.hinted && copy.in_pool()) {
+      hints_.set(copy, flow.next_use);
+    } else {
+      hints_.clear(copy);
+    }
   }
 
   // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.

@@ -24,7 +24,11 @@ void Arbiter::State::keep_house() {
           std::min(wake_at.value_or(Clock::time_point::max()), Clock::now() + polls_between_tries * poll_);
     }
     if (closed_) return;
-    wake_at ? void(changed_.wait_until(lock, *wake_at)) : changed_.wait(lock);
+    if (wake_at) {
+      changed_.wait_until(lock, *wake_at);
+    } else {
+      changed_.wait(lock);
+    }
   }
 }
 

@@ -3,7 +3,7 @@
 #ifdef SLUICE_HAS_CUDA
 #include <array>
 
-#include "backend/cuda/card.hpp"
+#include "support/cuda/card.hpp"
 #endif
 
 namespace sluice::share::detail {

@@ -2,11 +2,13 @@
 
 namespace sluice::detail {
 
+// Tells the embedding program's handler, and traps.
+[[noreturn, gnu::cold]] void stop_for_broken(const char* invariant) noexcept;
+
 // Carrying on with broken bookkeeping could lose the user's data, so these checks stay on in every build.
-// The trap leaves `invariant` in the caller's frame for a debugger, and prints nothing.
-inline void ensure(bool holds, [[maybe_unused]] const char* invariant) noexcept {
+inline void ensure(bool holds, const char* invariant) noexcept {
   if (!holds) [[unlikely]] {
-    __builtin_trap();
+    stop_for_broken(invariant);
   }
 }
 

@@ -100,7 +100,6 @@ TEST_F(BrokerLeases, AConsumerThatSaysYesAndFreesNothingGetsNobodyALease) {
   EXPECT_EQ(refused.body.at("untracked_bytes"), 0);
 }
 
-// F36
 TEST_F(BrokerLeases, AfterAVictimThatFreesLittleTheNextIsTriedAndThenItIsRefused) {
   add_service("liar", 9216, -1, [this] { hold("liar", 8192); });
   add_service("next", 5120, 0, [this] { hold("next", 0); });
@@ -111,7 +110,6 @@ TEST_F(BrokerLeases, AfterAVictimThatFreesLittleTheNextIsTriedAndThenItIsRefused
                                                 HasSubstr("'next' promised 5120 MiB")));
 }
 
-// F35
 TEST_F(BrokerLeases, AVictimThatDiedEarlierIsNotWaitedFor) {
   add_service("crashed", 8192, 0, [] {});
   hold("strangers", 4096);

@@ -83,16 +83,31 @@ TEST_F(CudaStreams, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
   expect_nothing_lost(datum);
 }
 
-TEST_F(CudaStreams, ABodyThatLeavesItsStreamCapturingIsRefused) {
+TEST_F(CudaStreams, ABodyThatLeavesItsStreamCapturingIsRefusedAndTheStreamServesAgain) {
+  ASSERT_TRUE(context->pin(home.data(), home.size()));
   const Data datum = dirty();
-  ASSERT_TRUE(context->wait_idle());
-  cudaStream_t left_open = nullptr;
   context->submit(device, {update(datum)}, [&](const Launch& on) {
-    cudaStreamBeginCapture(left_open = cuda_stream(on), cudaStreamCaptureModeGlobal);
+    cudaStreamBeginCapture(cuda_stream(on), cudaStreamCaptureModeGlobal);
     mark(9)(on);
   });
   EXPECT_THAT(context->wait_idle().message(), HasSubstr("capturing"));
-  EXPECT_EQ(end_capture(left_open), cudaSuccess);
+  for (int task = 0; task < 4; ++task) context->submit(device, {read(datum)}, [](const Launch&) {});
+  EXPECT_TRUE(context->wait_idle());
+  expect_nothing_lost(datum);
+}
+
+TEST_F(CudaStreams, WorkFromBeforeACaptureKeepsItsMemoryAndItsResult) {
+  open_stream(last_card());
+  const Data datum = context->wrap(home.data(), home.size());
+  Grant grant = context->acquire_blocking(device, {update(datum)}).value();
+  grant.order(own);
+  cudaMemsetAsync(grant.data(0), 7, 1, own);
+  ASSERT_EQ(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal), cudaSuccess);
+  grant.release(own);
+  context->poll();
+  EXPECT_EQ(context->usage(device).in_use_bytes, home.size());
+  end_capture(own);
+  EXPECT_THAT(context->wait_idle().message(), HasSubstr("capturing"));
   expect_nothing_lost(datum);
 }
 

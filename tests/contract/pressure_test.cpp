@@ -124,7 +124,6 @@ TEST_P(Pressure, CholeskyFinishesWithEightThreadsAndEveryBlockDirty) {
   solve_at_every_capacity(dense::record_cholesky, 28, {.threads = 8, .all_dirty = true});
 }
 
-// F02
 TEST_P(Pressure, StarvationSendsResultsHomeOnThreeDevices) {
   const Counters counters = solve(dense::record_cholesky, 3, {.tiles = 5, .devices = 3});
   EXPECT_GT(counters.wakeups, 0);

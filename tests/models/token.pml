@@ -1,4 +1,4 @@
-/* The token and its inbox (lib/manager/token.hpp and manager_mail.cpp).
+/* The token and its inbox (lib/dispatch/token.hpp and manager_mail.cpp).
  *
  * Safety: one holder at a time, and each caller's requests are handled once each and in order.
  * Progress: every request is handled, although nobody polls.

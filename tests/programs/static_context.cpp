@@ -1,4 +1,4 @@
-// F23: a context that is destroyed after main() returns, with resident data, a parked task and a held grant.
+// A context that is destroyed after main() returns, with resident data, a parked task and a held grant.
 #include <array>
 #include <cstdlib>
 

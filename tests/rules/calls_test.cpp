@@ -14,6 +14,7 @@ struct Counting : Forwarder {
   [[nodiscard]] BackendInfo info() const override {
     BackendInfo info = Forwarder::info();
     info.small_copy_bytes = block;
+    info.failures_are_sticky = is_sticky;
     return info;
   }
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
@@ -25,7 +26,7 @@ struct Counting : Forwarder {
     return Forwarder::query(event);
   }
   Result<Event> record(Stream stream) override {
-    if (stream == unfit) return Error(Code::invalid_argument, "its stream is unfit");
+    if (stream == unfit) return Error(refusal, "its stream is unfit");
     return Forwarder::record(stream);
   }
 
@@ -33,14 +34,17 @@ struct Counting : Forwarder {
   std::vector<std::size_t> downloads;
   std::size_t queries = 0;
   std::optional<Stream> unfit;
+  Code refusal = Code::invalid_argument;
+  bool is_sticky = true;
 };
 
 class Calls : public Rig {
  protected:
-  void add_counting_device(std::size_t blocks) {
+  void add_counting_device(std::size_t blocks, bool is_sticky = true) {
     ++devices;
-    device = context->add_device(std::make_unique<Counting>(sim.add_device()),
-                                 {.capacity_bytes = blocks * block, .lookahead = 1});
+    auto counting = std::make_unique<Counting>(sim.add_device());
+    counting->is_sticky = is_sticky;
+    device = context->add_device(std::move(counting), {.capacity_bytes = blocks * block, .lookahead = 1});
     backend = static_cast<Counting*>(&context->backend(device));
   }
 
@@ -144,6 +148,32 @@ TEST_F(Calls, OneQueryAPollServesForATaskAndItsUpload) {
   EXPECT_EQ(backend->queries, 1) << "no task can end before the first upload";
 }
 
+TEST_F(Calls, EveryEventIsAskedAboutIfAFailureCouldBeMissed) {
+  add_counting_device(20, false);
+  for (int task = 0; task < 20; ++task) submit(device, {read(wrap("input"))});
+  while (sim.step()) {
+  }
+  EXPECT_TRUE(context->wait_idle());
+  EXPECT_EQ(backend->queries, 40);
+}
+
+TEST_F(Calls, WorkOnAStreamThatCannotBeWaitedForKeepsItsMemory) {
+  add_counting_device(1);
+  Outcome& holder = hold(device, {write(wrap("output"))});
+  backend->unfit = backend->compute_stream(1);
+  backend->refusal = Code::busy;
+  holder.grant.order(*backend->unfit);
+  sim.hold(0, Work::kernel);
+  Simulator::launch(*backend->unfit, std::chrono::microseconds(1));
+  Outcome& release = outcomes.emplace_back();
+  holder.grant.release(*backend->unfit, release.done());
+  const Outcome& next = hold(device, {read(wrap("input"))});
+  EXPECT_FALSE(next.ended());
+  resume(0, Work::kernel);
+  EXPECT_EQ(release.code(), Code::invalid_argument);
+  EXPECT_TRUE(next.ok());
+}
+
 TEST_F(Calls, NoTaskIsReportedBeforeItsOwnEnd) {
   add_counting_device(1);
   const Data datum = wrap("datum");
@@ -198,6 +228,9 @@ class BusyDevice : public Calls {
     thread_is_kept.wait();
   }
 
+  // Its position shows that the program can wait for a grant.
+  Outcome& submit_reader(const Data& input) { return submit(device, {read(input)}, 0, 0, {.position = 100}); }
+
   void finish() {
     sim.resume(0, Work::kernel);
     thread_may_go.count_down();
@@ -211,7 +244,7 @@ class BusyDevice : public Calls {
 
 TEST_F(BusyDevice, SmallUploadsWaitForItsNextPollAndShareACall) {
   std::vector<Outcome*> readers;
-  for (int value = 1; value <= 5; ++value) readers.push_back(&submit(device, {read(wrap("input", value))}));
+  for (int value = 1; value <= 5; ++value) readers.push_back(&submit_reader(wrap("input", value)));
   finish();
   EXPECT_THAT(backend->uploads, ElementsAre(5));
   expect_own_values(readers);
@@ -219,19 +252,53 @@ TEST_F(BusyDevice, SmallUploadsWaitForItsNextPollAndShareACall) {
 
 TEST_F(BusyDevice, ATaskWhoseUploadIsHeldBackCanBeCancelled) {
   const Data input = wrap("input", 5);
-  const Outcome& reader = submit(device, {read(input)});
+  const Outcome& reader = submit_reader(input);
   context->cancel(reader.ticket);
   EXPECT_EQ(reader.code(), Code::cancelled);
-  const Outcome& next = submit(device, {read(input)});
+  const Outcome& next = submit_reader(input);
   finish();
   EXPECT_THAT(next.saw, ElementsAre(5));
 }
 
 TEST_F(BusyDevice, ATaskThatFindsFreeRoomIsGrantedDuringItsCall) {
   ASSERT_TRUE(context->discard(residents[0]));
+  EXPECT_TRUE(submit_reader(wrap("input")).launched);
+  finish();
+}
+
+TEST_F(BusyDevice, ALoopThatHasNeverHadToWaitIsStillGrantedDuringItsCalls) {
   const Data datum = wrap("datum");
   EXPECT_TRUE(submit(device, {update(datum)}).launched);
   EXPECT_TRUE(submit(device, {update(datum)}).launched);
+  finish();
+}
+
+TEST_F(BusyDevice, AnUploadThatIsHeldBackIsNeverStartedOnALostDevice) {
+  Grant grant = context->acquire_blocking(device, {}).value();
+  const Outcome& reader = submit_reader(wrap("input"));
+  backend->unfit = backend->compute_stream(1);
+  backend->refusal = Code::device_lost;
+  grant.release(*backend->unfit, [](const Status&) {});
+  EXPECT_EQ(reader.code(), Code::device_lost);
+  EXPECT_THAT(backend->uploads, IsEmpty());
+  thread_may_go.count_down();
+  EXPECT_EQ(context->wait_idle().code(), Code::device_lost);
+}
+
+TEST_F(BusyDevice, ACopyIsNotRefilledUnderAWriteBackThatWasHeldBack) {
+  const Place other = add_device(1);
+  // The second oldest copy is dirty, so evicting the oldest cleans it ahead of need.
+  context->acquire_blocking(device, {read(residents[0])})->release_now();
+  context->acquire_blocking(device, {write(residents[1])})->release_now();
+  for (const Data& younger : std::span(residents).subspan(2)) {
+    context->acquire_blocking(device, {read(younger)})->release_now();
+  }
+  submit_reader(wrap("input"));
+  ASSERT_EQ(usage(device).writing_back_bytes, block);
+  ASSERT_THAT(backend->downloads, IsEmpty());
+  context->acquire_blocking(other, {write(residents[1])})->release_now();
+  submit_reader(residents[1]);
+  EXPECT_THAT(backend->downloads, ElementsAre(1));
   finish();
 }
 

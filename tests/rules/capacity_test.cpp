@@ -41,7 +41,6 @@ TEST_F(Capacity, ShrinkingWaitsForTasksKeepsDataAndFailsWaitersThatNoLongerFit) 
   EXPECT_THAT(small.saw, ElementsAre(4));
 }
 
-// F24
 TEST_F(Capacity, AGrownPoolServesOneDatumOfItsWholeSize) {
   const Place gpu = add_device(1);
   const std::vector<Data> data = dirty(gpu, 1);
@@ -51,7 +50,6 @@ TEST_F(Capacity, AGrownPoolServesOneDatumOfItsWholeSize) {
   EXPECT_TRUE(grown.ok());
 }
 
-// F37
 TEST_F(Capacity, AFailedRegrowthIsRolledBackAndALaterOneWorks) {
   const Place gpu = add_device(8);
   const std::vector<Data> data = dirty(gpu, 8);

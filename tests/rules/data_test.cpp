@@ -12,7 +12,6 @@ class DataLife : public Rig {
   }
 };
 
-// F19
 TEST_F(DataLife, OverlappingMemoryIsRefusedByNameAndAdjacentMemoryIsNot) {
   char* base = memory(200);
   const Data a = context->wrap(base, 100, "A");
@@ -104,7 +103,6 @@ TEST_F(DataLife, ARequestKeepsItsDataAlive) {
   EXPECT_THAT(buffers[1], testing::Each(6));
 }
 
-// F20
 TEST_F(DataLife, DroppingAnIdleDirtyDatumFreesItsBlockWithNoDownload) {
   const Place gpu = add_device(2);
   std::vector<Data> data = dirty(gpu, 2);
@@ -115,7 +113,6 @@ TEST_F(DataLife, DroppingAnIdleDirtyDatumFreesItsBlockWithNoDownload) {
   EXPECT_THAT(run(gpu, {read(data[0])}).message(), HasSubstr("retired"));
 }
 
-// F20
 TEST_F(DataLife, RetireReportsOnlyWhenNoTransferTouchesTheBuffer) {
   const Place gpu = add_device(1);
   const Data a = dirty(gpu, 1)[0];
@@ -189,7 +186,6 @@ TEST_F(DataLife, ATicketOfADeadContextCancelsNothingInItsSuccessor) {
   EXPECT_TRUE(waiting.ok());
 }
 
-// F23
 TEST_F(DataLife, TheDestructorCancelsWaitersDrainsAndLeavesHandlesInert) {
   const Place gpu = add_device(2);
   const Data a = wrap("a");
@@ -210,7 +206,6 @@ TEST_F(DataLife, TheDestructorCancelsWaitersDrainsAndLeavesHandlesInert) {
   EXPECT_EQ(Data(a).name(), "a");
 }
 
-// F29
 TEST_F(DataLife, MemoryThatCannotBePinnedIsStagedAndCounted) {
   const Place gpu = add_device(4, {.pinnable_bytes = 2 * block});
   char* callers_own = memory(block, 1);

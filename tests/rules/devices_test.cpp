@@ -24,7 +24,6 @@ class Devices : public Rig {
   }
 };
 
-// F27
 TEST_F(Devices, ALinkIsUsedWhereThereIsOneAndTheHostWhereThereIsNot) {
   const std::vector<Place> gpu = add_devices(3, 2, [&] {
     sim.set_link(0, 2, Link::none);
@@ -43,7 +42,6 @@ TEST_F(Devices, ALinkIsUsedWhereThereIsOneAndTheHostWhereThereIsNot) {
   EXPECT_EQ(counters(gpu[0]).peer_bytes, block);
 }
 
-// F26
 TEST_F(Devices, ALinkThatGarblesIsTurnedOffAndSaysSo) {
   const std::vector<Place> gpu = add_devices(2, 1, [&] { sim.set_link(0, 1, Link::garbled); });
   EXPECT_THAT(context->link(gpu[0], gpu[1]).message(), HasSubstr("wrong bytes"));
@@ -106,7 +104,6 @@ TEST_F(Devices, AWriteDropsTheOtherDevicesCopies) {
   EXPECT_EQ(usage(gpu[0]).free_bytes, block);
 }
 
-// F11
 TEST_F(Devices, ASharedValueIsWrittenBackBeforeItsLastCopyGoes) {
   const std::vector<Place> gpu = add_devices(2, 1);
   const Data a = dirty(gpu[0], 1)[0];
@@ -117,7 +114,6 @@ TEST_F(Devices, ASharedValueIsWrittenBackBeforeItsLastCopyGoes) {
   EXPECT_EQ(value_at(host, a), 1);
 }
 
-// F13
 TEST_F(Devices, ASourceStaysPutUntilThePeerCopyEndsAndThatWakesItsDevice) {
   const std::vector<Place> gpu = add_devices(2, 1);
   const Data a = wrap("a", 1);
@@ -131,7 +127,6 @@ TEST_F(Devices, ASourceStaysPutUntilThePeerCopyEndsAndThatWakesItsDevice) {
   EXPECT_THAT(parked.saw, ElementsAre(2));
 }
 
-// F12
 TEST_F(Devices, DataWhoseHomeIsADeviceSurviveAHostWriteAndATrim) {
   const Place gpu = add_device(1);
   char* home = buffers.emplace_back(2 * block, 1).data();  // Simulated device memory is host memory.

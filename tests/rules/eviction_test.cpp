@@ -54,7 +54,6 @@ TEST_F(Eviction, AFlushDoesNotMakeACopyYounger) {
   EXPECT_THAT(resident(gpu, {old, hot}), ElementsAre(false, true));
 }
 
-// F10
 TEST_F(Eviction, PassesOverACopyThatAKernelIsReading) {
   const Place gpu = add_device(3);
   const std::vector<Data> data = dirty(gpu, 3);
@@ -66,7 +65,6 @@ TEST_F(Eviction, PassesOverACopyThatAKernelIsReading) {
   EXPECT_EQ(counters(gpu).stored_bytes, block);
 }
 
-// F17
 TEST_F(Eviction, ReusesABlockOnlyAfterItsKernelHasEnded) {
   const Place gpu = add_device(1);
   sim.hold(0, Work::kernel);

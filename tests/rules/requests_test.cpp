@@ -155,7 +155,6 @@ TEST_F(Requests, CancellingOneThatWaitsForItsValueFreesItsRoom) {
   EXPECT_EQ(value_at(host, a), 1);
 }
 
-// F08
 TEST_F(Requests, ACallbackMaySubmitAndDestroyDataAndIsNeverNested) {
   const Place gpu = add_device(1);
   Data a = wrap("a");

@@ -19,7 +19,6 @@ class Waiters : public Rig {
   }
 };
 
-// F01
 TEST_F(Waiters, ATaskThatCannotFitIsRefusedAtOnceWithItsFigures) {
   const Place gpu = add_device(4);
   const Outcome& one_big = submit(gpu, {read(wrap("x", 0, 5))}, 0, 0, {.name = "big"});
@@ -40,7 +39,6 @@ TEST_F(Waiters, SizesAreRoundedUpBeforeTheyAreAdded) {
   EXPECT_EQ(run(gpu, {write(context->temporary(1)), write(context->temporary(1))}).code(), Code::too_large);
 }
 
-// F05
 TEST_F(Waiters, ATaskOfNoBytesRunsOnAFullDevice) {
   const Place gpu = add_device(1);
   hold_blocks(gpu, 1);
@@ -55,7 +53,6 @@ TEST_F(Waiters, ATaskOfNoBytesRunsOnAFullDevice) {
   EXPECT_EQ(counters(gpu).stored_bytes, 0);
 }
 
-// F06
 TEST_F(Waiters, AStallNamesTheGrantsToBlameAndEndsWithARelease) {
   const Place gpu = add_device(2);
   const std::vector<Outcome*> holders = hold_blocks(gpu, 2);
@@ -87,7 +84,6 @@ TEST_F(Waiters, ThereIsNoStallWhileWorkIsInFlight) {
   EXPECT_FALSE(context->stall_report());
 }
 
-// F25
 TEST_F(Waiters, AStallTellsFragmentationFromAFullDevice) {
   const Place gpu = add_device(8);
   const std::vector<Outcome*> holders = hold_blocks(gpu, 8);
@@ -130,7 +126,6 @@ TEST_F(Waiters, WritingBackKBlocksWakesKWaitersAndNoMore) {
   EXPECT_EQ(counters(gpu).futile_wakeups, 0);
 }
 
-// F09
 TEST_F(Waiters, FreedBytesArePromisedToOneWaiter) {
   const Place gpu = add_device(8);
   const std::vector<Data> data = dirty(gpu, 8);
@@ -143,7 +138,6 @@ TEST_F(Waiters, FreedBytesArePromisedToOneWaiter) {
   EXPECT_EQ(counters(gpu).futile_wakeups, 0);
 }
 
-// F09
 TEST_F(Waiters, AStreamOfSmallTasksCannotStarveALargeOne) {
   const Place gpu = add_device(8);
   const std::vector<Data> data = dirty(gpu, 8);

@@ -22,7 +22,6 @@ TEST_F(WriteBacks, OneThatSucceedsMakesTheMirrorCurrentAndTheCopyClean) {
   EXPECT_EQ(counters(gpu).stored_bytes, block);
 }
 
-// F16
 TEST_F(WriteBacks, OneOvertakenByAWriterLeavesTheCopyOwnedAndTheMirrorStale) {
   const Place gpu = add_device(2);
   const std::vector<Data> data = dirty(gpu, 2);

@@ -63,7 +63,6 @@ TEST_F(Admissions, APoolIsAShareOfWhatIsFreeLessAMargin) {
             Code::invalid_argument);
 }
 
-// F30
 TEST_F(Admissions, TheLoserOfARaceLooksAgainAndAnIdleContextHoldsNothing) {
   const DeviceOptions greedy{.free_share = 0.875};
   EXPECT_EQ(usage(context->add_device(card(2 * block, {16}), greedy)).capacity_bytes, block);
@@ -104,7 +103,6 @@ TEST_F(Admissions, ATenantsGraphIsPlannedForItsQuotaAndRunsInIt) {
   EXPECT_TRUE(is_on(gpu, kept));
 }
 
-// F31
 TEST_F(Admissions, AFreeFigureThatRisesAndFallsChangesNoAccount) {
   const Place gpu = context->add_device(card(16 * block, {8, 12, 6}), {.free_share = 0.25});
   EXPECT_EQ(value_at(gpu, wrap("a", 5)), 5);

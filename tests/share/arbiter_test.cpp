@@ -163,7 +163,6 @@ TEST_F(Arbitration, OneThatBecomesBusyAfterThePlanIsSpared) {
   EXPECT_TRUE(decision.get().lease);
 }
 
-// F36
 TEST_F(Arbitration, AVictimsWordIsNotEnoughAndTheNextIsTried) {
   strangers = 1;
   start({{"liar", {.held = 8, .keeps = 7}},
@@ -328,7 +327,6 @@ TEST_F(Arbitration, OneWhoseMemoryCameTooLateIsStillRestoredAndOneThatReloadedIt
   EXPECT_EQ(calls.back(), "by itself");
 }
 
-// F35
 TEST_F(Arbitration, AConsumerThatHasDiedDoesNotBlockAnExclusiveLease) {
   strangers = 1;
   start({{"crashed", {8}}});

@@ -71,7 +71,6 @@ TEST_F(Censuses, ProcessesThatExceedTheUsedFigureDoNotWrapIt) {
   EXPECT_EQ(only_card().unexplained_bytes, 0);
 }
 
-// F34
 TEST_F(Censuses, ABusyCardWithNoListOrForeignIdsIsOccupiedByAnUnknownOwner) {
   set_cards({card("GPU-aa", 12, 1), card("GPU-bb", 12, 1, {{"list_reply", 4}}),
              card("GPU-cc", 12, 1, {{"compute", processes({{40, 6}, {41, 5}})}})});
@@ -101,7 +100,6 @@ TEST_F(Censuses, AnIdentityIsConfirmedOnlyByTwoKindsOfEvidence) {
   EXPECT_THAT(identities(), ElementsAre(Identity::likely, Identity::unknown, Identity::unknown));
 }
 
-// F33
 TEST_F(Censuses, CardsAreMatchedToCudaByUuidAndNotByIndex) {
   set_cards({card("GPU-aa", 12, 1, {{"bus", 0x3b}}), card("GPU-BB", 24, 24, {{"bus", 0xaf}})});
   root.write("sys/bus/pci/devices/0000:3b:00.0/numa_node", "-1\n");
@@ -148,7 +146,6 @@ TEST_F(Censuses, WithoutNvmlTheFiguresAreCudasAndItSaysSo) {
   EXPECT_EQ(census().card("1")->source, Source::none);
 }
 
-// F32
 TEST_F(Censuses, AnIntegratedGpuHasTheKernelsFigureAndMirrorsCountAgainstIt) {
   set_cards({{{"uuid", "GPU-aa"}}});
   probes.cuda_cards = {{{.uuid = "aa", .total_bytes = 120 * GiB, .integrated = true}}};

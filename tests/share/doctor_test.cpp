@@ -63,7 +63,6 @@ TEST_F(Claims, RivalsThatStartTogetherNeverShareACard) {
   EXPECT_THAT(won, testing::UnorderedElementsAre("GPU-aa", "GPU-bb"));
 }
 
-// F38
 TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInForce) {
   const Child watcher(
       with_stand_in(SLUICE_DOCTOR, {"--watch", "--limit", "50%", "--card", "GPU-bb", "--interval", "0.01"}));

@@ -84,7 +84,6 @@ TEST_F(Watching, OneThatIgnoresTheRequestIsKilledAfterTheGrace) {
   EXPECT_THAT((std::array{heard.at(0).signal, heard.at(1).signal}), ElementsAre(SIGTERM, SIGKILL));
 }
 
-// F34
 TEST_F(Watching, NoSignalIsSentOnTheStrengthOfAnIdAlone) {
   Child unrelated({"cat"});
   hold({{unrelated.pid(), 50}});

@@ -167,7 +167,11 @@ class Program {
       flows.push_back(touch.discard ? flow.discard_after() : flow);
       task.touches.push_back(touch);
       task.room_bytes += footprint(datum.data.size_bytes());
-      writes(mode) ? void(datum.writer = true) : void(++datum.readers);
+      if (writes(mode)) {
+        datum.writer = true;
+      } else {
+        ++datum.readers;
+      }
     }
     task.landed = one_in(4);
     task.tenant = any_tenant();
@@ -216,7 +220,11 @@ class Program {
     close(task, task.fails);
     const auto done = [this, &task](const Status& outcome) { end(task, outcome); };
     if (task.fails) return grant.fail("on purpose", done);
-    by_hand ? grant.release_now(done) : grant.release(stream, done);
+    if (by_hand) {
+      grant.release_now(done);
+    } else {
+      grant.release(stream, done);
+    }
   }
 
   // The order of these calls is the serial order, since conflicting accesses are never open together.
@@ -235,14 +243,22 @@ class Program {
         require(!reads(touch.mode) || bytes.holds(before), "a task read a wrong value");
         if (writes(touch.mode)) bytes.fill(touch.after);
       };
-      stream.handle ? Simulator::launch(stream, std::chrono::microseconds(below(10)), kernel) : kernel();
+      if (stream.handle) {
+        Simulator::launch(stream, std::chrono::microseconds(below(10)), kernel);
+      } else {
+        kernel();
+      }
     }
   }
 
   static void close(Task& task, bool poison) {
     for (const Touch& touch : task.touches) {
       Expected& datum = *touch.datum;
-      writes(touch.mode) ? void(datum.writer = false) : void(--datum.readers);
+      if (writes(touch.mode)) {
+        datum.writer = false;
+      } else {
+        --datum.readers;
+      }
       if (writes(touch.mode) && task.granted) datum.missing = Code::ok;
       if (writes(touch.mode) && poison) datum.missing = Code::poisoned;
       datum.discard_pending |= touch.discard && task.granted && !poison;

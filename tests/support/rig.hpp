@@ -135,7 +135,11 @@ class Rig : public testing::Test {
         for (const char* address : addresses) outcome.saw.push_back(address ? *address : -1);
         if (output_bytes > 0) std::memset(addresses.back(), value, output_bytes);
       };
-      on.stream().handle ? Simulator::launch(on.stream(), std::chrono::microseconds(1), kernel) : kernel();
+      if (on.stream().handle) {
+        Simulator::launch(on.stream(), std::chrono::microseconds(1), kernel);
+      } else {
+        kernel();
+      }
     };
     outcome.ticket = context->submit(place, flows, body, outcome.done(), options);
     return outcome;

@@ -27,10 +27,19 @@ std::string pci_bus_id(int ordinal) {
 }
 
 // The legacy default stream counts while a stream that it would wait for is capturing.
-bool is_capturing(cudaStream_t stream) {
+bool captures(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   return handled(cudaStreamIsCapturing(stream, &status)) == cudaErrorStreamCaptureImplicit ||
          status != cudaStreamCaptureStatusNone;
+}
+
+// A body that leaves a capture open would take its stream from every later task. Returns whether the stream's
+// earlier work has ended.
+bool end_capture_of_body(cudaStream_t stream) {
+  const RelaxedCapture relaxed;
+  cudaGraph_t graph = nullptr;
+  if (succeeded(cudaStreamEndCapture(stream, &graph))) handled(cudaGraphDestroy(graph));
+  return succeeded(cudaStreamSynchronize(stream));
 }
 
 // Nothing if the runtime or the driver is too old to say.
@@ -81,7 +90,8 @@ class CudaBackend final : public Backend {
   [[nodiscard]] BackendInfo info() const override {
     return {.name = name_,
             .compute_streams = options_.compute_streams,
-            .small_copy_bytes = HostLink::small_copy_bytes};
+            .small_copy_bytes = HostLink::small_copy_bytes,
+            .failures_are_sticky = true};
   }
 
   std::size_t available_bytes() override {
@@ -184,8 +194,10 @@ class CudaBackend final : public Backend {
     cudaStream_t stream = cuda_stream(given);
     CallRun run(card_);
     run.need_card();
-    if (is_capturing(stream)) {
-      return Error(Code::invalid_argument, "its stream is capturing a graph, so its work has not run");
+    if (captures(stream)) {
+      const bool is_idle = run.is_nested() && is_own(stream) && end_capture_of_body(stream);
+      return Error(is_idle ? Code::invalid_argument : Code::busy,
+                   "its stream is capturing a graph, so the captured work has not run");
     }
     const std::optional<int> ordinal = is_own(stream) ? card_.ordinal() : card_of(stream);
     if (!ordinal || ordinal == card_.ordinal()) return events_.record(stream);
@@ -205,7 +217,7 @@ class CudaBackend final : public Backend {
     CallRun run(card_);
     run.need_card();
     const bool is_for_body = run.is_nested() && is_own(stream);
-    if (!is_for_body && is_capturing(stream)) return events_.wait_on_host(event);
+    if (!is_for_body && captures(stream)) return events_.wait_on_host(event);
     events_.wait(stream, event);
   }
 
@@ -223,6 +235,11 @@ class CudaBackend final : public Backend {
   void group_calls(Callback<void()> calls) override {
     const CallRun run(card_);
     calls();
+  }
+
+  bool is_capturing(Stream stream) override {
+    const Card::Current current(card_);
+    return captures(cuda_stream(stream));
   }
 
   void adopt_thread() override {

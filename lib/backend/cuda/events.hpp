@@ -3,8 +3,8 @@
 #include <atomic>
 #include <vector>
 
-#include "backend/cuda/card.hpp"
 #include "sluice/backend.hpp"
+#include "support/cuda/card.hpp"
 #include "support/spin_lock.hpp"
 
 namespace sluice::detail {

@@ -3,10 +3,10 @@
 #include <boost/container/small_vector.hpp>
 #include <span>
 
-#include "backend/cuda/card.hpp"
 #include "backend/cuda/pinned_ranges.hpp"
 #include "sluice/backend.hpp"
 #include "sluice/data.hpp"
+#include "support/cuda/card.hpp"
 
 namespace sluice::detail {
 

@@ -14,7 +14,8 @@ share::ArbiterOptions options_for(const Config& config) {
   lock_for_good(config.state.string() + ".lock");
   share::ArbiterOptions options{.settle = config.settle, .records = load_records(config.state)};
   options.save = [path = config.state](const share::Records& records) {
-    return save_records(path, records), Status();
+    save_records(path, records);
+    return Status();
   };
   options.save(options.records)
       .check();  // A file that cannot be written is better found now than at the first lease.

@@ -124,7 +124,8 @@ bool names_loopback(std::string host) {
 // Runs before any body is read. Loopback alone is no guard against a web page in a browser on this machine.
 bool refuses(const Request& request, Response& response, const std::string& token) {
   const auto refuse = [&](int status, const char* code, const std::string& message) {
-    return reply(response, status, error_json(code, message)), true;
+    reply(response, status, error_json(code, message));
+    return true;
   };
   if (!token.empty() && !is_same_secret(request.get_header_value("Authorization"), "Bearer " + token)) {
     response.set_header("WWW-Authenticate", "Bearer");

@@ -132,7 +132,11 @@ int run(const Flags& flags) {
   const ReplayReport report = replay(trace, flags.settings);
   if (!flags.dot_path.empty()) write_file(flags.dot_path, graph::to_dot(trace.graph, report.plan));
   if (flags.settings.timeline) write_file(flags.timeline_path, report.timeline);
-  flags.json ? print_json(report) : print_table(report, flags.settings);
+  if (flags.json) {
+    print_json(report);
+  } else {
+    print_table(report, flags.settings);
+  }
   if (flags.counters) fmt::print("\n{}", report.counters_table);
   return 0;
 }

@@ -84,7 +84,11 @@ class Parser {
       refuse(fmt::format("the name {} is longer than the limit of {} bytes", quote(words[1]),
                          limits_.name_bytes));
     }
-    keyword == "data" ? data(words[1], words.subspan(2), line) : task(words[1], words.subspan(2), line);
+    if (keyword == "data") {
+      data(words[1], words.subspan(2), line);
+    } else {
+      task(words[1], words.subspan(2), line);
+    }
   }
 
   Trace finish() && { return std::move(trace_); }

@@ -40,7 +40,13 @@ struct Item {
     if (writes(mode) ? seen != 0 : seen < 0) return false;
     return access.compare_exchange_strong(seen, writes(mode) ? -1 : seen + 1);
   }
-  void close(Mode mode) { writes(mode) ? void(access = 0) : void(--access); }
+  void close(Mode mode) {
+    if (writes(mode)) {
+      access = 0;
+    } else {
+      --access;
+    }
+  }
 
   Data data;
   std::atomic<int> access = 0;  // The readers, or -1 for a writer.

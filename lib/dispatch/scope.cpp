@@ -1,36 +1,34 @@
-#include "manager/scope.hpp"
+#include "dispatch/scope.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "manager/manager.hpp"
-
 namespace sluice::detail {
 
-void Scope::visit_later(Manager& manager) {
+void Scope::visit_later(Addressee& addressee) {
   auto& addressees = current->addressees_ ? *current->addressees_ : current->addressees_.emplace();
-  if (std::find(addressees.begin(), addressees.end(), &manager) == addressees.end()) {
-    addressees.push_back(&manager);
+  if (std::find(addressees.begin(), addressees.end(), &addressee) == addressees.end()) {
+    addressees.push_back(&addressee);
   }
 }
 
 SLUICE_RARE void Scope::visit_addressees() noexcept {
   while (addressees_ && !addressees_->empty()) {  // A scope that closes inside a visit finishes the list.
-    Manager* manager = addressees_->front();
+    Addressee* addressee = addressees_->front();
     addressees_->erase(addressees_->begin());
-    manager->read_mail();
+    addressee->read_mail();
   }
   addressees_.reset();
 }
 
-Scope::Suspension::Suspension(const Core& core) noexcept : suspended_(std::exchange(current, nullptr)) {
+Scope::Suspension::Suspension(const void* owner) noexcept : suspended_(std::exchange(current, nullptr)) {
   if (!suspended_) return;
   const Scope own;
   Job* next = std::exchange(suspended_->first_job_, nullptr);
   suspended_->last_link_ = &suspended_->first_job_;
   while (Job* job = next) {
     next = job->next_;
-    (&job->core() == &core ? current : suspended_)->append(*job);
+    (job->owner() == owner ? current : suspended_)->append(*job);
   }
 }
 

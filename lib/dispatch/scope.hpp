@@ -7,14 +7,23 @@
 
 namespace sluice::detail {
 
-class Core;
-class Manager;
+// Whoever has a token and an inbox.
+class Addressee {
+ public:
+  // Tries for the token, and handles the mail if it gets it.
+  virtual void read_mail() = 0;
+
+ protected:
+  Addressee() = default;
+  ~Addressee() = default;
+};
 
 // Work that must run with no token held: a callback, or a call that may block.
 class Job {
  public:
   virtual void run() noexcept = 0;
-  [[nodiscard]] virtual const Core& core() const noexcept = 0;
+  // Stands for the context that it belongs to.
+  [[nodiscard]] virtual const void* owner() const noexcept = 0;
 
  protected:
   Job() = default;
@@ -27,7 +36,7 @@ class Job {
 
 // One thread's stay inside sluice. Every entry point opens one before it takes a token.
 //
-// Closing a scope visits the managers that were sent mail, one token at a time. Closing the outermost scope
+// Closing a scope visits the addressees that were sent mail, one token at a time. Closing the outermost scope
 // then runs the jobs, one after another, which is why callbacks hold no token and never nest.
 class Scope {
  public:
@@ -47,15 +56,15 @@ class Scope {
   static bool is_open() noexcept { return current != nullptr; }
 
   static void defer(Job& job) noexcept { current->append(job); }
-  static void visit_later(Manager& manager);
+  static void visit_later(Addressee& addressee);
   // Whether this thread is inside `job`.
   static bool is_running(const Job& job) noexcept { return current && current->running_ == &job; }
 
   // Sets the thread's scope aside, so that a context can be destroyed in another context's callback. The jobs
-  // that `core` has waiting there are run at once, since it cannot end before they have.
+  // that `owner` has waiting there are run at once, since it cannot end before they have.
   class Suspension {
    public:
-    explicit Suspension(const Core& core) noexcept;
+    explicit Suspension(const void* owner) noexcept;
     Suspension(const Suspension&) = delete;
     Suspension& operator=(const Suspension&) = delete;
     ~Suspension() { current = suspended_; }
@@ -80,7 +89,7 @@ class Scope {
   const Job* running_ = nullptr;
   Job* first_job_ = nullptr;
   Job** last_link_ = &first_job_;
-  std::optional<boost::container::small_vector<Manager*, 4>> addressees_;  // Most scopes send no mail.
+  std::optional<boost::container::small_vector<Addressee*, 4>> addressees_;  // Most scopes send no mail.
 };
 
 }  // namespace sluice::detail

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "backend/cuda/calls.hpp"
+#include "support/cuda/calls.hpp"
 
 namespace sluice::detail {
 
