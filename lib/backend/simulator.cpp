@@ -180,8 +180,8 @@ class SimulatedBackend final : public Backend {
 
   [[nodiscard]] bool is_staging(const void* host) const {
     return std::ranges::any_of(staging_, [&](std::span<const std::byte> buffer) {
-      return std::less_equal<const void*>()(buffer.data(), host) &&
-             std::less<const void*>()(host, buffer.data() + buffer.size());
+      const auto* first = static_cast<const std::byte*>(host);
+      return std::less_equal()(buffer.data(), first) && std::less()(first, buffer.data() + buffer.size());
     });
   }
 

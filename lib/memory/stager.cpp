@@ -90,15 +90,15 @@ bool Stager::start_load(Lane& lane) {
     Job& job = lane.jobs[lane.started_jobs];
     if (!job.outcome) {
       ++lane.started_jobs;
-    } else if (job.may_pin && !load.pieces.empty()) {
-      break;
-    } else if (job.started_bytes == 0 && load.pieces.empty() && bypasses_ring(job)) {
+      continue;
+    }
+    if (job.may_pin && !load.pieces.empty()) break;
+    if (job.started_bytes == 0 && load.pieces.empty() && bypasses_ring(job)) {
       load.pieces.push_back({&job, 0, 0, nullptr});
       ++lane.started_jobs;
       break;
-    } else if (!add_piece(lane, load, full - lane.head)) {
-      break;
     }
+    if (!add_piece(lane, load, full - lane.head)) break;
   }
   if (load.pieces.empty()) return lane.started_jobs > first_job;
   queue(lane, std::move(load));

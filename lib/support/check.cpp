@@ -6,9 +6,6 @@
 
 #include "sluice/error.hpp"
 
-// A copy, because a core dump leaves out the read-only pages that the original lies in.
-[[gnu::used]] std::array<char, 256> sluice_broken_invariant;
-
 namespace sluice {
 namespace {
 
@@ -18,8 +15,10 @@ std::atomic<BugHandler> bug_handler = nullptr;
 
 BugHandler set_bug_handler(BugHandler handler) noexcept { return bug_handler.exchange(handler); }
 
+[[gnu::used]] std::array<char, 256> detail::broken_invariant;
+
 void detail::stop_for_broken(const char* invariant) noexcept {
-  static_cast<void>(std::snprintf(sluice_broken_invariant.data(), sluice_broken_invariant.size(),
+  static_cast<void>(std::snprintf(broken_invariant.data(), broken_invariant.size(),
                                   "sluice: a broken invariant: %s", invariant));
   if (const BugHandler handler = bug_handler.load()) handler(invariant);
   __builtin_trap();

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <array>
+
 namespace sluice::detail {
+
+// A copy of the text, because a core dump leaves out the read-only pages that the original lies in.
+extern std::array<char, 256> broken_invariant;
 
 // Tells the embedding program's handler, and traps.
 [[noreturn, gnu::cold]] void stop_for_broken(const char* invariant) noexcept;

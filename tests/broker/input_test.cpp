@@ -67,7 +67,7 @@ TEST_F(BrokerInput, ABadRequestIsRefusedWithItsCauseAndLeasesNothing) {
     EXPECT_EQ(reply.status, 400) << body;
     EXPECT_THAT(reply.body.at("message"), HasSubstr(cause));
   }
-  EXPECT_EQ(send("POST", "/v1/lease", "", {{"Content-Length", "1000000"}}).status, 413);
+  EXPECT_EQ(send("POST", "/v1/lease", "{}", {{"Content-Length", "1000000"}}).status, 413);
   EXPECT_EQ(send("POST", "/v1/lease", "", {{"Content-Encoding", "gzip"}}).status, 411);
   EXPECT_EQ(send("POST", "/v1/lease/unknown/renew", "{}").body.at("error"), "no_such_lease");
   EXPECT_EQ(send("GET", "/v2").body.at("error"), "no_such_route");

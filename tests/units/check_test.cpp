@@ -2,13 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
 #include <csignal>
 #include <cstdio>
 
 #include "sluice/error.hpp"
-
-extern std::array<char, 256> sluice_broken_invariant;
 
 namespace sluice::detail {
 namespace {
@@ -18,7 +15,7 @@ bool is_a_trap(int status) {
 }
 
 void print_both(const char* invariant) {
-  static_cast<void>(std::fprintf(stderr, "heard '%s', kept '%s'", invariant, sluice_broken_invariant.data()));
+  static_cast<void>(std::fprintf(stderr, "heard '%s', kept '%s'", invariant, broken_invariant.data()));
 }
 
 TEST(Ensure, TrapsWithoutAWord) { EXPECT_EXIT(ensure(false, "up is up"), is_a_trap, "^$"); }

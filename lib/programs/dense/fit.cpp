@@ -67,7 +67,7 @@ Shape fit(const Algorithm& algorithm, const Trial& trial, const Limits& limits) 
   constexpr int smallest_tile = 32;
   const double by_time = std::cbrt(limits.seconds * trial.rates.flops_per_second / algorithm.flops_per_cube);
   const double by_memory =
-      std::sqrt(static_cast<double>(limits.data_bytes / sizeof(double)) / algorithm.matrices);
+      std::sqrt(static_cast<double>(limits.data_bytes) / sizeof(double) / algorithm.matrices);
   const int n = limits.n.value_or(static_cast<int>(std::max(1.0, std::min({largest_n, by_time, by_memory}))));
   int tile = limits.tile.value_or(trial.tile);
   while (!limits.tile && tile > smallest_tile && n / tile < least_tiles) tile /= 2;

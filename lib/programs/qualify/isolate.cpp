@@ -34,8 +34,8 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
   const Json message = {{"rows", findings.rows}, {"problems", findings.problems}};
   std::fputs(message.dump(-1, ' ', false, Json::error_handler_t::replace).c_str(), to_parent);
   std::fflush(to_parent);
-  std::exit(
-      0);  // NOLINT(concurrency-mt-unsafe): the work's threads have ended, and leak checkers run at exit.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the work's threads have ended, and leak checkers run at exit.
+  std::exit(0);
 }
 
 std::string ending_of(int status, std::chrono::seconds patience) {
