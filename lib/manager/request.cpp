@@ -233,13 +233,15 @@ SLUICE_HOT_ENTRY void Request::run_body(Grant grant) {
 SLUICE_HOT_ENTRY void Request::launch(Grant& grant, Stream stream, Callback<void()>& next) {
   try {
     grant.order(stream);
-    const auto call = [&] { Body{std::move(body)}(Internals::launch(grant, stream, stream_index, next)); };
+    const auto call = [&] {
+      body(Internals::launch(grant, stream, stream_index, next));
+      body.reset();  // Its captures are the caller's code too.
+    };
     if (Backend* backend = manager.backend()) {
       backend->run_on_device(name, call);
     } else {
       call();
     }
-    body.reset();
     grant.release(stream);
   } catch (...) {
     body.reset();
