@@ -29,8 +29,7 @@ void Backend::recycle(Event /*event*/) {}
 
 void Backend::idle(std::chrono::microseconds patience) {
   if (patience >= detail::shortest_sleep) return std::this_thread::sleep_for(patience);
-  const auto until = std::chrono::steady_clock::now() + patience;
-  while (std::chrono::steady_clock::now() < until) std::this_thread::yield();
+  detail::spin_until([] { return false; }, patience);
 }
 
 std::chrono::nanoseconds Backend::now() { return std::chrono::steady_clock::now().time_since_epoch(); }

@@ -13,19 +13,13 @@
 #include <vector>
 
 #include "backend/pages.hpp"
+#include "backend/patience.hpp"
 #include "backend/soft_stream.hpp"
 #include "support/exception_text.hpp"
 
 namespace sluice {
 namespace detail {
 namespace {
-
-// Waking a thread takes tens of microseconds, which is long beside a short kernel.
-template <class Ready>
-void spin_until(Ready ready, std::chrono::microseconds longest) {
-  const auto end = std::chrono::steady_clock::now() + longest;
-  while (!ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-}
 
 class HostBackend final : public Backend {
  public:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
 
 namespace sluice::detail {
 
@@ -16,6 +17,13 @@ constexpr std::chrono::microseconds pause_after(std::chrono::nanoseconds waited)
   using std::chrono::microseconds;
   constexpr int share = 16;
   return std::clamp(duration_cast<microseconds>(waited / share), microseconds(1), microseconds(200));
+}
+
+// For a wait that is short beside the tens of microseconds that waking a thread takes.
+template <class Ready>
+void spin_until(Ready ready, std::chrono::microseconds longest) {
+  const auto end = std::chrono::steady_clock::now() + longest;
+  while (!ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
 class Patience {

@@ -19,9 +19,10 @@ Device::Device(Core& core, DeviceId id, std::unique_ptr<Backend> backend, const 
       stager_(*backend, core.host_memory(), options.staging_bytes,
               core.options().progress == Progress::thread ? options.staging_threads : 1) {
   backend_ = std::move(backend);
-  fetcher.gather_up_to(backend_->info().small_copy_bytes);
-  write_back.gather_up_to(backend_->info().small_copy_bytes);
-  in_flight.skip_queries(backend_->info().failures_are_sticky);
+  const BackendInfo info = backend_->info();
+  fetcher.gather_up_to(info.small_copy_bytes);
+  write_back.gather_up_to(info.small_copy_bytes);
+  in_flight.skip_queries(info.failures_are_sticky);
   pool.open(options);
 }
 

@@ -79,12 +79,10 @@ SLUICE_HOT_ENTRY bool Device::start_express(Request& request, Flows given) {
     swap_and_admit(request, *missing, is_ready);
   } else if (missing_count > 0 || lookahead_is_spent(room_bytes)) {
     begin(request);
+  } else if (is_ready) {
+    admit_and_grant(request);
   } else {
-    if (is_ready) {
-      admit_and_grant(request);
-    } else {
-      admit(request);
-    }
+    admit(request);
   }
   return true;
 }
