@@ -16,44 +16,56 @@ sluice_library(sluice sluice
   observe/json.cpp
   observe/trace.cpp
 
+  dispatch/lifetime.cpp
+  dispatch/manager.cpp
   dispatch/scope.cpp
 
   memory/arena.cpp
   memory/host_memory.cpp
+  memory/pool_memory.cpp
   memory/stager.cpp
 
   coherence/datum.cpp
+  coherence/mirror_supply.cpp
   coherence/placement.cpp
+  coherence/publisher.cpp
   coherence/registry.cpp
 
-  manager/context.cpp
-  manager/context_data.cpp
-  manager/context_requests.cpp
-  manager/core.cpp
-  manager/core_progress.cpp
-  manager/device.cpp
-  manager/device_express.cpp
-  manager/device_journal.cpp
-  manager/device_progress.cpp
-  manager/device_reports.cpp
-  manager/device_tasks.cpp
-  manager/errors.cpp
-  manager/fetcher.cpp
-  manager/grant.cpp
-  manager/host_copies.cpp
-  manager/host_manager.cpp
-  manager/in_flight.cpp
-  manager/manager.cpp
-  manager/manager_mail.cpp
-  manager/pool.cpp
-  manager/request.cpp
-  manager/request_pool.cpp
-  manager/reservation.cpp
-  manager/residency.cpp
-  manager/tenancy.cpp
-  manager/waiters.cpp
-  manager/window_search.cpp
-  manager/write_back.cpp
+  cache/cache.cpp
+  cache/ledger.cpp
+  cache/reserver.cpp
+  cache/residency.cpp
+  cache/tenancy.cpp
+  cache/window_search.cpp
+
+  transfer/batcher.cpp
+  transfer/in_flight.cpp
+
+  request/accesses.cpp
+  request/commons.cpp
+  request/errors.cpp
+  request/granted.cpp
+  request/handoff.cpp
+  request/request_pool.cpp
+
+  place/device.cpp
+  place/fetcher.cpp
+  place/host.cpp
+  place/resizer.cpp
+  place/shortages.cpp
+  place/site.cpp
+  place/stages.cpp
+  place/streams.cpp
+  place/waiters.cpp
+  place/write_back.cpp
+
+  api/context.cpp
+  api/context_data.cpp
+  api/context_requests.cpp
+  api/context_resize.cpp
+  api/context_retire.cpp
+  api/core.cpp
+  api/grant.cpp
 
   ${c_interface})
 # Packages that are only headers are not needed again by a program that links a static sluice.

@@ -1,6 +1,6 @@
 // Requests, grants and launches. A C grant is the request behind a Grant, so that it costs no allocation.
 #include "capi/flows.hpp"
-#include "manager/internals.hpp"
+#include "request/internals.hpp"
 
 using namespace sluice;
 using namespace sluice::capi;

@@ -1,140 +1,134 @@
 #include "coherence/datum.hpp"
 
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "support/check.hpp"
 
 namespace sluice::detail {
 
-Datum::Datum(Core& core, Home home, void* host, std::size_t size_bytes,
-             std::unique_ptr<const Details> details) noexcept
-    : core_(core),
-      size_bytes_(size_bytes),
-      details_(std::move(details)),
-      mirror_(host),
-      home_(home),
-      value_(owns_mirror() ? Verdict::unwritten : Verdict::go),
-      mirror_current_(!owns_mirror()) {}
+// Holds the lock, and publishes the news once it has let go. Most changes leave none, and pay one store.
+class Datum::Change {
+ public:
+  explicit Change(Datum& datum) noexcept : datum_(datum) { datum.lock_.lock(); }
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+  ~Change() {
+    datum_.lock_.unlock();
+    if (publisher_) [[unlikely]] {
+      publish();
+    }
+  }
+
+  News& news() noexcept {
+    if (!std::exchange(publisher_, &datum_.publisher_)) std::construct_at(&news_);
+    return news_;
+  }
+
+ private:
+  SLUICE_RARE void publish() {
+    publisher_->publish(datum_, news_);
+    std::destroy_at(&news_);
+  }
+
+  Datum& datum_;
+  Publisher* publisher_ = nullptr;  // Set with the news, since the datum may not outlast its lock.
+  union {
+    News news_;
+  };
+};
 
 // Users and accesses
 
 void Datum::add_user() noexcept {
-  const Lock lock(lock_);
+  const std::lock_guard lock(lock_);
   ++users_;
 }
 
-void Datum::drop_user(Notices& notices) {
-  const Lock lock(lock_);
+void Datum::drop_user() {
+  Change change(*this);
   --users_;
-  tidy(notices);
+  tidy(change);
 }
 
 Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
-  const Lock lock(lock_);
-  if (retired_) return Verdict::retired;
-  if (writes(mode)) {
-    if (home_ == Home::read_only_host) return Verdict::read_only;
-    if (accessed()) return Verdict::conflict;
-    if (reads(mode) && value_for_newcomer() != Verdict::go) return value_for_newcomer();
-    writer_open_ = true;
-    found.behind_flush = flushes_due_ > 0;
-  } else {
-    if (writer_open_) return Verdict::conflict;
-    if (value_for_newcomer() != Verdict::go) return value_for_newcomer();
-    ++readers_;
-  }
-  found.replica = replica_on(device);
-  found.current = found.replica && found.replica->version == version_;
+  const std::lock_guard lock(lock_);
+  if (!life_.is_live()) return Verdict::retired;
+  if (writes(mode) && shape_.is_read_only()) return Verdict::read_only;
+  if (!gate_.admits(mode)) return Verdict::conflict;
+  if (reads(mode) && value_.presence_for_newcomer() != Verdict::go) return value_.presence_for_newcomer();
+  gate_.enter(mode);
+  found.behind_flush = writes(mode) && gate_.has_due_flushes();
+  found.replica = value_.replica_on(device);
+  found.is_current = value_.is_in(found.replica);
   return Verdict::go;
 }
 
-void Datum::close(Mode mode, const Closing& closing, Notices& notices) {
-  const Lock lock(lock_);
+void Datum::close(Mode mode, const Closing& closing) {
+  Change change(*this);
+  gate_.leave(mode);
   if (writes(mode)) {
-    writer_open_ = false;
-    if (closing.landed && closing.landed->version == version_) closing.landed->landed = true;
-    if (closing.wrote_mirror) {
-      mirror_locked_ = false;
-      mirror_current_ = true;
-    }
-    if (closing.poison && value_ != Verdict::lost) drop_value(Verdict::poisoned, notices);
-    if (flushes_behind_writer_ > 0) {
-      flushes_due_ += std::exchange(flushes_behind_writer_, 0);
-      ++flush_epoch_;
-    }
-  } else {
-    --readers_;
+    if (value_.is_in(closing.landed)) closing.landed->landed = true;
+    if (closing.wrote_mirror) mirror_.end_write();
+    if (closing.poison && value_.presence() != Verdict::lost) drop_value(Verdict::poisoned, change);
   }
-  if (closing.push_out) ++flushes_due_;
-  if (closing.discard) discard_pending_ = true;
-  if (!accessed()) wake(notices);
-  tidy(notices);
+  if (closing.push_out) gate_.begin_flush();
+  if (closing.discard) value_.doom();
+  if (subscribers_ && !gate_.is_accessed()) wake_all(change);
+  tidy(change);
 }
 
-bool Datum::close_quietly(Mode mode, Replica& replica) noexcept {
-  const Lock lock(lock_);
-  if (waiters_ || needs_tidying()) return false;
-  if (writes(mode)) {
-    if (flushes_behind_writer_ > 0 || replica.version != version_) return false;
-    writer_open_ = false;
-    replica.landed = true;
-  } else {
-    --readers_;
-  }
-  return true;
-}
-
-Verdict Datum::discard(Notices& notices) {
-  const Lock lock(lock_);
-  if (retired_) return Verdict::retired;
-  if (home_ == Home::read_only_host) return Verdict::read_only;
-  if (accessed()) return Verdict::conflict;
-  discard_pending_ = true;
-  tidy(notices);
+Verdict Datum::discard() {
+  Change change(*this);
+  if (!life_.is_live()) return Verdict::retired;
+  if (shape_.is_read_only()) return Verdict::read_only;
+  if (gate_.is_accessed()) return Verdict::conflict;
+  value_.doom();
+  tidy(change);
   return Verdict::go;
 }
 
 // Turns
 
 FlushTurn Datum::begin_flush() noexcept {
-  const Lock lock(lock_);
-  ++(writer_open_ ? flushes_behind_writer_ : flushes_due_);
-  return {writer_open_, flush_epoch_};
+  const std::lock_guard lock(lock_);
+  return gate_.begin_flush();
 }
 
-void Datum::end_flush(FlushTurn turn, Notices& notices) {
-  const Lock lock(lock_);
-  --(turn.behind_writer && turn.epoch == flush_epoch_ ? flushes_behind_writer_ : flushes_due_);
-  if (flushes_due_ == 0) wake(notices);
-  tidy(notices);
+void Datum::end_flush(FlushTurn turn) {
+  Change change(*this);
+  gate_.end_flush(turn);
+  if (!gate_.has_due_flushes()) wake(change);
+  tidy(change);
 }
 
-Verdict Datum::await_turn(FlushTurn turn, Waiter& waiter) noexcept {
-  const Lock lock(lock_);
-  return turn.behind_writer && turn.epoch == flush_epoch_ ? enlist(&waiter) : Verdict::go;
+Verdict Datum::await_turn(FlushTurn turn, Subscriber& subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  return gate_.is_due(turn) ? Verdict::go : subscribe(&subscriber);
 }
 
-Verdict Datum::await_no_access(Waiter& waiter) noexcept {
-  const Lock lock(lock_);
-  return accessed() ? enlist(&waiter) : Verdict::go;
+Verdict Datum::await_no_access(Subscriber& subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  return gate_.is_accessed() ? subscribe(&subscriber) : Verdict::go;
 }
 
-Verdict Datum::await_flushes(Waiter* waiter) noexcept {
-  const Lock lock(lock_);
-  return flushes_due_ > 0 ? enlist(waiter) : Verdict::go;
+Verdict Datum::await_flushes(Subscriber* subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  return gate_.has_due_flushes() ? subscribe(subscriber) : Verdict::go;
 }
 
-Verdict Datum::await_no_writer(Waiter& waiter) noexcept {
-  const Lock lock(lock_);
-  if (retired_) return Verdict::retired;
-  return writer_open_ ? enlist(&waiter) : value_for_newcomer();
+Verdict Datum::await_no_writer(Subscriber& subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  if (!life_.is_live()) return Verdict::retired;
+  return gate_.has_writer() ? subscribe(&subscriber) : value_.presence_for_newcomer();
 }
 
-bool Datum::withdraw(Waiter& waiter) noexcept {
-  const Lock lock(lock_);
-  for (Waiter** link = &waiters_; *link; link = &(*link)->next_waiter) {
-    if (*link != &waiter) continue;
-    *link = waiter.next_waiter;
+bool Datum::unsubscribe(Subscriber& subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  for (Subscriber** link = &subscribers_; *link; link = &(*link)->next_subscriber) {
+    if (*link != &subscriber) continue;
+    *link = subscriber.next_subscriber;
     return true;
   }
   return false;
@@ -142,375 +136,328 @@ bool Datum::withdraw(Waiter& waiter) noexcept {
 
 // Replicas
 
-Replica* Datum::find(DeviceId device, bool& current) noexcept {
-  const Lock lock(lock_);
-  Replica* replica = replica_on(device);
-  current = replica && replica->version == version_;
-  return replica;
+Sighting Datum::find(DeviceId device) noexcept {
+  const std::lock_guard lock(lock_);
+  Replica* replica = value_.replica_on(device);
+  return {replica, value_.is_in(replica)};
 }
 
 void Datum::attach(Replica& replica) noexcept {
-  const Lock lock(lock_);
-  replica.next = std::exchange(replicas_, &replica);
+  const std::lock_guard lock(lock_);
+  value_.attach(replica);
 }
 
-void Datum::attach_home(Replica& replica) noexcept {
-  const Lock lock(lock_);
-  replica.version = version_;
+void Datum::give_value_to_home(Replica& replica) noexcept {
+  const std::lock_guard lock(lock_);
+  value_.give_to(replica);
   replica.landed = true;
-  owner_ = replica.device;
-  value_ = Verdict::go;
 }
 
-void Datum::forfeit(Replica& replica, Notices& notices) {
-  const Lock lock(lock_);
-  hand_over(replica, notices);
-  tidy(notices);
+void Datum::forfeit(Replica& replica) {
+  Change change(*this);
+  hand_over(replica, change);
+  tidy(change);
 }
 
-void Datum::detach(Replica& replica, Notices& notices) {
-  const Lock lock(lock_);
-  Replica** link = &replicas_;
-  while (*link != &replica) link = &(*link)->next;
-  *link = replica.next;
-  hand_over(replica, notices);
-  tidy(notices);
+void Datum::detach(Replica& replica) {
+  Change change(*this);
+  value_.detach(replica);
+  hand_over(replica, change);
+  tidy(change);
 }
 
 Review Datum::review(DeviceId device) noexcept {
-  const Lock lock(lock_);
-  Replica* replica = replica_on(device);
-  return {replica, replica ? standing(*replica) : Standing::stale, mirror_wanted_, released_};
+  const std::lock_guard lock(lock_);
+  Replica* replica = value_.replica_on(device);
+  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_released()};
 }
 
-void Datum::end_review(Notices& notices) {
-  const Lock lock(lock_);
+void Datum::end_review() {
+  Change change(*this);
   --pending_reviews_;
-  tidy(notices);
+  tidy(change);
 }
 
 // Writing
 
-Version Datum::begin_write(Replica* replica, Notices& notices) {
-  const Lock lock(lock_);
-  advance_version(replica, notices);
-  value_ = Verdict::go;
+Version Datum::begin_write(Replica* replica) {
+  Change change(*this);
+  advance_version(replica, Verdict::go, change);
   if (replica) {
-    replica->version = version_;
+    value_.give_to(*replica);
     replica->landed = false;
-    owner_ = replica->device;
   }
-  return version_;
+  return value_.version();
 }
 
-void Datum::end_write(Replica& replica, Version version, Notices& notices) {
-  const Lock lock(lock_);
+void Datum::end_write(Replica& replica, Version version) {
+  Change change(*this);
   if (replica.version != version) return;  // A later writer is chained behind this one.
   replica.landed = true;
-  wake(notices);
-  tidy(notices);
+  wake(change);
+  tidy(change);
 }
 
 // Fetching
 
-Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool hint, Waiter* waiter, Notices& notices) {
-  const Lock lock(lock_);
-  if (hint && writer_open_) return {Verdict::conflict};
-  if (value_ != Verdict::go) return {value_};
-  if (replica.version == version_) return {};
-
-  const Replica* peer = cheapest_peer(links);
-  if (!peer && !mirror_current_) {
+Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool hint, Subscriber* subscriber) {
+  Change change(*this);
+  if (hint && gate_.has_writer()) return {Verdict::conflict};
+  if (!value_.is_present()) return {value_.presence()};
+  if (value_.is_in(&replica)) return {};
+  const Replica* peer = value_.cheapest_source(links);
+  if (!peer && !mirror_.is_current()) {
     // An owner that can be read directly is only waiting for its writer, and need not go through the host.
-    const bool through_host = owner_ >= links.size() || links[owner_] == 0;
-    if (through_host) mirror_wanted_ = true;
-    tidy(notices);
-    return {enlist(waiter, through_host)};
+    const bool through_host = !has_link(links, value_.owner());
+    if (through_host) mirror_.want();
+    tidy(change);
+    return {subscribe(subscriber, through_host)};
   }
-  replica.version = version_;
+  replica.version = value_.version();
   replica.landed = false;
-  if (peer) return {Verdict::go, Source::Kind::peer, peer->device, version_};
-  ++mirror_readers_;
-  return {Verdict::go, Source::Kind::mirror, no_device, version_, mirror_};
+  if (peer) return {Verdict::go, Source::Kind::peer, peer->device, value_.version()};
+  mirror_.begin_upload();
+  return {Verdict::go, Source::Kind::mirror, no_device, value_.version(), mirror_.address()};
 }
 
-Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded,
-                          Notices& notices) {
-  const Lock lock(lock_);
-  if (from == Source::Kind::mirror) --mirror_readers_;
+Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded) {
+  Change change(*this);
+  if (from == Source::Kind::mirror) mirror_.end_upload();
   if (replica.version == version) {
     replica.landed = succeeded;
     if (!succeeded) replica.version = no_version;
   }
-  wake(notices);
-  tidy(notices);
-  return standing(replica);
+  wake(change);
+  tidy(change);
+  return value_.standing(&replica);
 }
 
 Replica* Datum::lendable(DeviceId device, Version version) noexcept {
-  const Lock lock(lock_);
-  Replica* replica = replica_on(device);
-  return replica && version == version_ && replica->version == version_ && replica->landed ? replica
-                                                                                           : nullptr;
+  const std::lock_guard lock(lock_);
+  Replica* replica = value_.replica_on(device);
+  return version == value_.version() && value_.has_landed_in(replica) ? replica : nullptr;
 }
 
 // The mirror
 
 WriteBackStart Datum::begin_write_back(Replica& replica) noexcept {
   using Kind = WriteBackStart::Kind;
-  const Lock lock(lock_);
-  if (standing(replica) != Standing::owner) return {Kind::not_owed};
+  const std::lock_guard lock(lock_);
+  if (value_.standing(&replica) != Standing::owner) return {Kind::not_owed};
   if (!can_write_back()) {
-    mirror_wanted_ = true;
+    mirror_.want();
     return {Kind::later};
   }
-  if (!mirror_ && size_bytes_ > 0) return {Kind::needs_mirror};
-  mirror_wanted_ = false;
-  mirror_filling_ = true;
-  return {Kind::started, version_, mirror_};
+  if (!mirror_.address() && shape_.size_bytes() > 0) return {Kind::needs_mirror};
+  mirror_.begin_fill();
+  return {Kind::started, value_.version(), mirror_.address()};
 }
 
-Standing Datum::end_write_back(Replica& replica, Version version, bool succeeded, Notices& notices) {
-  const Lock lock(lock_);
-  mirror_filling_ = false;
-  if (succeeded && version == version_) {
-    if (owner_ != replica.device) ask_to_review(owner_, notices);  // It took over during the copy.
-    mirror_current_ = true;
-    mirror_wanted_ = false;
-    owner_ = no_device;
+Standing Datum::end_write_back(Replica& replica, Version version, bool succeeded) {
+  Change change(*this);
+  const bool has_value = succeeded && version == value_.version();
+  mirror_.end_fill(has_value);
+  if (has_value) {
+    if (value_.owner() != replica.device) ask_to_review(value_.owner(), change);  // It took over meanwhile.
+    value_.clear_owner();
   }
-  wake(notices);
-  tidy(notices);
-  return standing(replica);
+  wake(change);
+  tidy(change);
+  return value_.standing(&replica);
 }
 
-void Datum::give_up_write_back(const Status& failure, Notices& notices) {
-  const Lock lock(lock_);
-  mirror_wanted_ = false;
-  for (Waiter* waiter = waiters_; waiter; waiter = waiter->next_waiter) {
-    if (waiter->needs_mirror) waiter->mirror_failure = failure;
+void Datum::give_up_write_back(const Status& failure) {
+  Change change(*this);
+  mirror_.stop_wanting();
+  for (Subscriber* each = subscribers_; each; each = each->next_subscriber) {
+    if (each->needs_mirror) each->mirror_failure = failure;
   }
-  wake(notices);
+  wake(change);
 }
 
-Verdict Datum::await_mirror(Waiter* waiter, Notices& notices) {
-  const Lock lock(lock_);
-  if (value_ != Verdict::go || mirror_current_) return value_;
-  mirror_wanted_ = true;
-  tidy(notices);
-  return enlist(waiter, true);
+Verdict Datum::await_mirror(Subscriber* subscriber) {
+  Change change(*this);
+  if (!value_.is_present() || mirror_.is_current()) return value_.presence();
+  mirror_.want();
+  tidy(change);
+  return subscribe(subscriber, true);
 }
 
-Verdict Datum::lock_mirror(Waiter* waiter) noexcept {
-  const Lock lock(lock_);
-  if (!mirror_idle()) return enlist(waiter);
-  mirror_locked_ = true;
+Verdict Datum::lock_mirror(Subscriber* subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  if (!mirror_.is_idle()) return subscribe(subscriber);
+  mirror_.lock();
   return Verdict::go;
 }
 
-void Datum::unlock_mirror(Notices& notices) {
-  const Lock lock(lock_);
-  mirror_locked_ = false;
-  tidy(notices);
+void Datum::unlock_mirror() {
+  Change change(*this);
+  mirror_.unlock();
+  tidy(change);
 }
 
 void* Datum::mirror() noexcept {
-  const Lock lock(lock_);
-  return mirror_;
+  const std::lock_guard lock(lock_);
+  return mirror_.address();
 }
 
 bool Datum::adopt_mirror(void* mirror) noexcept {
-  const Lock lock(lock_);
-  if (mirror_) return false;
-  mirror_ = mirror;
+  const std::lock_guard lock(lock_);
+  if (mirror_.address()) return false;
+  mirror_.adopt(mirror);
   return true;
 }
 
 // Retiring
 
 bool Datum::begin_retire() noexcept {
-  const Lock lock(lock_);
-  if (retired_) return false;
-  retired_ = true;
-  return true;
+  const std::lock_guard lock(lock_);
+  return life_.begin_retiring();
 }
 
 void Datum::cancel_retire() noexcept {
-  const Lock lock(lock_);
-  retired_ = released_;
+  const std::lock_guard lock(lock_);
+  life_.cancel_retiring();
 }
 
-Verdict Datum::release(Waiter& waiter, Notices& notices) {
-  const Lock lock(lock_);
-  if (accessed() || flushes_due_ > 0) return enlist(&waiter);
-  released_ = true;
-  drop_value(Verdict::discarded, notices);
-  tidy(notices);
+Verdict Datum::release(Subscriber& subscriber) {
+  Change change(*this);
+  if (!gate_.is_idle()) return subscribe(&subscriber);
+  life_.release();
+  drop_value(Verdict::discarded, change);
+  tidy(change);
   return Verdict::go;
 }
 
-Verdict Datum::await_free_home(Waiter* waiter) noexcept {
-  const Lock lock(lock_);
-  const bool untouched = home_ == Home::device ? !replica_on(home_device()) : mirror_idle();
-  return released_ && untouched ? Verdict::go : enlist(waiter);
+Verdict Datum::await_free_home(Subscriber* subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  const bool untouched =
+      shape_.home() == Home::device ? !value_.replica_on(shape_.home_device()) : mirror_.is_idle();
+  return life_.is_released() && untouched ? Verdict::go : subscribe(subscriber);
 }
 
 // Snapshots
 
 Version Datum::version() noexcept {
-  const Lock lock(lock_);
-  return version_;
+  const std::lock_guard lock(lock_);
+  return value_.version();
 }
 
 Verdict Datum::admits_flush() noexcept {
-  const Lock lock(lock_);
-  if (retired_) return Verdict::retired;
-  return writer_open_ ? Verdict::go : value_for_newcomer();
+  const std::lock_guard lock(lock_);
+  if (!life_.is_live()) return Verdict::retired;
+  return gate_.has_writer() ? Verdict::go : value_.presence_for_newcomer();
 }
 
 bool Datum::is_current_at(DeviceId device) noexcept {
-  const Lock lock(lock_);
-  if (device == no_device) return mirror_current_;
-  const Replica* replica = replica_on(device);
-  return replica && replica->version == version_;
+  const std::lock_guard lock(lock_);
+  return device == no_device ? mirror_.is_current() : value_.is_in(value_.replica_on(device));
 }
 
 void Datum::audit(std::vector<std::string>& faults) {
-  const Lock lock(lock_);
+  const std::lock_guard lock(lock_);
   const auto expect = [&](bool holds, const char* fault) {
-    if (!holds) faults.push_back("'" + std::string(name()) + "': " + fault);
+    if (!holds) faults.push_back("'" + std::string(shape_.name()) + "': " + fault);
   };
-  const Replica* owner = replica_on(owner_);
-  if (value_ != Verdict::go) {
-    expect(owner_ == no_device && !mirror_current_, "has no value, and yet an owner or a current mirror");
-  } else if (mirror_current_) {
-    expect(owner_ == no_device, "has an owner although its mirror is current");
-    expect(!mirror_filling_, "its mirror is current while it is being filled");
+  const bool has_owner = value_.owner() != no_device;
+  if (!value_.is_present()) {
+    expect(!has_owner && !mirror_.is_current(), "has no value, and yet an owner or a current mirror");
+  } else if (mirror_.is_current()) {
+    expect(!has_owner, "has an owner although its mirror is current");
   } else {
-    expect(owner ? owner->version == version_ : owner_ == no_device && mirror_locked_,
+    expect(has_owner ? value_.is_in(value_.replica_on(value_.owner())) : mirror_.is_locked(),
            "its value is nowhere");
   }
-  expect(!mirror_filling_ || mirror_readers_ == 0, "its mirror is read while it is being filled");
-  expect(!mirror_locked_ || mirror_idle(), "a transfer touches a mirror that the host is writing");
-  expect(!writer_open_ || readers_ == 0, "has a writer and a reader open");
+  expect(!mirror_.is_filling() || !mirror_.is_read(), "its mirror is read while it is being filled");
+  expect(!mirror_.is_locked() || mirror_.is_idle(), "a transfer touches a mirror that the host is writing");
+  expect(!gate_.has_writer() || !gate_.has_readers(), "has a writer and a reader open");
 }
 
 // What follows runs with the lock held.
 
-Replica* Datum::replica_on(DeviceId device) const noexcept {
-  Replica* replica = replicas_;
-  while (replica && replica->device != device) replica = replica->next;
-  return replica;
-}
-
-Standing Datum::standing(const Replica& replica) const noexcept {
-  if (replica.version != version_) return Standing::stale;
-  return owner_ == replica.device ? Standing::owner : Standing::clean;
-}
-
-// An upload of an older value may still be reading the mirror for a task on another device.
 bool Datum::can_write_back() const noexcept {
-  const Replica* owner = replica_on(owner_);
-  return owner && owner->landed && mirror_idle() && !mirror_locked_;
+  return value_.has_landed_in(value_.replica_on(value_.owner())) && mirror_.is_idle() && !mirror_.is_locked();
 }
 
-const Replica* Datum::cheapest_peer(LinkCosts links) const noexcept {
-  const Replica* best = nullptr;
-  for (const Replica* replica = replicas_; replica; replica = replica->next) {
-    if (replica->version != version_ || !replica->landed) continue;
-    if (replica->device >= links.size() || links[replica->device] == 0) continue;
-    if (!best || links[replica->device] < links[best->device]) best = replica;
-  }
-  return best;
-}
-
-Verdict Datum::enlist(Waiter* waiter, bool needs_mirror) noexcept {
-  if (waiter) {
-    waiter->needs_mirror = needs_mirror;
-    waiter->next_waiter = std::exchange(waiters_, waiter);
+Verdict Datum::subscribe(Subscriber* subscriber, bool needs_mirror) noexcept {
+  if (subscriber) {
+    subscriber->needs_mirror = needs_mirror;
+    subscriber->next_subscriber = std::exchange(subscribers_, subscriber);
   }
   return Verdict::wait;
 }
 
-inline void Datum::wake(Notices& notices) noexcept {
-  if (waiters_) [[unlikely]] {
-    wake_all(notices);
+inline void Datum::wake(Change& change) noexcept {
+  if (subscribers_) [[unlikely]] {
+    wake_all(change);
   }
 }
 
 // Moving them one by one reverses them, so they are woken in the order that they came.
-SLUICE_RARE void Datum::wake_all(Notices& notices) noexcept {
-  while (Waiter* waiter = waiters_) {
-    waiters_ = std::exchange(waiter->next_waiter, notices->woken);
-    notices->woken = waiter;
+SLUICE_RARE void Datum::wake_all(Change& change) noexcept {
+  News& news = change.news();
+  while (Subscriber* subscriber = subscribers_) {
+    subscribers_ = std::exchange(subscriber->next_subscriber, news.woken);
+    news.woken = subscriber;
   }
 }
 
-SLUICE_RARE void Datum::ask_to_review(DeviceId device, Notices& notices) {
-  notices->reviewers.push_back(device);
+SLUICE_RARE void Datum::ask_to_review(DeviceId device, Change& change) {
+  change.news().reviewers.push_back(device);
   ++pending_reviews_;
 }
 
-void Datum::advance_version(const Replica* writer, Notices& notices) {
-  for (const Replica* replica = replicas_; replica; replica = replica->next) {
-    if (replica != writer && (replica->version == version_ || released_)) {
-      ask_to_review(replica->device, notices);
+void Datum::advance_version(const Replica* writer, Verdict presence, Change& change) {
+  for (const Replica* replica = value_.first_replica(); replica; replica = replica->next) {
+    if (replica != writer && (value_.is_in(replica) || life_.is_released())) {
+      ask_to_review(replica->device, change);
     }
   }
-  ++version_;
-  discard_pending_ = false;
-  owner_ = no_device;
-  mirror_current_ = false;
-  mirror_wanted_ = false;
-  wake(notices);
+  value_.advance(presence);
+  mirror_.outdate();
+  wake(change);
 }
 
-SLUICE_RARE void Datum::drop_value(Verdict reason, Notices& notices) {
-  advance_version(nullptr, notices);
-  value_ = reason;
+SLUICE_RARE void Datum::drop_value(Verdict reason, Change& change) {
+  advance_version(nullptr, reason, change);
 }
 
-void Datum::hand_over(Replica& replica, Notices& notices) {
+void Datum::hand_over(Replica& replica, Change& change) {
   replica.version = no_version;
-  wake(notices);
-  if (owner_ != replica.device) return;
-  for (const Replica* heir = replicas_; heir; heir = heir->next) {
-    if (heir->version != version_ || !heir->landed) continue;
-    owner_ = heir->device;
-    return ask_to_review(owner_, notices);
+  wake(change);
+  if (value_.owner() != replica.device) return;
+  if (Replica* heir = value_.any_landed()) {
+    value_.give_to(*heir);
+    return ask_to_review(heir->device, change);
   }
-  drop_value(Verdict::lost, notices);
-  notices->value_lost = true;
+  drop_value(Verdict::lost, change);
+  change.news().value_lost = true;
   ++pending_reviews_;
-}
-
-inline bool Datum::needs_tidying() const noexcept {
-  return users_ == 0 || value_ != Verdict::go || discard_pending_ || mirror_wanted_;
 }
 
 // Does whatever the last transition has made possible.
-inline void Datum::tidy(Notices& notices) {
-  if (needs_tidying()) [[unlikely]] {
-    tidy_unusual(notices);
+inline void Datum::tidy(Change& change) {
+  if (users_ == 0 || value_.presence_for_newcomer() != Verdict::go || mirror_.is_wanted()) [[unlikely]] {
+    tidy_unusual(change);
   }
 }
 
-SLUICE_RARE void Datum::tidy_unusual(Notices& notices) {
-  if (mirror_wanted_ && can_write_back()) ask_to_review(owner_, notices);
-  if (accessed() || flushes_due_ > 0) return;
+SLUICE_RARE void Datum::tidy_unusual(Change& change) {
+  if (mirror_.is_wanted() && can_write_back()) ask_to_review(value_.owner(), change);
+  if (!gate_.is_idle()) return;
   const bool abandoned = users_ == 0;
-  if (abandoned && !released_) {
-    retired_ = released_ = true;
-    discard_pending_ = true;
+  if (abandoned && !life_.is_released()) {
+    life_.release();
+    value_.doom();
   }
-  if (discard_pending_) drop_value(Verdict::discarded, notices);
-  if (value_ != Verdict::go && owns_mirror() && mirror_ && mirror_idle()) {
-    notices->dead_mirror = std::exchange(mirror_, nullptr);
-    notices->dead_mirror_bytes = size_bytes_;
+  if (value_.is_doomed()) drop_value(Verdict::discarded, change);
+  if (!value_.is_present() && shape_.owns_mirror() && mirror_.address() && mirror_.is_idle()) {
+    change.news().dead_mirror = mirror_.give_up();
+    change.news().dead_mirror_bytes = shape_.size_bytes();
   }
-  if (abandoned && !replicas_ && pending_reviews_ == 0) {
-    ensure(!waiters_, "nobody waits for a datum that nobody holds");
-    notices->unreferenced = true;
+  if (abandoned && !value_.first_replica() && pending_reviews_ == 0) {
+    ensure(!subscribers_, "nobody waits for a datum that nobody holds");
+    change.news().unreferenced = true;
   }
 }
 

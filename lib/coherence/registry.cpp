@@ -22,7 +22,8 @@ std::size_t width_class(const Region& region) noexcept {
 }  // namespace
 
 Region Region::of(const Datum& datum) noexcept {
-  return {reinterpret_cast<std::uintptr_t>(datum.home_memory()), datum.layout(), datum.home_device()};
+  return {reinterpret_cast<std::uintptr_t>(datum.home_memory()), datum.shape().layout(),
+          datum.shape().home_device()};
 }
 
 bool overlap(const Region& a, const Region& b) noexcept {
@@ -39,24 +40,28 @@ bool overlap(const Region& a, const Region& b) noexcept {
 }
 
 std::string describe(const Datum& datum) {
-  if (datum.name().empty()) return fmt::format("an unnamed datum of {} bytes", datum.size_bytes());
-  return fmt::format("'{}'", datum.name());
+  if (datum.shape().name().empty())
+    return fmt::format("an unnamed datum of {} bytes", datum.shape().size_bytes());
+  return fmt::format("'{}'", datum.shape().name());
 }
 
-Datum& Registry::create(Core& core, Home home, void* host, std::size_t size_bytes,
-                        std::unique_ptr<const Datum::Details> details) {
+Datum& Registry::create(Publisher& publisher, Shape shape, void* host) {
   const std::lock_guard lock(mutex_);
-  Datum& datum = storage_.make(core, home, host, size_bytes, std::move(details));
-  if (home == Home::none || size_bytes == 0) return datum;
+  Datum& datum = storage_.make(publisher, std::move(shape), host);
+  if (datum.shape().home() != Home::none && datum.shape().size_bytes() > 0) list_home(datum);
+  publisher.lifetime().retain();
+  return datum;
+}
+
+void Registry::list_home(Datum& datum) {
   const Region region = Region::of(datum);
   if (const Datum* other = find_overlap(region)) {
     const std::string message =
         fmt::format("the memory of {} overlaps that of {}", describe(datum), describe(*other));
     storage_.destroy(datum);
-    throw Error(Code::invalid_argument, message, {.datum = std::string(other->name())});
+    throw Error(Code::invalid_argument, message, {.datum = std::string(other->shape().name())});
   }
   homes_[width_class(region)].insert(datum);
-  return datum;
 }
 
 void Registry::destroy(Datum& datum) noexcept {

@@ -34,9 +34,8 @@ std::string describe(const Datum& datum);
 // Owns a context's data, and keeps two of them from sharing a home. Thread-safe.
 class Registry {
  public:
-  // Throws Error if the home overlaps another.
-  Datum& create(Core& core, Home home, void* host, std::size_t size_bytes,
-                std::unique_ptr<const Datum::Details> details);
+  // Throws Error if the home overlaps another. The datum holds a reference to the publisher's lifetime.
+  Datum& create(Publisher& publisher, Shape shape, void* host);
   void destroy(Datum& datum) noexcept;
 
   // The description of a datum that still uses part of `region`.
@@ -50,6 +49,7 @@ class Registry {
   };
   using Homes = Multiset<Datum, ByHomeAddress, Lower>;
 
+  void list_home(Datum& datum);
   const Datum* find_overlap(const Region& region);
 
   std::mutex mutex_;

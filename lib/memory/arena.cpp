@@ -29,10 +29,10 @@ Extent* Arena::best_fit(std::size_t size_bytes) {
   return found == holes_.end() ? nullptr : &*found;
 }
 
-Window Arena::claim(Window window, std::size_t needed_bytes) {
+Window Arena::earmark(Window window, std::size_t needed_bytes) {
   for_each(window, [&](Extent& extent) {
-    ensure(!extent.claimed, "no byte is promised twice");
-    extent.claimed = true;
+    ensure(!extent.earmarked, "no byte is earmarked twice");
+    extent.earmarked = true;
     if (extent.is_hole) holes_.erase(holes_.iterator_to(static_cast<Hole&>(extent)));
   });
   if (Extent& first = *window.first; first.is_hole && window.skipped_bytes > 0) {
@@ -52,15 +52,15 @@ Window Arena::claim(Window window, std::size_t needed_bytes) {
   return window;
 }
 
-void Arena::unclaim(Window window) {
+SLUICE_RARE void Arena::unmark(Window window) {
   for_each(window, [&](Extent& extent) {
-    extent.claimed = false;
+    extent.earmarked = false;
     if (extent.is_hole) offer(static_cast<Hole&>(extent));
   });
 }
 
-void Arena::vacate(Extent& occupant) {
-  ensure(!occupant.claimed, "a claim is given up before its copies are dropped");
+SLUICE_RARE void Arena::vacate(Extent& occupant) {
+  ensure(!occupant.earmarked, "a reservation is cancelled before its copies are dropped");
   const auto after = std::next(Extents::s_iterator_to(occupant));
   remove(occupant);
   offer(insert_hole(after, occupant.offset, occupant.size_bytes));
@@ -76,7 +76,7 @@ Arena::Hole& Arena::insert_hole(Extents::iterator before, std::size_t offset, st
   return hole;
 }
 
-void Arena::offer(Hole& hole) {
+SLUICE_RARE void Arena::offer(Hole& hole) {
   const auto position = Extents::s_iterator_to(hole);
   if (position != extents_.begin()) absorb(hole, *std::prev(position));
   if (std::next(position) != extents_.end()) absorb(hole, *std::next(position));
@@ -84,7 +84,7 @@ void Arena::offer(Hole& hole) {
 }
 
 void Arena::absorb(Hole& hole, Extent& neighbour) {
-  if (!neighbour.is_hole || neighbour.claimed) return;
+  if (!neighbour.is_hole || neighbour.earmarked) return;
   hole.offset = std::min(hole.offset, neighbour.offset);
   hole.size_bytes += neighbour.size_bytes;
   free_bytes_ += neighbour.size_bytes;
@@ -98,7 +98,7 @@ void Arena::remove(Extent& extent) {
     return;
   }
   auto& hole = static_cast<Hole&>(extent);
-  if (!hole.claimed) holes_.erase(holes_.iterator_to(hole));
+  if (!hole.earmarked) holes_.erase(holes_.iterator_to(hole));
   free_bytes_ -= hole.size_bytes;
   spare_holes_.destroy(hole);
 }
@@ -109,7 +109,7 @@ void Arena::audit(std::vector<std::string>& faults) const {
   std::size_t offered = 0;
   bool after_offered = false;
   for (const Extent& extent : extents_) {
-    const bool is_offered = extent.is_hole && !extent.claimed;
+    const bool is_offered = extent.is_hole && !extent.earmarked;
     if (extent.offset != offset || extent.size_bytes == 0) {
       faults.emplace_back("the extents do not tile the arena");
     }

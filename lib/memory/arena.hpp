@@ -21,7 +21,7 @@ struct Extent : ListHook<ByAddress> {
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
   bool is_hole = false;
-  bool claimed = false;  // Promised to one request. A claimed hole is neither offered nor merged.
+  bool earmarked = false;  // Set aside for one request. An earmarked hole is neither offered nor merged.
 };
 
 // Adjacent extents, from `first` to `last` inclusive.
@@ -57,16 +57,16 @@ class Arena {
   [[nodiscard]] std::size_t longest_free_run() const;
   [[nodiscard]] Extents& extents() noexcept { return extents_; }
 
-  // The smallest unclaimed hole that is large enough, or null.
+  // The smallest unmarked hole that is large enough, or null.
   Extent* best_fit(std::size_t size_bytes);
   Extent* largest_hole() { return holes_.empty() ? nullptr : &*holes_.rbegin(); }
 
-  // Claims a window, less the parts of holes at its ends that are skipped, or that `needed_bytes` does not
+  // Earmarks a window, less the parts of holes at its ends that are skipped, or that `needed_bytes` does not
   // reach.
-  Window claim(Window window, std::size_t needed_bytes);
-  void unclaim(Window window);
+  Window earmark(Window window, std::size_t needed_bytes);
+  void unmark(Window window);
 
-  // Turns an unclaimed occupant into a hole.
+  // Turns an unmarked occupant into a hole.
   void vacate(Extent& occupant);
 
   // Calls `visit` for each extent. It may remove the one that it is given.
@@ -80,8 +80,8 @@ class Arena {
     }
   }
 
-  // Empties a claimed window, passing each old occupant to `evict`. Then `fill` gets a function that places
-  // new occupants one after another, and what they leave is a hole.
+  // Empties an earmarked window, passing each old occupant to `evict`. Then `fill` gets a function that
+  // places new occupants one after another, and what they leave is a hole.
   template <class Evict, class Fill>
   void refill(Window window, Evict evict, Fill fill) {
     std::size_t offset = window.begin();
@@ -125,7 +125,7 @@ class Arena {
 
   Recycler<Hole> spare_holes_;
   Extents extents_;
-  Multiset<Hole, BySize, Smaller> holes_;  // The unclaimed ones.
+  Multiset<Hole, BySize, Smaller> holes_;  // The unmarked ones.
   std::size_t capacity_bytes_ = 0;
   std::size_t free_bytes_ = 0;
   std::size_t occupants_ = 0;

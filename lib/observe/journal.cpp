@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "support/paths.hpp"
+
 namespace sluice::detail {
 
 std::vector<Instant> History::estimate_starts() const {
@@ -44,7 +46,7 @@ void Journal::add_datum(const void* datum, History::Datum description) {
   history_.data.push_back(std::move(description));
 }
 
-SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
+SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
   const std::lock_guard lock(mutex_);
   if (!take_room()) return no_span;
   Span& task = history_.spans.emplace_back(Span{.place = place, .name = std::move(name)});
@@ -55,7 +57,7 @@ SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& 
   return history_.spans.size() - 1;
 }
 
-void Journal::grant(SpanId task, std::vector<SpanId> after) {
+SLUICE_RARE void Journal::grant(SpanId task, std::vector<SpanId> after) {
   if (task == no_span) return;
   std::erase(after, no_span);
   const std::lock_guard lock(mutex_);
@@ -63,24 +65,24 @@ void Journal::grant(SpanId task, std::vector<SpanId> after) {
   history_.spans[task].after = std::move(after);
 }
 
-void Journal::release(SpanId task, Stream stream) {
+SLUICE_RARE void Journal::release(SpanId task, Stream stream) {
   const std::lock_guard lock(mutex_);
   if (task != no_span) history_.spans[task].stream = stream;
 }
 
-SpanId Journal::begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes) {
+SLUICE_RARE SpanId Journal::begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes) {
   const std::lock_guard lock(mutex_);
   if (!take_room()) return no_span;
   history_.spans.push_back({kind, place, std::move(name), size_bytes, now()});
   return history_.spans.size() - 1;
 }
 
-void Journal::end(SpanId span) {
+SLUICE_RARE void Journal::end(SpanId span) {
   const std::lock_guard lock(mutex_);
   if (span != no_span) history_.spans[span].ended = now();
 }
 
-void Journal::sample(Place device, const History::Levels& levels) {
+SLUICE_RARE void Journal::sample(Place device, const History::Levels& levels) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(levels_[device.index()], levels) != levels && take_room()) {
     history_.samples.push_back({device, now(), levels});

@@ -2,7 +2,7 @@
 # A folder of the core includes only itself and those before it. The others see the public headers and little more.
 cmake_minimum_required(VERSION 3.22)
 set(seen sluice)
-foreach(folder support backend observe dispatch memory coherence manager capi)
+foreach(folder support backend observe dispatch memory coherence cache transfer request place api capi)
   list(APPEND seen ${folder})
   set(may_include_${folder} ${seen})
 endforeach()

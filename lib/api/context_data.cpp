@@ -1,0 +1,129 @@
+// Making data, handling them, and pinning the memory that they live in.
+#include <fmt/format.h>
+
+#include "api/lookup.hpp"
+#include "sluice/context.hpp"
+
+namespace sluice {
+namespace {
+
+using detail::Core;
+using detail::Datum;
+using detail::Home;
+using detail::Internals;
+using detail::Shape;
+
+Error bad_datum(std::string_view name, std::string_view problem) {
+  const std::string subject = name.empty() ? "a datum" : fmt::format("'{}'", name);
+  return {Code::invalid_argument, fmt::format("{} {}", subject, problem), {.datum = std::string(name)}};
+}
+
+// A tile with no gaps is contiguous.
+Pitched checked(Pitched layout, std::string_view name) {
+  if (layout.rows == 0 || layout.row_bytes == 0) return {0, 1, 0};
+  if (layout.rows == 1) layout.pitch_bytes = layout.row_bytes;
+  if (layout.pitch_bytes < layout.row_bytes) {
+    throw bad_datum(name, fmt::format("has rows of {} bytes that are only {} apart", layout.row_bytes,
+                                      layout.pitch_bytes));
+  }
+  if (layout.pitch_bytes > Shape::largest_bytes / layout.rows) {
+    throw bad_datum(name, "is larger than any memory");
+  }
+  const std::size_t size_bytes = layout.row_bytes * layout.rows;
+  return layout.pitch_bytes == layout.row_bytes ? Pitched{size_bytes, 1, size_bytes} : layout;
+}
+
+Data create(Core& core, Home home, const void* memory, Pitched layout, std::string_view name,
+            detail::DeviceId device = detail::no_device) {
+  layout = checked(layout, name);
+  if (home != Home::none && !memory && layout.row_bytes > 0) throw bad_datum(name, "is at a null pointer");
+  void* address = const_cast<void*>(memory);  // Home::read_only_host keeps the promise.
+  std::unique_ptr<const Shape::Details> details;
+  if (!name.empty() || layout.rows > 1 || home == Home::device) {
+    details =
+        std::make_unique<const Shape::Details>(Shape::Details{std::string(name), layout, device, address});
+  }
+  Datum& datum =
+      core.registry().create(core.publisher(), {home, layout.row_bytes * layout.rows, std::move(details)},
+                             home == Home::device ? nullptr : address);
+  if (detail::Journal* journal = core.journal()) {
+    journal->add_datum(&datum, {std::string(name), datum.shape().size_bytes(), home == Home::none});
+  }
+  return Internals::handle(datum);
+}
+
+}  // namespace
+
+Data::Data(const Data& other) noexcept : datum_(other.datum_) {
+  if (datum_) datum_->add_user();
+}
+
+Data::~Data() {
+  if (!datum_) return;
+  const detail::Lifetime::Reference lifetime(datum_->publisher().lifetime());
+  const detail::Scope scope;
+  datum_->drop_user();
+}
+
+std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().name() : std::string_view{}; }
+std::size_t Data::size_bytes() const noexcept { return datum_ ? datum_->shape().size_bytes() : 0; }
+std::uint64_t Data::version() const noexcept { return datum_ ? datum_->version() : 0; }
+
+Data Context::wrap(void* host, std::size_t size_bytes, std::string_view name) {
+  return create(*core_, Home::host, host, {size_bytes, 1}, name);
+}
+
+Data Context::wrap(void* host, const Pitched& layout, std::string_view name) {
+  return create(*core_, Home::host, host, layout, name);
+}
+
+Data Context::wrap(const void* host, std::size_t size_bytes, std::string_view name) {
+  return create(*core_, Home::read_only_host, host, {size_bytes, 1}, name);
+}
+
+Data Context::wrap(const void* host, const Pitched& layout, std::string_view name) {
+  return create(*core_, Home::read_only_host, host, layout, name);
+}
+
+Data Context::temporary(std::size_t size_bytes, std::string_view name) {
+  return create(*core_, Home::none, nullptr, {size_bytes, 1}, name);
+}
+
+Data Context::wrap_device(Place device, void* memory, std::size_t size_bytes, std::string_view name) {
+  detail::Device& home = *detail::find_device(*core_, device).value();
+  Data data = create(*core_, Home::device, memory, {size_bytes, 1}, name, home.id());
+  const detail::Manager::Visit visit(home);
+  home.health().check();
+  home.adopt_home(*Internals::datum(data));
+  return data;
+}
+
+Status Context::discard(const Data& data) {
+  Result<Datum*> datum = detail::find_datum(*core_, Internals::datum(data));
+  if (!datum) return datum.status();
+  const detail::Scope scope;
+  const detail::Verdict verdict = (*datum)->discard();
+  return verdict == detail::Verdict::go ? Status{} : detail::refusal({}, **datum, verdict);
+}
+
+Status Context::pin(const void* host, std::size_t size_bytes) {
+  if (!host || size_bytes == 0 || size_bytes > Shape::largest_bytes) {
+    return Error(Code::invalid_argument, "the region to pin is null, empty or larger than any memory");
+  }
+  return core_->host_memory().pin_region(host, size_bytes);
+}
+
+Status Context::unpin(const void* host) {
+  const std::optional<std::size_t> size_bytes = core_->host_memory().region_bytes(host);
+  if (!size_bytes) {
+    return Error(Code::invalid_argument, "no region that pin() accepted starts at this address");
+  }
+  const detail::Region region{reinterpret_cast<std::uintptr_t>(host), {*size_bytes, 1, *size_bytes}};
+  if (const std::optional<std::string> occupant = core_->registry().occupant(region)) {
+    return Error(Code::busy, fmt::format("the region cannot be unpinned before {} is retired", *occupant));
+  }
+  core_->host_memory().unpin(host);
+  return {};
+}
+
+}  // namespace sluice

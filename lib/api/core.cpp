@@ -1,0 +1,105 @@
+#include "api/core.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "backend/link_test.hpp"
+
+namespace sluice::detail {
+
+// The links are tested before the pool takes the memory that the test needs.
+Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
+  const std::lock_guard lock(adding_mutex_);
+  if (device_count() >= no_device) {
+    throw Error(Code::invalid_argument, "a context has at most 65,535 devices");
+  }
+  const auto id = static_cast<DeviceId>(device_count());
+  std::vector<std::pair<Result<unsigned>, Result<unsigned>>> links;
+  for_each_device([&](Device& other) {
+    Result<unsigned> inward = open_link(*other.backend(), *backend);
+    links.emplace_back(std::move(inward), open_link(*backend, *other.backend()));
+  });
+
+  Device& added = **devices_.push_back(std::make_unique<Device>(*this, id, std::move(backend), options));
+  for (DeviceId other = 0; other < id; ++other)
+    added.links().set(other, device(other).port(), links[other].first);
+  publisher().add_device(added.inbox());
+  host_memory().add_backend(*added.backend());
+  if (journal()) journal()->add_device(added.name(), *added.backend());
+  ++device_count_;
+  for (DeviceId other = 0; other < id; ++other) {
+    const Manager::Visit visit(device(other));
+    device(other).links().set(id, added.port(), links[other].second);
+  }
+  if (Commons::options().progress == Progress::thread) threads_.emplace_back(added);
+  return added.place();
+}
+
+bool Core::needs_polling() {
+  bool any = false;
+  for_each_device([&](Device& device) { any |= device.needs_polling(); });
+  return any;
+}
+
+bool Core::poll(Patience* patience) {
+  bool moved = false;
+  for_each_device([&](Device& device) { moved |= device.needs_polling() && device.poll(); });
+  if (moved && patience) patience->reset();
+  if (!moved) {
+    // Only one device may keep this thread waiting, or the others' news would be late by the sum.
+    std::chrono::microseconds wait = patience ? patience->next() : std::chrono::microseconds{};
+    for_each_device([&](Device& device) {
+      if (device.needs_polling()) device.backend()->idle(std::exchange(wait, {}));
+    });
+  }
+  return needs_polling();
+}
+
+bool Core::block_until(Callback<bool()> ready, Deadline deadline) {
+  const bool polls = options().progress == Progress::poll || is_closing();
+  for (Patience patience; !ready();) {
+    if (deadline && Clock::now() >= *deadline) return false;
+    if (polls && poll(&patience)) continue;
+    signal().sleep_unless([&] { return ready() || (polls && needs_polling()); }, deadline);
+  }
+  return true;
+}
+
+// A callback at one place can start a request at another behind the count's back, so it is taken twice.
+bool Core::is_idle() {
+  const auto count = [&] {
+    RequestPool::Census total = host_.requests().census();
+    for_each_device([&](Device& device) {
+      const RequestPool::Census one = device.requests().census();
+      total.issued += one.issued;
+      total.outstanding += one.outstanding;
+    });
+    return total;
+  };
+  const RequestPool::Census first = count();
+  return first.outstanding == 0 && count().issued == first.issued;
+}
+
+// A request can be granted, or a flush can start a write-back, at any point until the last has ended. So the
+// places are asked again until then.
+void Core::shut_down() {
+  constexpr std::chrono::milliseconds between_rounds{1};
+  const Scope::Suspension suspension(static_cast<Lifetime*>(this));
+  begin_closing();
+  threads_.clear();
+  do {
+    for_each_device([](Device& device) { device.shut_down(); });
+    host_.shut_down();
+  } while (!block_until([&] { return is_idle(); }, Clock::now() + between_rounds));
+
+  for_each_device([&](Device& device) {
+    while (!block_until([&] { return device.try_close(); }, Clock::now() + between_rounds)) {
+    }
+  });
+  for (Backoff backoff; is_announcing();) backoff.pause();
+  host_memory().forget_backends();
+  for_each_device([](Device& device) { device.free_memory(); });
+  for_each_device([](Device& device) { device.destroy_backend(); });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,62 @@
+#include "sluice/grant.hpp"
+
+#include <fmt/format.h>
+
+#include <exception>
+
+#include "request/venue.hpp"
+
+namespace sluice {
+namespace {
+
+using detail::end_grant;
+using detail::Ending;
+using detail::Request;
+
+bool is_inert(const Request* request) noexcept { return !request || request->handoff.is_orphaned(); }
+
+}  // namespace
+
+void* Grant::address(std::size_t flow) const noexcept {
+  const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
+  return state ? state->address : nullptr;
+}
+
+std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
+  const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
+  if (!state) return 0;
+  const Pitched layout = state->datum->shape().layout();
+  return request_->venue.place().is_host() ? layout.pitch_bytes : layout.row_bytes;
+}
+
+void Grant::order(Stream stream) {
+  if (is_inert(request_)) return;
+  Backend* backend = request_->venue.backend();
+  bool& may_have_work = request_->granted.may_have_work;
+  if (backend && !may_have_work) may_have_work = !backend->is_capturing(stream);
+  detail::order_stream(*request_, stream);
+}
+
+SLUICE_HOT_ENTRY void Grant::release(Stream stream, Done done) {
+  end_grant(std::exchange(request_, nullptr), Ending::on_stream, stream, done);
+}
+
+SLUICE_HOT_ENTRY void Grant::release_now(Done done) {
+  end_grant(std::exchange(request_, nullptr), Ending::now, {}, done);
+}
+
+void Grant::fail(std::string_view reason, Done done) {
+  if (!is_inert(request_)) request_->granted.failure_is_known = true;
+  const std::string failure = reason.empty() ? "failed" : fmt::format("failed: {}", reason);
+  end_grant(std::exchange(request_, nullptr), Ending::failed, {}, done, failure);
+}
+
+void Grant::drop() noexcept {
+  const bool releases = request_->venue.place().is_host() &&
+                        std::uncaught_exceptions() <= request_->granted.exceptions_at_grant;
+  Done none;
+  end_grant(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, none,
+            "failed: its grant was dropped without being released");
+}
+
+}  // namespace sluice

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/reserver.hpp"
+
+namespace sluice::detail {
+
+// What stays in one pool, and where. It deals in offsets and sizes, and knows no requests or back ends. Each
+// part uses only those above it.
+struct Cache {
+  Cache(DeviceId device, std::span<const Tenant> tenants, Counters& counters, Agenda& agenda)
+      : ledger(arena, agenda),
+        residency(device, arena, ledger, agenda),
+        policy(residency),
+        tenancy(tenants, arena, ledger, residency),
+        reserver(arena, ledger, residency, tenancy, counters, agenda) {}
+
+  // Appends what is wrong with its books, and with the data that it has copies of.
+  void audit(std::string_view device_name, std::vector<std::string>& faults);
+
+  Arena arena;
+  Ledger ledger;
+  Residency residency;
+  Policy policy;
+  Tenancy tenancy;
+  Reserver reserver;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,44 @@
+#include "cache/ledger.hpp"
+
+#include <algorithm>
+
+namespace sluice::detail {
+
+void Ledger::open(Reservation& reservation) {
+  reservation.stands = true;
+  standing_.push_back(&reservation);
+}
+
+void Ledger::close(Reservation& reservation) {
+  reservation.windows.clear();
+  reservation.stands = false;
+  standing_.erase(std::ranges::find(standing_, &reservation));
+}
+
+SLUICE_RARE void Ledger::cancel(Reservation& reservation) {
+  for (Need& need : reservation.needs) {
+    if (need.keeps_copy()) --need.copy->kept;
+    need.window = Need::no_window;
+  }
+  for (const Window& window : reservation.windows) arena_.unmark(window);
+  close(reservation);
+}
+
+void Ledger::cancel_all() {
+  while (!standing_.empty()) cancel(*standing_.back());
+}
+
+SLUICE_RARE void Ledger::break_over(const Copy& copy) {
+  cancel(**std::ranges::find_if(standing_, [&](const Reservation* each) { return each->covers(copy); }));
+  agenda_.note(Agenda::Item::room_changed);
+}
+
+SLUICE_RARE void Ledger::forget(const Copy& copy) {
+  for (Reservation* reservation : standing_) {
+    for (Need& need : reservation->needs) {
+      if (need.copy == &copy) need.copy = nullptr;
+    }
+  }
+}
+
+}  // namespace sluice::detail

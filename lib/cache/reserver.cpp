@@ -1,0 +1,167 @@
+#include "cache/reserver.hpp"
+
+#include <algorithm>
+
+#include "support/check.hpp"
+
+namespace sluice::detail {
+
+Copy* Reserver::equal_victim(std::size_t room_bytes, Moment now) {
+  if (arena_.best_fit(room_bytes)) return nullptr;
+  Copy* victim = Victims(residency_, now).next();
+  return victim && victim->is_reclaimable() && victim->size_bytes == room_bytes ? victim : nullptr;
+}
+
+void Reserver::replace(Copy& victim, Datum& datum) {
+  count_eviction(victim);
+  residency_.reassign(victim, datum);
+}
+
+Reserver::Census Reserver::look_up(Reservation& reservation) {
+  Census census;
+  for (Need& need : reservation.needs) {
+    const Sighting found = need.datum->find(residency_.device());
+    need.copy = static_cast<Copy*>(found.replica);
+    need.is_current = found.is_current;
+    if (!need.copy || need.copy->anchors == 0) census.new_bytes += need.room_bytes;
+    if (!need.copy && need.room_bytes > 0) census.all_resident = false;
+  }
+  return census;
+}
+
+SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms) {
+  if (!tenancy_.is_shared()) return reserve_within(reservation, terms, {.spares_shares = false});
+  const bool last_try = terms.is_first && !terms.spares_within;
+  return std::ranges::any_of(tenancy_.hunts(reservation, last_try), [&](const Tenancy::Hunt& hunt) {
+    return reserve_within(reservation, terms, hunt);
+  });
+}
+
+// Windows are chosen greedily, so one can spoil the next. The last layout cannot fail that way: with nothing
+// held or earmarked, the whole arena is one window.
+bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt) {
+  Reach reach{
+      .stuck = terms.through_stuck, .beyond = terms.spares_within.value_or(0), .territory = hunt.territory};
+  const auto succeeds = [&](Layout layout) {
+    if (!lay_out(reservation, layout, reach, terms.now)) return false;
+    if (hunt.spares_shares && !tenancy_.spares_shares(reservation)) ledger_.cancel(reservation);
+    return reservation.stands;
+  };
+  for (const bool in_use : {false, true}) {
+    reach.in_use = in_use;
+    if (succeeds(Layout::window_each)) return true;
+    if (missing_.size() > 1 && succeeds(Layout::one_window)) return true;
+    if (terms.spares_within) return false;
+  }
+  return terms.is_first && succeeds(Layout::one_window_moving_residents);
+}
+
+SLUICE_HOT_ENTRY bool Reserver::lay_out(Reservation& reservation, Layout layout, const Reach& reach,
+                                        Moment now) {
+  ledger_.open(reservation);
+  missing_.clear();
+  std::size_t missing_bytes = 0;
+  for (Need& need : reservation.needs) {
+    if (need.room_bytes == 0) continue;
+    if (need.copy && (layout != Layout::one_window_moving_residents || need.copy->holds > 0)) {
+      ++need.copy->kept;
+    } else {
+      need.window = 0;
+      missing_.push_back(&need);
+      missing_bytes += need.room_bytes;
+    }
+  }
+  bool placed = true;
+  if (layout == Layout::window_each) {
+    const auto larger = [](const Need* a, const Need* b) {
+      return a->room_bytes != b->room_bytes ? a->room_bytes > b->room_bytes : a < b;
+    };
+    if (missing_.size() > 1) std::ranges::sort(missing_, larger);
+    placed = std::ranges::all_of(
+        missing_, [&](Need* need) { return place(reservation, need->room_bytes, reach, now, need->window); });
+  } else if (missing_bytes > 0) {
+    placed = place(reservation, missing_bytes, reach, now, missing_.front()->window);
+  }
+  if (!placed) {
+    ledger_.cancel(reservation);
+  } else if (layout == Layout::one_window_moving_residents) {
+    for (Need* need : missing_) {
+      if (!need->copy || reservation.covers(*need->copy)) continue;
+      need->window = Need::no_window;
+      ++need->copy->kept;
+    }
+  }
+  return placed;
+}
+
+// What is left over in a window that is already earmarked costs nothing.
+bool Reserver::place(Reservation& reservation, std::size_t size_bytes, const Reach& reach, Moment now,
+                     std::uint32_t& window) {
+  auto& windows = reservation.windows;
+  for (window = 0; window < windows.size(); ++window) {
+    const std::size_t end = windows[window].begin() + windows[window].used_bytes + size_bytes;
+    if (end > std::min(windows[window].last->end(), reach.territory.range.end)) continue;
+    windows[window].used_bytes += size_bytes;
+    return true;
+  }
+  const auto found = cheapest_window(arena_, residency_, size_bytes, reach, now);
+  if (!found) return false;
+  windows.push_back({arena_.earmark(*found, size_bytes), size_bytes});
+  return true;
+}
+
+void Reserver::refresh(Reservation& reservation) {
+  for (Need& need : reservation.needs) {
+    const Sighting found = need.datum->find(residency_.device());
+    auto* resident = static_cast<Copy*>(found.replica);
+    if (need.room_bytes > 0 && resident && !need.copy) {
+      need.window = Need::no_window;
+      ++resident->kept;
+    }
+    need.copy = resident;
+    need.is_current = found.is_current;
+  }
+}
+
+SLUICE_HOT_ENTRY bool Reserver::commit(Reservation& reservation) {
+  const std::uint64_t evictions_before = counters_.evictions;
+  for (const Need& need : reservation.needs) {
+    if (need.keeps_copy()) --need.copy->kept;
+  }
+  const auto& windows = reservation.windows;
+  for (std::uint32_t index = 0; index < windows.size(); ++index) {
+    if (std::ranges::find(reservation.needs, index, &Need::window) == reservation.needs.end()) {
+      arena_.unmark(windows[index]);
+      continue;
+    }
+    const auto fill = [&](auto put) {
+      for (Need& need : reservation.needs) {
+        if (need.window != index) continue;
+        need.copy = &residency_.create(*need.datum, need.room_bytes, reservation.tenant);
+        put(*need.copy);
+      }
+    };
+    arena_.refill(windows[index], [&](Extent& old) { evict(reservation, static_cast<Copy&>(old)); }, fill);
+  }
+  ledger_.close(reservation);
+  return counters_.evictions > evictions_before;
+}
+
+void Reserver::evict(Reservation& reservation, Copy& victim) {
+  ensure(victim.is_reclaimable(), "only clean copies are evicted");
+  for (Need& need : reservation.needs) {
+    if (need.copy != &victim) continue;
+    need.copy = nullptr;
+    need.is_current = false;
+  }
+  count_eviction(victim);
+  residency_.forget(victim);
+}
+
+void Reserver::count_eviction(const Copy& victim) {
+  ++counters_.evictions;
+  evicted_bytes_ += victim.size_bytes;
+  agenda_.note(Agenda::Item::copies_evicted);
+}
+
+}  // namespace sluice::detail

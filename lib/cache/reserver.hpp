@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cache/tenancy.hpp"
+#include "cache/window_search.hpp"
+#include "sluice/counters.hpp"
+
+namespace sluice::detail {
+
+// Finds the windows for a reservation, and evicts what is in them when it is committed.
+class Reserver {
+ public:
+  // How far a search may go.
+  struct Terms {
+    Moment now;
+    // Set for a guess at what will be needed. It spares the copies in use, and those whose next use is no
+    // farther off than this.
+    std::optional<std::uint64_t> spares_within = {};
+    bool is_first = false;       // Nobody is ahead, so it may evict its own copies if they split the arena.
+    bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
+  };
+  struct Census {
+    std::size_t new_bytes = 0;  // What anchoring all the needs would add to the bytes in use.
+    bool all_resident = true;
+  };
+
+  Reserver(Arena& arena, Ledger& ledger, Residency& residency, Tenancy& tenancy, Counters& counters,
+           Agenda& agenda) noexcept
+      : arena_(arena),
+        ledger_(ledger),
+        residency_(residency),
+        tenancy_(tenancy),
+        counters_(counters),
+        agenda_(agenda) {}
+
+  // The best victim, if a reservation for one copy of this size would come to taking its place at once.
+  [[nodiscard]] Copy* equal_victim(std::size_t room_bytes, Moment now);
+  void replace(Copy& victim, Datum& datum);
+
+  // Finds the resident copies of a reservation that does not stand.
+  Census look_up(Reservation& reservation);
+  // Follows look_up(). Returns whether the reservation stands.
+  bool reserve(Reservation& reservation, const Terms& terms);
+  // Another task may have loaded a missing datum since the reservation was made, which then needs no room.
+  void refresh(Reservation& reservation);
+  // Its windows must be clear. Evicts what is in them, and gives the missing data copies there, which the
+  // caller must anchor. Returns whether it evicted anything.
+  bool commit(Reservation& reservation);
+
+  // Since this was last asked.
+  std::size_t take_evicted_bytes() noexcept { return std::exchange(evicted_bytes_, 0); }
+
+ private:
+  enum class Layout : std::uint8_t { window_each, one_window, one_window_moving_residents };
+
+  bool reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt);
+  bool lay_out(Reservation& reservation, Layout layout, const Reach& reach, Moment now);
+  bool place(Reservation& reservation, std::size_t size_bytes, const Reach& reach, Moment now,
+             std::uint32_t& window);
+  void evict(Reservation& reservation, Copy& victim);
+  void count_eviction(const Copy& victim);
+
+  Arena& arena_;
+  Ledger& ledger_;
+  Residency& residency_;
+  Tenancy& tenancy_;
+  Counters& counters_;
+  Agenda& agenda_;
+  std::vector<Need*> missing_;
+  std::size_t evicted_bytes_ = 0;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,69 @@
+// How a device's pool is divided among tenants.
+//
+// Each tenant's reserved share is a range of addresses. The ranges are stacked down from the top of the pool,
+// highest priority first, and a tenant fills its own before it goes elsewhere. A copy inside its tenant's
+// range is never evicted for a lower priority. So whatever the fragmentation, a tenant can clear everything
+// below the ranges of those above it, and that run is at least its quota: this is what lets protection and
+// progress hold together.
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+#include <cstddef>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "cache/window_search.hpp"
+#include "sluice/options.hpp"
+
+namespace sluice::detail {
+
+// Throws Error unless every promise can be kept.
+void check_tenants(std::span<const Tenant> tenants);
+
+class Tenancy {
+ public:
+  // Where a request may look for room.
+  struct Hunt {
+    Territory territory = {};
+    // Fails if it would leave a higher priority with fewer bytes than its share.
+    bool spares_shares = true;
+  };
+  using Hunts = boost::container::static_vector<Hunt, 5>;
+
+  Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
+          const Residency& residency);
+
+  [[nodiscard]] bool is_shared() const noexcept { return !tenants_.empty(); }
+  [[nodiscard]] std::span<const Tenant> tenants() const noexcept { return tenants_; }
+  // The most that one of the tenant's tasks may take.
+  [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept;
+
+  // In order of preference. Only the first waiter's `last_try` goes beyond what the tenant is entitled to.
+  [[nodiscard]] Hunts hunts(const Reservation& reservation, bool last_try);
+  // Whether the standing reservations, of which this is one, leave each higher priority its share.
+  [[nodiscard]] bool spares_shares(const Reservation& reservation) const;
+
+  // A tenant's grants hold at most its quota at once. A datum that several of them hold counts once.
+  [[nodiscard]] bool may_admit(const Reservation& reservation) const noexcept;
+  void hold(const Reservation& reservation);
+  void unhold(const Reservation& reservation);
+
+ private:
+  struct Held {
+    std::unordered_map<const Datum*, std::size_t> grants;
+    std::size_t bytes = 0;
+  };
+
+  void lay_out_ranges();
+  [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept;
+
+  const std::span<const Tenant> tenants_;
+  const Arena& arena_;
+  const Ledger& ledger_;
+  const Residency& residency_;
+  std::vector<Range> ranges_;
+  std::vector<Held> held_;
+};
+
+}  // namespace sluice::detail

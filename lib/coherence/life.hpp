@@ -1,0 +1,35 @@
+// A datum's life.
+//
+//   live      it takes new accesses
+//   retiring  it takes none, and the open ones are ending; a retire that is withdrawn goes back to `live`
+//   released  its value is gone for good, and its home is free once nothing touches that
+#pragma once
+
+#include <cstdint>
+
+namespace sluice::detail {
+
+class Life {
+ public:
+  [[nodiscard]] bool is_live() const noexcept { return state_ == State::live; }
+  [[nodiscard]] bool is_released() const noexcept { return state_ == State::released; }
+
+  // False if that has begun already.
+  bool begin_retiring() noexcept {
+    if (!is_live()) return false;
+    state_ = State::retiring;
+    return true;
+  }
+  void cancel_retiring() noexcept {
+    if (state_ == State::retiring) state_ = State::live;
+  }
+  // Also for a live datum whose last handle has gone.
+  void release() noexcept { state_ = State::released; }
+
+ private:
+  enum class State : std::uint8_t { live, retiring, released };
+
+  State state_ = State::live;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,36 @@
+#include "coherence/publisher.hpp"
+
+#include <utility>
+
+#include "coherence/mirror_supply.hpp"
+#include "coherence/registry.hpp"
+
+namespace sluice::detail {
+
+// Another thread may already have destroyed the datum, unless the news itself keeps it alive.
+SLUICE_RARE void Publisher::publish(Datum& datum, const News& news) {
+  if (news.dead_mirror) mirrors_.take_back(news.dead_mirror, news.dead_mirror_bytes);
+  if (news.value_lost && !lifetime_.is_closing()) {
+    const std::lock_guard lock(mutex_);
+    lost_data_.emplace_back(datum.shape().name());
+  }
+  for (Subscriber* next = news.woken; next;) {
+    Subscriber* woken = std::exchange(next, next->next_subscriber);
+    woken->inbox.post({Mail::Kind::resume, woken});
+  }
+  for (const DeviceId reviewer : news.reviewers) devices_[reviewer]->post({Mail::Kind::review, &datum});
+  if (news.value_lost) datum.end_review();
+  if (news.unreferenced) {
+    lifetime_.defer_chore([this, &datum] {
+      registry_.destroy(datum);
+      lifetime_.release();
+    });
+  }
+}
+
+std::vector<std::string> Publisher::lost_data() {
+  const std::lock_guard lock(mutex_);
+  return lost_data_;
+}
+
+}  // namespace sluice::detail

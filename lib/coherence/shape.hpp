@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "coherence/value.hpp"
+#include "sluice/data.hpp"
+
+namespace sluice::detail {
+
+// Where the caller's own memory for a datum is.
+enum class Home : std::uint8_t { host, read_only_host, device, none };
+
+// What never changes about a datum, and so is read with no lock.
+class Shape {
+ public:
+  // Far beyond any memory, and small enough that rounding and adding sizes cannot wrap.
+  static constexpr std::size_t largest_bytes = std::size_t{1} << 56U;
+
+  // What most data do without.
+  struct Details {
+    std::string name;
+    Pitched layout;
+    DeviceId home_device = no_device;
+    void* home_memory = nullptr;
+  };
+
+  Shape(Home home, std::size_t size_bytes, std::unique_ptr<const Details> details = {}) noexcept
+      : details_(std::move(details)), home_(home), size_bytes_(size_bytes % (2 * largest_bytes)) {}
+
+  [[nodiscard]] Home home() const noexcept { return home_; }
+  [[nodiscard]] bool is_read_only() const noexcept { return home_ == Home::read_only_host; }
+  // Whether its mirror is sluice's to allocate and free.
+  [[nodiscard]] bool owns_mirror() const noexcept { return home_ == Home::device || home_ == Home::none; }
+  [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
+  [[nodiscard]] std::string_view name() const noexcept {
+    return details_ ? details_->name : std::string_view{};
+  }
+  [[nodiscard]] Pitched layout() const noexcept {
+    return details_ ? details_->layout : Pitched{size_bytes(), 1, size_bytes()};
+  }
+  [[nodiscard]] DeviceId home_device() const noexcept { return details_ ? details_->home_device : no_device; }
+  [[nodiscard]] bool is_at_home_on(DeviceId device) const noexcept {
+    return home_ == Home::device && details_->home_device == device;
+  }
+  // Only for Home::device.
+  [[nodiscard]] void* device_home() const noexcept { return details_->home_memory; }
+
+ private:
+  std::unique_ptr<const Details> details_;
+  Home home_ : 7;
+  std::size_t size_bytes_ : 57;
+};
+
+}  // namespace sluice::detail

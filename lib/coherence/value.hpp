@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "coherence/verdict.hpp"
+
+namespace sluice::detail {
+
+class Datum;
+
+using Version = std::uint64_t;
+using DeviceId = std::uint16_t;
+inline constexpr Version no_version = UINT64_MAX;
+inline constexpr DeviceId no_device = UINT16_MAX;
+
+// The part of a device's copy that other places can see. Guarded by the datum's lock.
+struct Replica {
+  Replica(Datum& of, DeviceId on) noexcept : datum(&of), device(on) {}
+
+  Datum* datum;
+  Replica* next = nullptr;
+  Version version = no_version;
+  const DeviceId device;
+  bool landed = false;  // The bytes of that version are all there.
+};
+
+enum class Standing : std::uint8_t { stale, clean, owner };
+
+// What it costs to copy from each device, by id. 0 means that there is no link.
+using LinkCosts = std::span<const std::uint64_t>;
+
+inline bool has_link(LinkCosts links, DeviceId source) noexcept {
+  return source < links.size() && links[source] != 0;
+}
+
+// Whether a datum has a value, and which devices have it. A replica is *current* if it has the value's
+// version. While the host lacks the value, one current replica is the *owner*, and owes a write-back.
+class Value {
+ public:
+  explicit Value(bool is_present) noexcept : presence_(is_present ? Verdict::go : Verdict::unwritten) {}
+
+  [[nodiscard]] Version version() const noexcept { return version_; }
+  [[nodiscard]] DeviceId owner() const noexcept { return owner_; }
+  [[nodiscard]] bool is_present() const noexcept { return presence_ == Verdict::go; }
+  // `go`, or why there is no value.
+  [[nodiscard]] Verdict presence() const noexcept { return presence_; }
+  [[nodiscard]] Verdict presence_for_newcomer() const noexcept {
+    return is_doomed_ ? Verdict::discarded : presence_;
+  }
+
+  // It has been discarded, and only lasts until the open readers and the due flushes have had it.
+  [[nodiscard]] bool is_doomed() const noexcept { return is_doomed_; }
+  void doom() noexcept { is_doomed_ = true; }
+
+  // A new version that nobody has yet, or none at all for the reason given.
+  void advance(Verdict presence) noexcept {
+    ++version_;
+    owner_ = no_device;
+    presence_ = presence;
+    is_doomed_ = false;
+  }
+  void give_to(Replica& owner) noexcept {
+    owner.version = version_;
+    owner_ = owner.device;
+    presence_ = Verdict::go;
+  }
+  void clear_owner() noexcept { owner_ = no_device; }
+
+  [[nodiscard]] Replica* first_replica() const noexcept { return replicas_; }
+  [[nodiscard]] Replica* replica_on(DeviceId device) const noexcept {
+    Replica* replica = replicas_;
+    while (replica && replica->device != device) replica = replica->next;
+    return replica;
+  }
+  void attach(Replica& replica) noexcept { replica.next = std::exchange(replicas_, &replica); }
+  void detach(Replica& replica) noexcept {
+    Replica** link = &replicas_;
+    while (*link != &replica) link = &(*link)->next;
+    *link = replica.next;
+  }
+
+  [[nodiscard]] bool is_in(const Replica* replica) const noexcept {
+    return replica && replica->version == version_;
+  }
+  [[nodiscard]] bool has_landed_in(const Replica* replica) const noexcept {
+    return is_in(replica) && replica->landed;
+  }
+  [[nodiscard]] Standing standing(const Replica* replica) const noexcept {
+    if (!is_in(replica)) return Standing::stale;
+    return owner_ == replica->device ? Standing::owner : Standing::clean;
+  }
+  [[nodiscard]] Replica* any_landed() const noexcept {
+    Replica* replica = replicas_;
+    while (replica && !has_landed_in(replica)) replica = replica->next;
+    return replica;
+  }
+  [[nodiscard]] const Replica* cheapest_source(LinkCosts links) const noexcept {
+    const Replica* best = nullptr;
+    for (const Replica* replica = replicas_; replica; replica = replica->next) {
+      if (!has_landed_in(replica) || !has_link(links, replica->device)) continue;
+      if (!best || links[replica->device] < links[best->device]) best = replica;
+    }
+    return best;
+  }
+
+ private:
+  Replica* replicas_ = nullptr;
+  Version version_ = 0;
+  DeviceId owner_ = no_device;
+  Verdict presence_;
+  bool is_doomed_ = false;
+};
+
+}  // namespace sluice::detail

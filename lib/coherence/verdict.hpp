@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sluice::detail {
+
+// A datum's answer to most questions. Anything after `wait` is a refusal.
+enum class Verdict : std::uint8_t {
+  go,
+  wait,  // The subscriber, if one was given, will hear of the next change.
+  conflict,
+  retired,
+  read_only,
+  // Why there is no value.
+  unwritten,
+  discarded,
+  poisoned,
+  lost,
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sluice::detail {
+
+// What a place must catch up with before its token is given up. A part never calls the place that owns it. It
+// notes an item here, and keeps the details until the place asks for them.
+class Agenda {
+ public:
+  enum class Item : std::uint8_t {
+    operation_moved = 1U << 0U,  // An operation has ended, or was queued with requests waiting for that.
+    device_lost = 1U << 1U,
+    copy_worth_cleaning = 1U << 2U,  // A dirty copy will never be used here again.
+    room_changed = 1U << 3U,         // Something happened that can change who fits where.
+    waiters_due = 1U << 4U,          // A parked request is worth looking at.
+    copies_evicted = 1U << 5U,
+    batch_open = 1U << 6U,   // There are copies that have not been queued.
+    look_around = 1U << 7U,  // The pool, the need for polling or the levels may have changed.
+  };
+
+  void note(Item item) noexcept { items_ |= bit(item); }
+  // Strikes the item off, and returns whether it was there.
+  bool take(Item item) noexcept {
+    if ((items_ & bit(item)) == 0) return false;
+    items_ &= ~bit(item);
+    return true;
+  }
+  [[nodiscard]] bool empty() const noexcept { return items_ == 0; }
+
+  // Every task changes the room, so that alone can be left for later while nobody waits for room.
+  void heed_room(bool heeds) noexcept { pressing_ = heeds ? ~0U : ~bit(Item::room_changed); }
+  [[nodiscard]] bool is_pressing() const noexcept { return (items_ & pressing_) != 0; }
+
+ private:
+  static constexpr unsigned bit(Item item) noexcept { return static_cast<unsigned>(item); }
+
+  unsigned items_ = 0;
+  unsigned pressing_ = ~0U;
+};
+
+}  // namespace sluice::detail

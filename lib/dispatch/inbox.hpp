@@ -1,0 +1,53 @@
+#pragma once
+
+#include <oneapi/tbb/concurrent_queue.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "dispatch/scope.hpp"
+#include "dispatch/token.hpp"
+
+namespace sluice::detail {
+
+struct Mail {
+  enum class Kind : std::uint8_t {
+    // About a request.
+    start,
+    resume,  // The datum that it subscribed to has changed.
+    cancel,
+    expire,
+    // For devices only.
+    review,         // A datum has changed.
+    lend,           // A peer's fetch asks for a copy,
+    lent,           // gets its answer,
+    loan_returned,  // and gives the loan back.
+    staged,         // The stager has finished an operation.
+    pool_swapped,
+  };
+
+  Kind kind = Kind::start;
+  void* subject = nullptr;
+  std::uint64_t serial = 0;  // For cancel and expire, whose request may have ended and been reused.
+};
+
+// How a place is reached by a thread that may hold another place's token.
+class Inbox {
+ public:
+  Inbox(Token& token, Addressee& reader) : token_(token), reader_(reader) {}
+
+  // Needs an open Scope. The token's holder reads it, or else this thread does when its scope closes.
+  SLUICE_RARE void post(Mail mail) {
+    letters_.push(mail);
+    if (!token_.flag_mail()) Scope::visit_later(reader_);
+  }
+  // For the token's holder.
+  bool try_take(Mail& mail) { return letters_.try_pop(mail); }
+
+ private:
+  Token& token_;
+  Addressee& reader_;
+  tbb::concurrent_queue<Mail, std::allocator<Mail>> letters_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "observe/journal.hpp"
+#include "support/paths.hpp"
+
+namespace sluice::detail {
+
+// One place's way to the journal. Where the context keeps none, each call is one test, and every span is
+// `no_span`.
+class Recorder {
+ public:
+  Recorder(Journal* journal, Place place) noexcept : journal_(journal), place_(place) {}
+
+  [[nodiscard]] bool is_on() const noexcept { return journal_ != nullptr; }
+
+  // Each of `flows` has a `datum` and a `mode`.
+  template <class Flows>
+  SpanId add_task(const std::string& name, const Flows& flows) {
+    return is_on() ? write_task(name, flows) : no_span;
+  }
+  // Each of `prerequisites` points to something with a `span`.
+  template <class Prerequisites>
+  void grant(SpanId task, const Prerequisites& prerequisites) {
+    if (is_on()) write_grant(task, prerequisites);
+  }
+  void release(SpanId task, Stream stream) {
+    if (is_on()) journal_->release(task, stream);
+  }
+  // `describe` gives a name and a size, and is only called for a journal.
+  template <class Describe>
+  SpanId begin(Span::Kind kind, const Describe& describe) {
+    return is_on() ? write_span(kind, describe) : no_span;
+  }
+  void end(SpanId span) {
+    if (is_on()) journal_->end(span);
+  }
+  void sample(const History::Levels& levels) {
+    if (is_on()) journal_->sample(place_, levels);
+  }
+
+ private:
+  template <class Flows>
+  SLUICE_RARE SpanId write_task(const std::string& name, const Flows& flows) {
+    std::vector<Journal::Use> uses;
+    for (const auto& flow : flows) uses.push_back({flow.datum, flow.mode});
+    return journal_->add_task(place_, name, uses);
+  }
+  template <class Prerequisites>
+  SLUICE_RARE void write_grant(SpanId task, const Prerequisites& prerequisites) {
+    std::vector<SpanId> after;
+    for (const auto* prerequisite : prerequisites) after.push_back(prerequisite->span);
+    journal_->grant(task, std::move(after));
+  }
+  template <class Describe>
+  SLUICE_RARE SpanId write_span(Span::Kind kind, const Describe& describe) {
+    auto [name, size_bytes] = describe();
+    return journal_->begin(kind, place_, std::move(name), size_bytes);
+  }
+
+  Journal* const journal_;
+  const Place place_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,151 @@
+#include "place/resizer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "request/errors.hpp"
+
+namespace sluice::detail {
+
+Resizer::Resizer(const Ground& ground, const Wiring& wiring) : ground_(ground), wiring_(wiring) {
+  ground_.cache.arena.reset(ground_.pool.allocated_bytes());
+  come_to_rest();
+}
+
+// The transitions
+
+void Resizer::begin_draining() {
+  ground_.cache.ledger.cancel_all();
+  if (!is_swapping()) state_ = State::draining;
+  ground_.agenda.note(Agenda::Item::look_around);
+}
+
+void Resizer::begin_swap(PoolMemory::Swap swap) {
+  state_ = State::swapping;
+  ground_.cache.arena.reset(0);
+  swap_ = std::move(swap);
+  wiring_.lifetime.defer_chore([this] {
+    ground_.pool.perform(swap_);
+    wiring_.inbox.post({Mail::Kind::pool_swapped});
+  });
+}
+
+void Resizer::come_to_rest() {
+  if (!resizes_.empty()) {
+    state_ = State::draining;
+  } else {
+    state_ = ground_.pool.base() ? State::ready : State::absent;
+  }
+  ground_.agenda.note(Agenda::Item::look_around);
+}
+
+// The commands
+
+SLUICE_RARE void Resizer::add(Request& resize) {
+  PoolChange& change = resize.change;
+  change.size_bytes = aligned_down(change.size_bytes);
+  const bool is_in_use = ground_.cache.residency.bytes(Shelf::in_use) > 0 || !wiring_.waiters.empty();
+  if (change.kind == PoolChange::Kind::release && (is_in_use || is_changing())) {
+    return wiring_.roll.fail(
+        resize, Error(Code::busy, fmt::format("the memory of {} is in use", ground_.device_name)));
+  }
+  if (is_ready() && size_after(change) == ground_.pool.size_bytes()) return finish(resize, {});
+  resize.stage.park();
+  resizes_.push_back(&resize);
+  begin_draining();
+}
+
+void Resizer::remove(Request& resize) {
+  if (!resizes_.empty() && resizes_.front() == &resize) retried_write_backs_ = false;
+  std::erase(resizes_, &resize);
+  if (!is_swapping()) come_to_rest();
+  fail_waiters({});
+}
+
+std::size_t Resizer::size_after(const PoolChange& change) const noexcept {
+  if (change.kind == PoolChange::Kind::release) return 0;
+  const PoolMemory& pool = ground_.pool;
+  return std::min(change.size_bytes,
+                  change.kind == PoolChange::Kind::capacity ? pool.limit_bytes() : pool.capacity_bytes());
+}
+
+SLUICE_RARE void Resizer::advance() {
+  if (state_ == State::draining) return drain(*resizes_.front());
+  if (state_ == State::absent && !wiring_.waiters.empty() && ground_.pool.limit_bytes() > 0) {
+    begin_swap(ground_.pool.begin_taking());
+  }
+}
+
+void Resizer::drain(Request& resize) {
+  Residency& residency = ground_.cache.residency;
+  if (residency.bytes(Shelf::in_use) > 0 || residency.bytes(Shelf::writing_back) > 0) return;
+  if (residency.bytes(Shelf::owned) > 0) return write_back_owners(resize);
+  for (Copy* copy : residency.all(Shelf::clean)) residency.drop(*copy);
+  resize.stage.commit();
+
+  // A limit leaves a pool that was released, or never taken, to the next task.
+  PoolMemory& pool = ground_.pool;
+  const bool is_limit = resize.change.kind == PoolChange::Kind::limit;
+  if (is_limit && !pool.base() && (pool.limit_bytes() > 0 || pool.capacity_is_forecast())) {
+    return finish(resize, {});
+  }
+  using IfRefused = PoolMemory::Swap::IfRefused;
+  begin_swap(pool.begin_swap(size_after(resize.change), is_limit ? IfRefused::shrink : IfRefused::fall_back));
+}
+
+void Resizer::write_back_owners(Request& resize) {
+  WriteBack& write_back = wiring_.write_back;
+  if (!std::exchange(retried_write_backs_, true)) write_back.retry_stuck_copies();
+  for (Copy* copy : ground_.cache.residency.all(Shelf::owned)) {
+    if (copy->is_stuck()) {
+      remove(resize);
+      return wiring_.roll.fail(resize, write_back.last_failure());
+    }
+    write_back.add(*copy);
+  }
+}
+
+void Resizer::end_swap() {
+  ground_.pool.end_swap(swap_);
+  ground_.cache.arena.reset(swap_.got_bytes);
+  come_to_rest();
+  const Status outcome = std::move(swap_.outcome);
+  wiring_.health.note_if_lost(outcome);
+  if (resizes_.empty() || !resizes_.front()->stage.is_committed()) return fail_waiters(outcome);
+
+  Request& resize = *resizes_.front();
+  if (outcome.ok()) return finish(resize, {});
+  resize.change.size_bytes = swap_.got_bytes;
+  Shortage shortage = outcome.error().shortage();
+  shortage.capacity_bytes = swap_.got_bytes;
+  finish(resize, Error(outcome.code(),
+                       fmt::format("{}; its capacity is now {} bytes", outcome.message(), swap_.got_bytes),
+                       {.shortage = shortage}));
+}
+
+void Resizer::finish(Request& resize, Status outcome) {
+  const PoolChange& change = resize.change;
+  if (change.kind == PoolChange::Kind::capacity) ground_.pool.set_capacity(change.size_bytes);
+  if (change.kind == PoolChange::Kind::limit) ground_.pool.set_limit(change.size_bytes);
+  remove(resize);
+  resize.outcome = std::move(outcome);
+  wiring_.roll.finish(resize);
+}
+
+// Fails the waiters that no longer fit, or all of them if there is a `failure`.
+void Resizer::fail_waiters(const Status& failure) {
+  Waiters& waiters = wiring_.waiters;
+  for (auto next = waiters.queue().begin(); next != waiters.queue().end();) {
+    Request& request = *next++;
+    if (!failure) {
+      waiters.fail(request, on_behalf_of(request.name, failure.error()));
+    } else if (can_never_fit(request)) {
+      waiters.fail(request, wiring_.shortages.too_large_error(request));
+    }
+  }
+  ground_.agenda.note(Agenda::Item::room_changed);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,73 @@
+// The state of a device's pool, and the commands that change its size.
+//
+//   state     meaning                                                             next
+//   absent    the memory was released or never taken; the next task takes it      draining, swapping
+//   ready     tasks are admitted                                                  draining
+//   draining  a change is wanted: nobody is admitted, and owners write back  any
+//   swapping  the arena is empty, and the driver is called with no token held     absent, ready, draining
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "dispatch/inbox.hpp"
+#include "dispatch/lifetime.hpp"
+#include "place/shortages.hpp"
+#include "place/waiters.hpp"
+#include "transfer/health.hpp"
+
+namespace sluice::detail {
+
+class Resizer {
+ public:
+  // The lower parts that it uses, beside the ground.
+  struct Wiring {
+    Waiters& waiters;
+    WriteBack& write_back;
+    const Shortages& shortages;
+    Roll& roll;
+    Health& health;
+    Lifetime& lifetime;
+    Inbox& inbox;
+  };
+
+  Resizer(const Ground& ground, const Wiring& wiring);
+
+  [[nodiscard]] bool is_ready() const noexcept { return state_ == State::ready; }
+  [[nodiscard]] bool is_swapping() const noexcept { return state_ == State::swapping; }
+  // Whether the request exceeds the capacity, and always will.
+  [[nodiscard]] bool can_never_fit(const Request& request) const noexcept {
+    return wiring_.shortages.is_too_large(request) && !is_changing() && !ground_.pool.capacity_is_forecast();
+  }
+
+  void add(Request& resize);
+  void remove(Request& resize);
+  // Takes the next step that the device's state allows.
+  void advance();
+  // For the letter that says that the driver has answered.
+  void end_swap();
+
+ private:
+  enum class State : std::uint8_t { absent, ready, draining, swapping };
+
+  [[nodiscard]] bool is_changing() const noexcept { return state_ == State::draining || is_swapping(); }
+  void begin_draining();
+  void begin_swap(PoolMemory::Swap swap);
+  void come_to_rest();
+
+  [[nodiscard]] std::size_t size_after(const PoolChange& change) const noexcept;
+  void drain(Request& resize);
+  void write_back_owners(Request& resize);
+  void finish(Request& resize, Status outcome);
+  void fail_waiters(const Status& failure);
+
+  const Ground ground_;
+  const Wiring wiring_;
+  State state_ = State::absent;
+  std::vector<Request*> resizes_;
+  bool retried_write_backs_ = false;  // For the first of them.
+  PoolMemory::Swap swap_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,137 @@
+#include "place/site.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "request/errors.hpp"
+
+namespace sluice::detail {
+
+// Accesses open on the calling thread, in the caller's order, whether or not it gets the token.
+void Site::submit(Request& request, Flows flows) {
+  const bool entered = enter_soon();
+  if (!open_flows(request, flows)) {
+    request.handoff.send_outcome();
+  } else if (entered) {
+    start(request, true);
+  } else {
+    inbox().post({Mail::Kind::start, static_cast<Subscriber*>(&request)});
+  }
+  if (entered) leave();
+}
+
+void Site::handle(Mail mail) {
+  auto& request = static_cast<Request&>(*static_cast<Subscriber*>(mail.subject));
+  switch (mail.kind) {
+    case Mail::Kind::start:
+      return start(request, false);
+    case Mail::Kind::resume:
+      return resume(request);
+    default:
+      return withdraw(request, mail);
+  }
+}
+
+void Site::start(Request& request, bool has_sightings) {
+  roll_.enrol(request);
+  if (!request.is_task()) return take_turn(request);
+  request.span = recorder_.add_task(request.name, request.flows);
+  reserve(request, has_sightings);
+}
+
+SLUICE_RARE void Site::take_turn(Request& request) {
+  if (request.is_command()) return command(request);
+  for (const FlowState& flow : request.flows) {
+    Datum& datum = *flow.datum;
+    Verdict verdict = Verdict::go;
+    if (request.kind == Request::Kind::prefetch) {
+      verdict = datum.await_no_writer(request);
+    } else if (request.follows_readers) {
+      verdict = datum.await_no_access(request);
+    } else {
+      verdict = datum.await_turn(request.flush_turn, request);
+    }
+    if (!proceed(request, datum, verdict)) return;
+  }
+  reserve(request, false);
+}
+
+bool Site::proceed(Request& request, Datum& datum, Verdict verdict) {
+  if (verdict == Verdict::go) return true;
+  if (verdict == Verdict::wait) {
+    request.awaited_datum = &datum;
+  } else {
+    abort(request, refusal(request.name, datum, verdict));
+  }
+  return false;
+}
+
+void Site::resume(Request& request) {
+  request.awaited_datum = nullptr;
+  const Status mirror_failure = std::exchange(request.mirror_failure, {});
+  if (request.outcome.ok() && !mirror_failure) {
+    request.outcome = on_behalf_of(request.name, mirror_failure.error());
+  }
+  if (!request.outcome) return abort(request, request.outcome);
+  if (request.stage.is_supplying()) return supply(request);
+  if (request.stage.is_pushing()) return push_out(request);
+  take_turn(request);
+}
+
+void Site::withdraw(Request& request, Mail mail) {
+  if (request.enrolled_serial != mail.serial || !request.stage.can_withdraw()) return;
+  abort(request, mail.kind == Mail::Kind::expire
+                     ? timeout_error(request)
+                     : task_error(Code::cancelled, request.name, "was cancelled"));
+}
+
+Error Site::timeout_error(const Request& request) {
+  if (!request.awaited_datum) return task_error(Code::timed_out, request.name, "timed out");
+  return flow_error(Code::timed_out, request.name, *request.awaited_datum, "was not ready in time");
+}
+
+SLUICE_RARE void Site::abort(Request& request, Status failure) {
+  if (request.outcome.ok()) request.outcome = std::move(failure);
+  if (request.awaited_datum) {
+    if (!request.awaited_datum->unsubscribe(request)) return;  // Its letter is in the post, and will end it.
+    request.awaited_datum = nullptr;
+  }
+  if (request.stage.can_withdraw()) unwind(request);
+  roll_.fail(request, request.outcome);
+}
+
+// Every mirror is asked for, so that the write-backs run together, but only the first is waited for.
+SLUICE_RARE void Site::push_out(Request& request) {
+  for (FlowState& flow : request.flows) {
+    if (!flow.flushing) continue;
+    const Verdict verdict = flow.datum->await_mirror(request.awaited_datum ? nullptr : &request);
+    if (verdict == Verdict::wait) {
+      if (!request.awaited_datum) request.awaited_datum = flow.datum;
+      continue;
+    }
+    if (verdict != Verdict::go && request.outcome.ok()) {
+      request.outcome = refusal(request.name, *flow.datum, verdict);
+    }
+    flow.flushing = false;
+    flow.datum->end_flush({});
+  }
+  if (!request.awaited_datum) roll_.finish(request);
+}
+
+void Site::shut_down() {
+  std::vector<Request*> seized;
+  {
+    const Visit visit(*this);
+    roll_.for_each([&](Request& request) {
+      const bool is_owed = request.kind == Request::Kind::flush || request.kind == Request::Kind::retire;
+      if (request.stage.is_granted()) {
+        if (request.handoff.seize_grant()) seized.push_back(&request);
+      } else if (request.stage.can_withdraw() && !is_owed) {
+        abort(request, shutdown_error(request.name));
+      }
+    });
+  }
+  for (Request* request : seized) end_orphaned_grant(*request);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "observe/recorder.hpp"
+#include "request/roll.hpp"
+#include "request/venue.hpp"
+
+namespace sluice::detail {
+
+// The steps of a request's life that are the same on the host and on a device.
+class Site : public Venue {
+ public:
+  Site(Commons& commons, Place place, Backend* backend)
+      : Venue(commons, place, backend), recorder_(commons.journal(), place) {}
+
+  // Opens a new request's flows, and starts it or refuses it. Needs an open Scope, and no token.
+  void submit(Request& request, Flows flows);
+  // Cancels the requests that nobody is owed, and fails the grants that are held. Safe to repeat.
+  void shut_down();
+
+ protected:
+  // The rest need the token.
+
+  // A task or an errand has had its turn. `has_sightings` says that its flows' copies were found under this
+  // hold of the token.
+  virtual void reserve(Request& request, bool has_sightings) = 0;
+  // Whatever a request in the `supplying` stage waited for has changed.
+  virtual void supply(Request& request) = 0;
+  // Starts a command, or moves it on.
+  virtual void command(Request& request) = 0;
+  // Gives back what a request that was never granted holds here.
+  virtual void unwind(Request& request) = 0;
+  [[nodiscard]] virtual Error timeout_error(const Request& request);
+
+  // Handles the mail that is about a request.
+  void handle(Mail mail) override;
+  // True for `go`. Otherwise the request has now subscribed to the datum, or has been aborted.
+  bool proceed(Request& request, Datum& datum, Verdict verdict);
+  void abort(Request& request, Status failure);
+  // For a task whose work has ended.
+  void finish_task(Request& request) {
+    if (!request.has_epilogue || !request.outcome) return roll_.finish(request);
+    request.stage.push();
+    push_out(request);
+  }
+
+  Recorder recorder_;
+  Roll roll_;
+
+ private:
+  void start(Request& request, bool has_sightings);
+  void take_turn(Request& request);
+  void resume(Request& request);
+  void withdraw(Request& request, Mail mail);
+  void push_out(Request& request);
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,48 @@
+// The write-back engine. tests/models/write_back.pml checks the protocol.
+//
+// A batch records the version of each copy in it. At its end, each copy is one of:
+//   current             the mirror is now current, and the copy is clean
+//   written again here  it is still the owner, and still owes a write-back
+//   written elsewhere   it is stale, and owes nothing
+//   failed              it is still the owner; after `copy_attempts` in a row it is *stuck*, and is
+//                       left alone until somebody asks again
+// Only those that end up unanchored and not owned count as reclaimed.
+#pragma once
+
+#include <cstddef>
+
+#include "coherence/mirror_supply.hpp"
+#include "place/ground.hpp"
+#include "transfer/batcher.hpp"
+
+namespace sluice::detail {
+
+class WriteBack {
+ public:
+  WriteBack(const Ground& ground, Batcher& downloads, MirrorSupply& mirrors) noexcept
+      : ground_(ground), downloads_(downloads), mirrors_(mirrors) {}
+
+  // Puts an owner in the open batch. If its writer or its mirror is busy, a review brings it back later.
+  void add(Copy& copy);
+  // For the owners in a reservation's windows.
+  void clean_windows(const Reservation& reservation);
+  void conclude(Operation& batch);
+
+  // Cleaning ahead of need. It stores only what is about to be evicted anyway.
+  void clean_next_victims();
+  void clean_dead_copies();
+
+  [[nodiscard]] bool may_have_stuck_copies() const noexcept { return !last_failure_.ok(); }
+  [[nodiscard]] const Status& last_failure() const noexcept { return last_failure_; }
+  void retry_stuck_copies();
+
+ private:
+  void give_up(Copy& copy, const Error& cause);
+
+  const Ground ground_;
+  Batcher& downloads_;
+  MirrorSupply& mirrors_;
+  Status last_failure_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,194 @@
+#include "request/accesses.hpp"
+
+#include <algorithm>
+#include <span>
+#include <unordered_map>
+
+#include "request/errors.hpp"
+#include "request/internals.hpp"
+#include "request/venue.hpp"
+
+namespace sluice::detail {
+namespace {
+
+// Remembers data by a bit each. It may take a new datum for a repeat, but never the reverse.
+class SeenData {
+ public:
+  void add(const Datum* datum) noexcept {
+    const std::uint64_t bit = std::uint64_t{1} << (reinterpret_cast<std::uintptr_t>(datum) / 16 % 64);
+    repeats_ |= bits_ & bit;
+    bits_ |= bit;
+  }
+  [[nodiscard]] bool may_have_repeats() const noexcept { return repeats_ != 0; }
+
+ private:
+  std::uint64_t bits_ = 0;
+  std::uint64_t repeats_ = 0;
+};
+
+SLUICE_RARE bool refuse(Request& request, const Error& reason) {
+  request.outcome = reason;
+  request.flows.clear();
+  return false;
+}
+
+SLUICE_RARE bool refuse_foreign(Request& request, const FlowState& flow) {
+  const auto index = static_cast<std::size_t>(&flow - request.flows.data());
+  return refuse(request, foreign_datum_error(request.name, index, flow.datum));
+}
+
+void merge(FlowState& into, const FlowState& repeat) noexcept {
+  into.mode = merged(into.mode, repeat.mode);
+  into.push_out |= repeat.push_out;
+  into.discard_after |= repeat.discard_after;
+  into.hinted |= repeat.hinted;
+  into.next_use = into.discard_after ? never : std::min(into.next_use, repeat.next_use);
+}
+
+SLUICE_RARE void merge_repeats(Request& request) {
+  constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
+  std::vector<FlowState>& flows = request.flows;
+  std::unordered_map<const Datum*, std::uint32_t> seen;
+  std::uint32_t kept = 0;
+  for (const FlowState& flow : flows) {
+    std::uint32_t index = 0;
+    if (flows.size() > few_flows) {
+      index = seen.try_emplace(flow.datum, kept).first->second;
+    } else {
+      while (index < kept && flows[index].datum != flow.datum) ++index;
+    }
+    if (index == kept) {
+      flows[kept++] = flow;
+    } else {
+      merge(flows[index], flow);
+    }
+    request.flow_of_index.push_back(index);
+  }
+  flows.resize(kept);
+}
+
+SLUICE_RARE bool check_flows(Request& request) {
+  for (const FlowState& flow : request.flows) {
+    const char* objection = nullptr;
+    if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
+    if (flow.discard_after && flow.datum->shape().is_read_only()) {
+      objection = "is read-only, and cannot be discarded";
+    }
+    if (!request.is_task() && (flow.push_out || flow.discard_after || writes(flow.mode))) {
+      objection = "can only be prefetched as a plain read";
+    }
+    if (objection)
+      return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, objection));
+  }
+  return true;
+}
+
+SLUICE_RARE bool become_user(Request& request) {
+  if (!check_flows(request)) return false;
+  for (const FlowState& flow : request.flows) flow.datum->add_user();
+  if (request.kind == Request::Kind::flush) {
+    request.flush_turn = request.flows.front().datum->begin_flush();
+    request.flows.front().flushing = true;
+  }
+  return true;
+}
+
+// A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
+// cannot read older values. Any other refusal changes nothing.
+SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict reason) {
+  const auto is_inherited = [](Verdict verdict) {
+    return verdict == Verdict::poisoned || verdict == Verdict::lost;
+  };
+  std::vector<FlowState> opened(request.flows.data(), &first);
+  const Datum* refused = first.datum;
+  for (const FlowState& flow : std::span(request.flows).subspan(opened.size() + 1)) {
+    if (!is_inherited(reason)) break;
+    Opening found;
+    const Verdict verdict = flow.datum->open(flow.mode, no_device, found);
+    if (verdict == Verdict::go) {
+      opened.push_back(flow);
+    } else if (!is_inherited(verdict)) {
+      refused = flow.datum;
+      reason = verdict;
+    }
+  }
+  const Error error = refusal(request.name, *refused, reason);
+  for (const FlowState& flow : opened) flow.datum->close(flow.mode, {.poison = is_inherited(reason)});
+  return refuse(request, error);
+}
+
+// What a task with a refused stream was to update still holds a value. What it was to overwrite may not.
+SLUICE_RARE void close_unusual_accesses(Request& request, bool has_landed) {
+  const bool refused = request.granted.ending == Ending::stream_refused;
+  const bool failed = request.granted.ending == Ending::failed;
+  for (FlowState& flow : request.flows) {
+    flow.flushing = flow.push_out && !failed && !refused;
+    flow.datum->close(flow.mode, {.landed = has_landed ? flow.copy : nullptr,
+                                  .wrote_mirror = flow.locked_mirror,
+                                  .poison = failed || (refused && !reads(flow.mode)),
+                                  .push_out = flow.flushing,
+                                  .discard = flow.discard_after && !failed && !refused});
+  }
+}
+
+}  // namespace
+
+bool open_flows(Request& request, Flows given) {
+  if (request.flows.size() != given.size()) request.flows.resize(given.size());
+  const Commons& commons = request.venue.commons();
+  SeenData seen;
+  bool has_epilogue = false;
+  FlowState* next = request.flows.data();
+  for (const Flow& flow : given) {
+    FlowState& state = *next++;
+    static_cast<FlowFields&>(state) = Internals::fields(flow);
+    state.behind_flush = state.supplied = state.flushing = state.locked_mirror = false;
+    if (!state.datum || !commons.owns(*state.datum)) return refuse_foreign(request, state);
+    seen.add(state.datum);
+    has_epilogue |= state.push_out | state.discard_after;
+  }
+  request.has_epilogue = has_epilogue;
+  if (seen.may_have_repeats()) merge_repeats(request);
+  if (!request.is_task()) return become_user(request);
+  if (has_epilogue && !check_flows(request)) return false;
+
+  const DeviceId device = request.venue.id();
+  for (FlowState& flow : request.flows) {
+    Opening found;
+    const Verdict verdict = flow.datum->open(flow.mode, device, found);
+    if (verdict != Verdict::go) return refuse_accesses(request, flow, verdict);
+    flow.take(found);
+    flow.behind_flush = found.behind_flush;
+  }
+  return true;
+}
+
+bool close_granted_accesses(Request& request) {
+  const bool has_landed = request.granted.left_no_work() && request.outcome.ok();
+  if (request.has_epilogue || !request.outcome || request.venue.place().is_host()) {
+    close_unusual_accesses(request, has_landed);
+    return has_landed;
+  }
+  for (const FlowState& flow : request.flows) {
+    flow.datum->close(flow.mode, {.landed = has_landed ? flow.copy : nullptr});
+  }
+  return has_landed;
+}
+
+SLUICE_RARE void close_ungranted_accesses(Request& request) {
+  if (!request.is_task()) return;
+  const Code code = request.outcome.code();
+  for (const FlowState& flow : request.flows) {
+    if (flow.locked_mirror) flow.datum->unlock_mirror();
+    flow.datum->close(flow.mode, {.poison = code == Code::poisoned || code == Code::data_lost});
+  }
+}
+
+SLUICE_RARE void let_go_of_data(Request& request) {
+  for (const FlowState& flow : request.flows) {
+    if (flow.flushing) flow.datum->end_flush(request.is_task() ? FlushTurn{} : request.flush_turn);
+    if (!request.is_task()) flow.datum->drop_user();
+  }
+}
+
+}  // namespace sluice::detail

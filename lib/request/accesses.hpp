@@ -1,0 +1,19 @@
+// A request's hold on its data. None of this needs the token, but all of it needs an open Scope.
+#pragma once
+
+#include "request/request.hpp"
+
+namespace sluice::detail {
+
+// Takes in the caller's flows. A task enters each datum's gate, and any other request becomes a user of its
+// data. If it returns false the request holds nothing, and its outcome says why.
+bool open_flows(Request& request, Flows given);
+
+// Returns whether what the task wrote has landed.
+bool close_granted_accesses(Request& request);
+// For a request that has failed before its grant.
+void close_ungranted_accesses(Request& request);
+// Ends its flushes, and the hold of a request that is no task.
+void let_go_of_data(Request& request);
+
+}  // namespace sluice::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "coherence/mirror_supply.hpp"
+#include "coherence/publisher.hpp"
+#include "coherence/registry.hpp"
+#include "dispatch/lifetime.hpp"
+#include "memory/host_memory.hpp"
+#include "observe/journal.hpp"
+#include "sluice/options.hpp"
+#include "support/signal.hpp"
+
+namespace sluice::detail {
+
+// What the places of one context share. Thread-safe.
+class Commons : public Lifetime {
+ public:
+  explicit Commons(ContextOptions options) : options_(std::move(options)), host_memory_(options_) {}
+
+  [[nodiscard]] const ContextOptions& options() const noexcept { return options_; }
+  // Null unless the context keeps one.
+  [[nodiscard]] Journal* journal() const noexcept { return journal_.get(); }
+  [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
+  [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
+  [[nodiscard]] Registry& registry() noexcept { return registry_; }
+  [[nodiscard]] Publisher& publisher() noexcept { return publisher_; }
+  [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.publisher() == &publisher_; }
+  // Wakes the threads that are in a blocking call.
+  [[nodiscard]] Signal& signal() noexcept { return signal_; }
+
+  // Tells a runtime that polls that it must. Needs an open Scope, and is safe with a token held.
+  void announce_work();
+  [[nodiscard]] bool is_announcing() const noexcept { return running_hooks_ > 0; }
+
+  // Keeps the first failure that no callback was there to hear, for wait_idle().
+  void note_unheard(const Status& failure);
+  Status take_unheard();
+
+ private:
+  const ContextOptions options_;
+  const std::unique_ptr<Journal> journal_ = options_.journal_entries > 0
+                                                ? std::make_unique<Journal>(options_.journal_entries)
+                                                : nullptr;
+  HostMemory host_memory_;
+  MirrorSupply mirrors_{*this, host_memory_};
+  Registry registry_;
+  Publisher publisher_{*this, registry_, mirrors_};
+  Signal signal_;
+  std::atomic<unsigned> running_hooks_ = 0;
+
+  std::mutex mutex_;  // Guards what follows.
+  Status unheard_;
+};
+
+}  // namespace sluice::detail

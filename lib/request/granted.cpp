@@ -1,0 +1,84 @@
+#include "request/granted.hpp"
+
+#include <string>
+#include <utility>
+
+#include "request/errors.hpp"
+#include "request/venue.hpp"
+
+namespace sluice::detail {
+namespace {
+
+// Waiting for the whole device can block, so it is done before the token is taken.
+SLUICE_RARE void record_failure(Request& request, std::string_view failure) {
+  request.outcome = task_error(Code::task_failed, request.name, failure);
+  if (Backend* backend = request.venue.backend()) note_event(request, backend->record_all());
+}
+
+SLUICE_RARE void note_no_event(Request& request, const Error& cause) {
+  Granted& granted = request.granted;
+  request.outcome = cause;
+  const bool is_refusal = cause.code() == Code::invalid_argument || cause.code() == Code::busy;
+  if (granted.ending != Ending::on_stream || !is_refusal) return;
+  granted.ending = Ending::stream_refused;
+  request.outcome =
+      task_error(Code::invalid_argument, request.name, std::string("was refused: ") + cause.what());
+  // Work from before a capture began can only be outlasted with the whole device.
+  if (cause.code() == Code::busy && granted.may_have_work) {
+    note_event(request, request.venue.backend()->record_all());
+  }
+}
+
+SLUICE_RARE void end_again(Request* request, Done& done) {
+  if (request) request->handoff.let_go();
+  if (done) done(Error(Code::cancelled, "the grant had already ended"));
+}
+
+}  // namespace
+
+void order_stream(Request& request, Stream stream) {
+  Granted& granted = request.granted;
+  if (granted.prerequisites.empty() || (granted.is_ordered && granted.ordered_stream == stream)) return;
+  for (const Operation* each : granted.prerequisites) request.venue.backend()->wait(stream, each->event);
+  granted.is_ordered = true;
+  granted.ordered_stream = stream;
+}
+
+void end_grant(Request* request, Ending ending, Stream stream, Done& done, std::string_view failure) {
+  using Finding = Handoff::Finding;
+  const Finding finding = request ? request->handoff.begin_ending_grant() : Finding::ended;
+  if (finding == Finding::ended) return end_again(request, done);
+  {
+    const Scope scope;
+    if (done) request->handoff.done = std::move(done);
+    request->granted.ending = ending;
+    request->granted.stream = stream;
+    request->granted.event = Event::none;
+    // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
+    if (ending == Ending::on_stream) order_stream(*request, stream);
+    if (ending == Ending::failed) record_failure(*request, failure);
+    request->venue.take_back(*request);
+  }
+  if (finding == Finding::open) request->handoff.let_go();
+}
+
+void end_orphaned_grant(Request& request) {
+  const Scope scope;
+  request.venue.requests().orphan(request);
+  request.outcome = shutdown_error(request.name);
+  request.granted.ending = Ending::failed;
+  request.granted.event = Event::none;
+  if (Backend* backend = request.venue.backend()) {
+    if (Result<Event> drained = backend->record_all()) request.granted.event = *drained;
+  }
+  request.venue.take_back(request);
+}
+
+void note_event(Request& request, const Result<Event>& event) {
+  if (!event) [[unlikely]] {
+    return note_no_event(request, event.error());
+  }
+  request.granted.event = event.value();
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+
+#include "dispatch/scope.hpp"
+#include "sluice/context.hpp"
+
+namespace sluice::detail {
+
+// A request's callbacks, and who may still touch the request. The *parties* to it are its place, its grant,
+// and a callback that has not returned. The last to let go returns it to its pool.
+class Handoff {
+ public:
+  // How a call that wants to end the grant finds it.
+  enum class Finding : std::uint8_t {
+    ended,      // The context's destructor came first.
+    open,       // The caller ends it, and then lets go.
+    sheltered,  // The caller ends it inside the callback that was given it, and has let go already.
+  };
+
+  explicit Handoff(Request& request) noexcept : request_(request) {}
+
+  // Before any other thread has the request. With no executor, callbacks run when the Scope closes.
+  void reset(const Executor* executor) noexcept {
+    executor_ = executor;
+    delivered_.store(false, std::memory_order_relaxed);
+    ended_.store(false, std::memory_order_relaxed);
+    parties_.store(1, std::memory_order_relaxed);
+  }
+
+  // These two are for the place, and need an open Scope. With the second, the place lets go.
+  void send_grant() noexcept {
+    parties_.store(3, std::memory_order_relaxed);  // The place was the only party until now.
+    Scope::defer(grant_delivery_);
+  }
+  void send_outcome() noexcept;
+
+  Finding begin_ending_grant() noexcept;
+  // For the context's destructor. False if the grant has ended, or its callback is still running.
+  bool seize_grant() noexcept {
+    // Acquire pairs with the store in deliver_grant().
+    return delivered_.load(std::memory_order_acquire) && !ended_.exchange(true);
+  }
+  // Its grant outlives the context, and does nothing from here on.
+  void orphan() noexcept { orphaned_ = true; }
+  [[nodiscard]] bool is_orphaned() const noexcept { return orphaned_.load(); }
+  void let_go() noexcept;
+
+  OnGrant on_grant;
+  Body body;
+  Done done;
+
+ private:
+  using Call = void (Handoff::*)() noexcept;
+
+  // A callback that is due.
+  template <Call Deliver>
+  struct Delivery final : Job {
+    explicit Delivery(Handoff& of) noexcept : handoff(of) {}
+    void run() noexcept override {
+      if (handoff.executor_) return handoff.hand_to_executor(Deliver);
+      (handoff.*Deliver)();
+      handoff.let_go();
+    }
+    [[nodiscard]] const void* owner() const noexcept override { return handoff.owner(); }
+    Handoff& handoff;
+  };
+
+  [[nodiscard]] const void* owner() const noexcept;
+  // Whether this thread is in the callback that was given the grant.
+  [[nodiscard]] bool is_inside_delivery() const noexcept {
+    return Scope::is_running(grant_delivery_) && !executor_ && !delivered_.load(std::memory_order_relaxed);
+  }
+  void hand_to_executor(Call call) noexcept;
+  void deliver_grant() noexcept;
+  void deliver_outcome() noexcept;
+  void run_body();
+  void launch(Stream stream, Callback<void()>& next);
+  void note_thrown() const;
+
+  Request& request_;
+  const Executor* executor_ = nullptr;
+  std::atomic<bool> delivered_ = false;
+  std::atomic<bool> ended_ = false;
+  std::atomic<bool> orphaned_ = false;
+  std::atomic<unsigned> parties_ = 0;
+  Delivery<&Handoff::deliver_grant> grant_delivery_{*this};
+  Delivery<&Handoff::deliver_outcome> outcome_delivery_{*this};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/reservation.hpp"
+#include "request/granted.hpp"
+#include "request/handoff.hpp"
+#include "request/stage.hpp"
+
+namespace sluice::detail {
+
+class Venue;
+struct Enrolled;
+struct Parked;
+struct Uncounted;
+
+// One datum of a request, with repeats merged.
+struct FlowState : FlowFields {
+  void take(const Sighting& found) noexcept {
+    copy = static_cast<Copy*>(found.replica);
+    supplied = found.is_current;
+  }
+
+  bool behind_flush = false;
+  bool supplied = false;  // Its value is there, or is queued where a stream can wait for it.
+  bool flushing = false;
+  bool locked_mirror = false;
+  Copy* copy = nullptr;
+  void* address = nullptr;
+  Version written = no_version;
+};
+
+// What a request keeps while it looks for room.
+struct Parking {
+  Reservation reservation;
+  std::uint64_t reserved_at = 0;  // These two are epochs of the room.
+  std::uint64_t blocked_at = 0;
+  SpanId span = no_span;
+  std::uint32_t overtaken = 0;
+  bool is_counted = false;
+  bool retried_write_backs = false;
+};
+
+// What a resize asks for.
+struct PoolChange {
+  enum class Kind : std::uint8_t { capacity, limit, release };
+
+  Kind kind = Kind::capacity;
+  std::size_t size_bytes = 0;
+};
+
+// One call to the context, from when it is made until its last callback. A *task* is granted access to its
+// data. An *errand* only has their values brought somewhere. A *command* has a protocol of its own, and
+// shares no more than the ticket and the callback.
+struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, LooseHook<Uncounted> {
+  enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize };
+
+  Request(Venue& at, Inbox& letters, std::uint32_t index) noexcept
+      : Subscriber(letters), venue(at), slot(index) {}
+
+  [[nodiscard]] bool is_task() const noexcept { return kind <= Kind::submit; }
+  [[nodiscard]] bool is_command() const noexcept { return kind >= Kind::retire; }
+  // By the caller's numbering. Null if there is no such flow.
+  [[nodiscard]] const FlowState* flow_at(std::size_t index) const noexcept {
+    if (flow_of_index.empty()) return index < flows.size() ? &flows[index] : nullptr;
+    return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
+  }
+
+  Venue& venue;
+  const std::uint32_t slot;
+  Request* next_spare = nullptr;
+  std::uint64_t serial = 0;
+  std::uint64_t enrolled_serial = 0;  // The serial while its place has it, and otherwise 0.
+
+  // What the caller asked for.
+  Kind kind = Kind::acquire;
+  bool wants_landed = false;
+  bool blocks_caller = false;
+  bool follows_readers = false;  // A flush that also waits for the open readers.
+  bool has_epilogue = false;     // A flow is pushed out or discarded after the task.
+  std::uint8_t tenant = 0;
+  int priority = 0;
+  std::optional<Position> position;
+  std::string name;
+  std::vector<FlowState> flows;
+  std::vector<std::uint32_t> flow_of_index;  // Empty if the flows are as they were given.
+  PoolChange change;
+
+  // How far it has come. Guarded by the token, from when its place has it.
+  Stage stage;
+  bool has_evicted = false;
+  FlushTurn flush_turn;
+  std::size_t room_bytes = 0;  // What its copies take of the pool.
+  Datum* awaited_datum = nullptr;
+  Status outcome;
+  SpanId span = no_span;  // Of a task, in the journal.
+
+  Granted granted;
+  Handoff handoff{*this};
+  Parking parking;
+};
+
+}  // namespace sluice::detail

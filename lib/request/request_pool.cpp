@@ -1,0 +1,63 @@
+#include "request/request_pool.hpp"
+
+#include <mutex>
+
+namespace sluice::detail {
+
+Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
+  std::unique_lock lock(lock_);
+  Request& request = spare_ ? *std::exchange(spare_, spare_->next_spare) : grow();
+  request.serial = ++census_.issued;
+  ++census_.outstanding;
+  lock.unlock();
+
+  request.kind = kind;
+  request.stage = {};
+  request.wants_landed = options.arrival == Arrival::landed;
+  request.position = options.position;
+  request.priority = options.priority;
+  request.tenant = static_cast<std::uint8_t>(options.tenant);
+  if (options.name.empty()) {
+    request.name.clear();
+  } else {
+    request.name = options.name;
+  }
+  request.flow_of_index.clear();
+  request.has_evicted = false;
+  request.granted.is_ordered = false;
+  request.granted.may_have_work = kind == Request::Kind::submit || request.wants_landed;
+  request.granted.failure_is_known = false;
+  return request;
+}
+
+SLUICE_RARE Request& RequestPool::grow() {
+  return all_.emplace_back(venue_, inbox_, static_cast<std::uint32_t>(all_.size()));
+}
+
+// The context's destructor may go ahead as soon as it sees nothing outstanding, so the unlock comes last.
+void RequestPool::put(Request& request) noexcept {
+  if (!request.outcome.ok()) request.outcome = {};
+  if (request.handoff.is_orphaned()) return commons_.release();
+  const std::lock_guard lock(lock_);
+  request.next_spare = std::exchange(spare_, &request);
+  if (--census_.outstanding == 0) commons_.signal().notify();
+}
+
+void RequestPool::orphan(Request& request) noexcept {
+  commons_.retain();
+  request.handoff.orphan();
+  const std::lock_guard lock(lock_);
+  --census_.outstanding;
+}
+
+Request* RequestPool::at(std::uint32_t slot) noexcept {
+  const std::lock_guard lock(lock_);
+  return slot < all_.size() ? &all_[slot] : nullptr;
+}
+
+RequestPool::Census RequestPool::census() noexcept {
+  const std::lock_guard lock(lock_);
+  return census_;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,77 @@
+// Something that a device has in flight: a task's work, or a transfer. InFlight moves it between its states.
+//
+//   open    it has no event: it is a batch that is being gathered, is on the stager, or waits for a peer
+//   queued  the device has it, and its event is in a lane
+//   ended   it has its outcome, and the device is to conclude it, or has done so
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cache/copy.hpp"
+#include "observe/journal.hpp"
+#include "sluice/backend.hpp"
+
+namespace sluice::detail {
+
+struct InLane;
+struct OnOperation;
+struct Operation;
+struct Port;
+
+// Somebody who cannot go on before an operation has ended, or has been queued where a stream can wait for it.
+struct Dependent : LooseHook<OnOperation> {};
+using Dependents = LooseList<Dependent, OnOperation>;
+
+struct OperationUse : Use {
+  OperationUse(Copy& of, Version carried, bool writing, Operation& by) noexcept
+      : Use(of, carried, writing), operation(&by) {}
+
+  Operation* operation;
+};
+
+inline Operation& operation_of(const Use& use) noexcept {
+  return *static_cast<const OperationUse&>(use).operation;
+}
+
+// The operation that is filling or writing a copy.
+inline Operation* writer_of(const Copy& copy) noexcept {
+  return !copy.uses.empty() && copy.uses.front().writes ? &operation_of(copy.uses.front()) : nullptr;
+}
+
+// A peer fetch's hold on its source. It goes back and forth by mail, and only whoever has the mail touches
+// it.
+struct Loan {
+  Port* borrower = nullptr;
+  Port* lender = nullptr;
+  Operation* on_lender = nullptr;  // Null if the source had gone.
+  const void* address = nullptr;
+};
+
+struct Operation : ListHook<InLane> {
+  enum class Kind : std::uint8_t { task, upload, peer_fetch, loan, write_back };
+  enum class State : std::uint8_t { open, queued, ended };
+  static constexpr std::size_t no_stream = SIZE_MAX;
+
+  void add_use(Copy& copy, Version version, bool writes) {
+    if (writes) copy.uses.clear();  // It is ordered behind them all.
+    copy.uses.push_back(uses.emplace_back(copy, version, writes, *this));
+  }
+
+  Kind kind = Kind::task;
+  State state = State::open;
+  bool chainable = false;        // A stream may wait for its event, and need not learn how it ends.
+  std::uint32_t references = 0;  // One until it is concluded, and one for each grant that may wait for it.
+  Event event = Event::none;
+  std::size_t own_stream = no_stream;  // Set on sluice's own streams, where later work ends later.
+  std::uint64_t number = 0;
+  std::uint64_t behind_upload = 0;  // The number of the last upload that a task's stream waited for.
+  SpanId span = no_span;
+  Status outcome;
+  std::vector<OperationUse> uses;
+  Dependents dependents;
+  Dependent* task = nullptr;  // The request whose work it is.
+  Loan loan;
+};
+
+}  // namespace sluice::detail
