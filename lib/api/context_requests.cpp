@@ -12,7 +12,8 @@ namespace {
 
 SLUICE_HOT_ENTRY Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant,
                                       const RequestOptions& options, Caller caller) {
-  Draft draft(core, place, Request::Kind::acquire, options, caller);
+  const Scope scope;
+  Draft draft(scope, core, place, Request::Kind::acquire, options, caller);
   if (!on_grant) {
     draft.refuse(task_error(Code::invalid_argument, options.name, "has no callback to give its grant to"));
     core.note_unheard(draft->outcome);
@@ -27,6 +28,7 @@ SLUICE_HOT_ENTRY Ticket start_acquire(Core& core, Place place, Flows flows, OnGr
 using detail::Caller;
 using detail::Draft;
 using detail::Request;
+using detail::Scope;
 
 Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant, const RequestOptions& options) {
   return detail::start_acquire(*core_, place, flows, on_grant, options, Caller::user);
@@ -45,7 +47,8 @@ Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestO
 
 SLUICE_HOT_ENTRY Ticket Context::submit(Place place, Flows flows, Body body, Done done,
                                         const RequestOptions& options) {
-  Draft draft(*core_, place, Request::Kind::submit, options, Caller::user);
+  const Scope scope;
+  Draft draft(scope, *core_, place, Request::Kind::submit, options, Caller::user);
   if (!body) draft.refuse(detail::task_error(Code::invalid_argument, options.name, "has no body"));
   draft->handoff.body = std::move(body);
   draft->handoff.done = std::move(done);
@@ -55,13 +58,14 @@ SLUICE_HOT_ENTRY Ticket Context::submit(Place place, Flows flows, Body body, Don
 void Context::cancel(const Ticket& ticket) { detail::withdraw(*core_, ticket, detail::Mail::Kind::cancel); }
 
 Ticket Context::prefetch(Place place, Flows flows, Done done, const RequestOptions& options) {
-  Draft draft(*core_, place, Request::Kind::prefetch, options, Caller::user);
+  const Scope scope;
+  Draft draft(scope, *core_, place, Request::Kind::prefetch, options, Caller::user);
   draft->handoff.done = std::move(done);
   return draft.send(flows);
 }
 
 Status Context::wait_idle(Timeout timeout) {
-  if (detail::Scope::is_open()) return detail::would_block_error();
+  if (Scope::is_open()) return detail::would_block_error();
   if (core_->block_until([&] { return core_->is_idle(); }, detail::deadline_after(timeout))) {
     return core_->take_unheard();
   }

@@ -7,7 +7,8 @@ namespace detail {
 namespace {
 
 Ticket start_pool_change(Core& core, Place device, PoolChange change, Done done, Caller caller) {
-  Draft draft(core, device, Request::Kind::resize, {}, caller);
+  const Scope scope;
+  Draft draft(scope, core, device, Request::Kind::resize, {}, caller);
   if (device.is_host()) draft.refuse(no_such_device(device));
   draft->change = change;
   draft->handoff.done = std::move(done);

@@ -7,7 +7,8 @@ namespace detail {
 namespace {
 
 Ticket refuse(Core& core, const Status& reason, Done done, Caller caller) {
-  Draft draft(core, {}, Request::Kind::flush, {}, caller);
+  const Scope scope;
+  Draft draft(scope, core, {}, Request::Kind::flush, {}, caller);
   draft->handoff.done = std::move(done);
   draft.refuse(reason.error());
   return draft.send();
@@ -19,7 +20,8 @@ Ticket start_flush(Core& core, const Data& data, Done done, Caller caller, bool 
   Datum& datum = *Internals::datum(data);
   const Place home =
       datum.shape().home() == Home::device ? Place::device(datum.shape().home_device()) : Place{};
-  Draft draft(core, home, Request::Kind::flush, {}, caller);
+  const Scope scope;
+  Draft draft(scope, core, home, Request::Kind::flush, {}, caller);
   draft->follows_readers = retiring;
   draft->handoff.done = std::move(done);
   return draft.send({read(data)});
@@ -44,7 +46,8 @@ void report(Core& core, Done& done, const Status& outcome) {
 
 // Drops the value and waits for the home to be free. `earlier` is what became of the value.
 Ticket start_release(Core& core, const Data& data, Status earlier, Done done, Caller caller) {
-  Draft draft(core, {}, Request::Kind::retire, {}, caller);
+  const Scope scope;
+  Draft draft(scope, core, {}, Request::Kind::retire, {}, caller);
   draft->handoff.done = [&core, data, earlier = std::move(earlier),
                          done = std::move(done)](const Status& outcome) mutable {
     if (!outcome) Internals::datum(data)->cancel_retire();

@@ -10,7 +10,9 @@ enum class Caller : bool { user, sluice };
 // A request on its way in. One for a place that does not exist is made on the host, only to be refused there.
 class Draft {
  public:
-  Draft(Core& core, Place place, Request::Kind kind, const RequestOptions& options, Caller caller)
+  // The callback comes when `scope` closes, if not later.
+  Draft(const Scope& /*scope*/, Core& core, Place place, Request::Kind kind, const RequestOptions& options,
+        Caller caller)
       : site_(site_or_host(core, place)), request_(site_.requests().take(kind, options)) {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
     request_.handoff.reset(caller == Caller::user && *executor ? executor : nullptr);
@@ -25,9 +27,7 @@ class Draft {
 
   Request* operator->() noexcept { return &request_; }
   [[nodiscard]] bool is_refused() const noexcept { return !request_.outcome.ok(); }
-  SLUICE_RARE void refuse(const Error& reason) {
-    if (!is_refused()) request_.outcome = reason;
-  }
+  void refuse(const Error& reason) { refuse(request_, reason); }
 
   Ticket send(Flows flows = {}) {
     const Ticket ticket = Internals::ticket(site_.commons(), site_.place(), request_);
@@ -40,12 +40,14 @@ class Draft {
   }
 
  private:
+  SLUICE_RARE static void refuse(Request& request, const Error& reason) {
+    if (request.outcome.ok()) request.outcome = reason;
+  }
   static Site& site_or_host(Core& core, Place place) noexcept {
     Site* site = core.site(place);
     return site ? *site : core.host();
   }
 
-  Scope scope_;
   Site& site_;
   Request& request_;
 };

@@ -38,24 +38,23 @@ void Grant::order(Stream stream) {
 }
 
 SLUICE_HOT_ENTRY void Grant::release(Stream stream, Done done) {
-  end_grant(std::exchange(request_, nullptr), Ending::on_stream, stream, done);
+  end_grant(std::exchange(request_, nullptr), Ending::on_stream, stream, &done);
 }
 
 SLUICE_HOT_ENTRY void Grant::release_now(Done done) {
-  end_grant(std::exchange(request_, nullptr), Ending::now, {}, done);
+  end_grant(std::exchange(request_, nullptr), Ending::now, {}, &done);
 }
 
 void Grant::fail(std::string_view reason, Done done) {
   if (!is_inert(request_)) request_->granted.failure_is_known = true;
   const std::string failure = reason.empty() ? "failed" : fmt::format("failed: {}", reason);
-  end_grant(std::exchange(request_, nullptr), Ending::failed, {}, done, failure);
+  end_grant(std::exchange(request_, nullptr), Ending::failed, {}, &done, failure);
 }
 
 void Grant::drop() noexcept {
   const bool releases = request_->venue.place().is_host() &&
                         std::uncaught_exceptions() <= request_->granted.exceptions_at_grant;
-  Done none;
-  end_grant(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, none,
+  end_grant(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, nullptr,
             "failed: its grant was dropped without being released");
 }
 

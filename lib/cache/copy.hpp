@@ -35,13 +35,15 @@ struct Use : LooseHook<OnCopy> {
 // Which list a copy is on, and so which account its bytes are in.
 enum class Shelf : std::uint8_t { clean, owned, writing_back, in_use, outside_pool };
 
-struct Copy : ListHook<Shelved>, Extent, Replica {
+struct Copy : Replica, ListHook<Shelved>, Extent {
   using Replica::Replica;
 
   [[nodiscard]] bool in_pool() const noexcept { return size_bytes > 0; }
   // `pool` is where the device's pool begins.
   [[nodiscard]] void* address(std::byte* pool) const noexcept {
-    if (in_pool()) return pool + offset;
+    if (in_pool()) [[likely]] {
+      return pool + offset;
+    }
     return datum->shape().is_at_home_on(device) ? datum->shape().device_home() : nullptr;
   }
   [[nodiscard]] bool is_on_last_attempt() const noexcept { return failures + 1 >= copy_attempts; }

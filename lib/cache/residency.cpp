@@ -90,6 +90,13 @@ Copy* Residency::take_copy_worth_cleaning() {
   return nullptr;
 }
 
+void Residency::enlist(Copy& copy, Shelf shelf) {
+  copy.shelf = shelf;
+  bytes_[index(shelf)] += copy.size_bytes;
+  if (copy.hint) return list(shelf, true).push_back(copy);
+  enlist_by_age(list(shelf, false), copy);
+}
+
 // Copies mostly arrive near an end: the old after a write-back, and the young after kernels that ended out of
 // order. The search is cut short, because a copy that is slightly out of place only costs traffic.
 SLUICE_RARE void Residency::insert_by_age(Copies& copies, Copy& copy) {

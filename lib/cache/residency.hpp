@@ -43,15 +43,12 @@ class Residency {
   // May drop the copy. The caller notes that the room has changed.
   void unanchor(Copy& copy) {
     if (--copy.anchors > 0) return;
-    if (copy.standing == Standing::stale || copy.writing_back || copy.hint || !copy.in_pool()) [[unlikely]] {
+    if (copy.writing_back || copy.hint || copy.shelf != Shelf::in_use) [[unlikely]] {
       return void(shelve(copy));
     }
-    bytes_[index(Shelf::in_use)] -= copy.size_bytes;
-    if (copy.standing == Standing::owner) {
-      enlist(copy, Shelf::owned);
-    } else {
-      enlist(copy, Shelf::clean);
-    }
+    if (copy.standing == Standing::clean) return put_back(copy, Shelf::clean);
+    if (copy.standing == Standing::owner) return put_back(copy, Shelf::owned);
+    shelve(copy);
   }
   // One of its anchors now lasts as long as the caller likes, or no longer does.
   void hold(Copy& copy) {
@@ -91,11 +88,15 @@ class Residency {
   static void unlink(Copy& copy) noexcept {
     Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
   }
-  void enlist(Copy& copy, Shelf shelf) {
+  void put_back(Copy& copy, Shelf shelf) {
+    const std::size_t size_bytes = copy.size_bytes;
+    bytes_[index(Shelf::in_use)] -= size_bytes;
+    bytes_[index(shelf)] += size_bytes;
     copy.shelf = shelf;
-    bytes_[index(shelf)] += copy.size_bytes;
-    Copies& copies = list(shelf, copy.hint != nullptr);
-    if (copy.hint || copies.empty() || copies.back().last_use <= copy.last_use) [[likely]] {
+    enlist_by_age(list(shelf, false), copy);
+  }
+  static void enlist_by_age(Copies& copies, Copy& copy) {
+    if (copies.empty() || copies.back().last_use <= copy.last_use) [[likely]] {
       return copies.push_back(copy);
     }
     insert_by_age(copies, copy);
@@ -105,6 +106,7 @@ class Residency {
     bytes_[index(copy.shelf)] -= copy.size_bytes;
   }
   static void insert_by_age(Copies& copies, Copy& copy);
+  void enlist(Copy& copy, Shelf shelf);
   void disown(Copy& copy);
 
   const DeviceId device_;

@@ -69,7 +69,7 @@ void Datum::close(Mode mode, const Closing& closing) {
   Change change(*this);
   gate_.leave(mode);
   if (writes(mode)) {
-    if (value_.is_in(closing.landed)) closing.landed->landed = true;
+    if (closing.has_landed && value_.is_in(closing.replica)) closing.replica->landed = true;
     if (closing.wrote_mirror) mirror_.end_write();
     if (closing.poison && value_.presence() != Verdict::lost) drop_value(Verdict::poisoned, change);
   }
@@ -149,6 +149,7 @@ void Datum::attach(Replica& replica) noexcept {
 
 void Datum::give_value_to_home(Replica& replica) noexcept {
   const std::lock_guard lock(lock_);
+  value_.make_present();
   value_.give_to(replica);
   replica.landed = true;
 }

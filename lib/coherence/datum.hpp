@@ -47,7 +47,8 @@ struct Opening : Sighting {
 
 // How an access ends.
 struct Closing {
-  Replica* landed = nullptr;  // Written by work that has already ended.
+  Replica* replica = nullptr;
+  bool has_landed = false;  // The work on that replica has already ended.
   bool wrote_mirror = false;
   bool poison = false;
   bool push_out = false;  // Begins a flush that is due at once.

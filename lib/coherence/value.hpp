@@ -39,33 +39,36 @@ inline bool has_link(LinkCosts links, DeviceId source) noexcept {
 // version. While the host lacks the value, one current replica is the *owner*, and owes a write-back.
 class Value {
  public:
-  explicit Value(bool is_present) noexcept : presence_(is_present ? Verdict::go : Verdict::unwritten) {}
+  explicit Value(bool is_present) noexcept
+      : for_newcomer_(is_present ? Verdict::go : Verdict::unwritten), presence_(for_newcomer_) {}
 
   [[nodiscard]] Version version() const noexcept { return version_; }
   [[nodiscard]] DeviceId owner() const noexcept { return owner_; }
   [[nodiscard]] bool is_present() const noexcept { return presence_ == Verdict::go; }
   // `go`, or why there is no value.
   [[nodiscard]] Verdict presence() const noexcept { return presence_; }
-  [[nodiscard]] Verdict presence_for_newcomer() const noexcept {
-    return is_doomed_ ? Verdict::discarded : presence_;
-  }
+  [[nodiscard]] Verdict presence_for_newcomer() const noexcept { return for_newcomer_; }
 
   // It has been discarded, and only lasts until the open readers and the due flushes have had it.
   [[nodiscard]] bool is_doomed() const noexcept { return is_doomed_; }
-  void doom() noexcept { is_doomed_ = true; }
+  void doom() noexcept {
+    is_doomed_ = true;
+    for_newcomer_ = Verdict::discarded;
+  }
 
   // A new version that nobody has yet, or none at all for the reason given.
   void advance(Verdict presence) noexcept {
     ++version_;
     owner_ = no_device;
-    presence_ = presence;
+    for_newcomer_ = presence_ = presence;
     is_doomed_ = false;
   }
   void give_to(Replica& owner) noexcept {
     owner.version = version_;
     owner_ = owner.device;
-    presence_ = Verdict::go;
   }
+  // For a value that was there before any write.
+  void make_present() noexcept { for_newcomer_ = presence_ = Verdict::go; }
   void clear_owner() noexcept { owner_ = no_device; }
 
   [[nodiscard]] Replica* first_replica() const noexcept { return replicas_; }
@@ -109,8 +112,9 @@ class Value {
   Replica* replicas_ = nullptr;
   Version version_ = 0;
   DeviceId owner_ = no_device;
-  Verdict presence_;
-  bool is_doomed_ = false;
+  Verdict for_newcomer_;  // Follows from the next two, but every access asks for it.
+  Verdict presence_ : 7;
+  bool is_doomed_ : 1 = false;
 };
 
 }  // namespace sluice::detail

@@ -46,7 +46,7 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() {
-    if (current->addressees_) current->visit_addressees();
+    deliver_mail();
     if (!outermost_) return;
     if (first_job_) run_jobs();
     current = nullptr;
@@ -57,6 +57,10 @@ class Scope {
 
   static void defer(Job& job) noexcept { current->append(job); }
   static void visit_later(Addressee& addressee);
+  // What closing an inner scope does, for a caller that knows that one is open.
+  static void deliver_mail() noexcept {
+    if (current->addressees_) current->visit_addressees();
+  }
   // Whether this thread is inside `job`.
   static bool is_running(const Job& job) noexcept { return current && current->running_ == &job; }
 

@@ -60,7 +60,7 @@ void Host::grant(Request& request) {
 
 void Host::take_back(Request& request) {
   enter();
-  close_granted_accesses(request);
+  close_host_accesses(request);
   recorder_.end(request.span);
   request.stage.run();
   finish_task(request);

@@ -18,11 +18,6 @@
 namespace sluice::detail {
 namespace {
 
-// Whether a flow's copy can be handed over with no wait.
-bool is_at_hand(const FlowState& flow) noexcept {
-  return (flow.supplied || !reads(flow.mode)) && !flow.behind_flush && flow.copy->uses.empty();
-}
-
 SLUICE_RARE void find_copies(Request& request, DeviceId device) {
   for (FlowState& flow : request.flows) flow.take(flow.datum->find(device));
 }
@@ -104,8 +99,14 @@ void Device::admit(Request& request) {
   bool needs_supply = !is_task;
   for (const FlowState& flow : request.flows) {
     Copy& copy = *flow.copy;
-    if (reads(flow.mode) && flow.supplied) ++hits;
-    if (!is_at_hand(flow)) needs_supply = true;
+    if (flow.behind_flush || !copy.uses.empty()) needs_supply = true;
+    if (reads(flow.mode)) {
+      if (flow.supplied) {
+        ++hits;
+      } else {
+        needs_supply = true;
+      }
+    }
     cache_.residency.anchor(copy);
     if (is_held) cache_.residency.hold(copy);
     cache_.policy.note_use(copy, clock, flow);
@@ -186,7 +187,7 @@ SLUICE_HOT_ENTRY void Device::take_back(Request& request) {
 
 void Device::run(Request& request) {
   const Granted& granted = request.granted;
-  const bool has_landed = close_granted_accesses(request);
+  const bool has_landed = close_device_accesses(request);
   request.stage.run();
   if (request.kind == Request::Kind::acquire) {
     lookahead_.add_task();
@@ -227,7 +228,7 @@ void Device::publish(Request& request, bool has_landed, const Status& outcome) {
   }
   const bool lands_now = !has_landed && outcome.ok();
   for (const FlowState& flow : request.flows) {
-    if (lands_now && writes(flow.mode)) flow.datum->end_write(*flow.copy, flow.written);
+    if (writes(flow.mode) && lands_now) flow.datum->end_write(*flow.copy, flow.written);
     cache_.residency.unanchor(*flow.copy);
   }
   lookahead_.remove_task();

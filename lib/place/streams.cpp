@@ -60,17 +60,20 @@ SLUICE_RARE void Streams::prepare_behind_others(Request& request) {
     granted.stream_index = followed == Operation::no_stream ? take_next_stream() : followed;
     std::erase_if(granted.prerequisites,
                   [&](const Operation* each) { return each->own_stream == granted.stream_index; });
+    for (Operation* prerequisite : granted.prerequisites) ++prerequisite->bodies;
   }
   for (Operation* prerequisite : granted.prerequisites) ++prerequisite->references;
 }
 
-SLUICE_RARE std::uint64_t Streams::unreference(Granted& granted) {
+SLUICE_RARE std::uint64_t Streams::unreference(Request& request) {
+  Granted& granted = request.granted;
   const bool has_no_event = granted.ending == Ending::now ||
                             (granted.ending == Ending::stream_refused && granted.event == Event::none);
   if (has_no_event) record_behind_prerequisites(granted);
   std::uint64_t last_upload = 0;
   for (Operation* each : granted.prerequisites) {
     if (each->kind == Operation::Kind::upload) last_upload = std::max(last_upload, each->number);
+    if (request.kind == Request::Kind::submit) --each->bodies;
     in_flight_.unreference(*each);
   }
   return granted.ending == Ending::on_stream && in_flight_.skips_queries() ? last_upload : 0;

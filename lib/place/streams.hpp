@@ -25,13 +25,13 @@ class Streams {
   void prepare(Request& request);
   // For a grant that has ended. Returns the number of the last upload that its stream waited for, or 0.
   std::uint64_t let_go_of_prerequisites(Request& request) {
-    return request.granted.prerequisites.empty() ? 0 : unreference(request.granted);
+    return request.granted.prerequisites.empty() ? 0 : unreference(request);
   }
 
  private:
   std::size_t take_next_stream() noexcept;
   void prepare_behind_others(Request& request);
-  std::uint64_t unreference(Granted& granted);
+  std::uint64_t unreference(Request& request);
   void record_behind_prerequisites(Granted& granted);
 
   Backend& backend_;

@@ -14,16 +14,16 @@ namespace {
 // Remembers data by a bit each. It may take a new datum for a repeat, but never the reverse.
 class SeenData {
  public:
-  void add(const Datum* datum) noexcept {
-    const std::uint64_t bit = std::uint64_t{1} << (reinterpret_cast<std::uintptr_t>(datum) / 16 % 64);
-    repeats_ |= bits_ & bit;
-    bits_ |= bit;
+  // False if it may have been added before.
+  bool add(const Datum* datum) noexcept {
+    const auto bit = reinterpret_cast<std::uintptr_t>(datum) / 16 % 64;
+    const bool is_new = (bits_ >> bit & 1U) == 0;
+    bits_ |= std::uint64_t{1} << bit;
+    return is_new;
   }
-  [[nodiscard]] bool may_have_repeats() const noexcept { return repeats_ != 0; }
 
  private:
   std::uint64_t bits_ = 0;
-  std::uint64_t repeats_ = 0;
 };
 
 SLUICE_RARE bool refuse(Request& request, const Error& reason) {
@@ -69,6 +69,7 @@ SLUICE_RARE void merge_repeats(Request& request) {
 
 SLUICE_RARE bool check_flows(Request& request) {
   for (const FlowState& flow : request.flows) {
+    request.has_epilogue |= flow.push_out || flow.discard_after;
     const char* objection = nullptr;
     if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
     if (flow.discard_after && flow.datum->shape().is_read_only()) {
@@ -84,7 +85,6 @@ SLUICE_RARE bool check_flows(Request& request) {
 }
 
 SLUICE_RARE bool become_user(Request& request) {
-  if (!check_flows(request)) return false;
   for (const FlowState& flow : request.flows) flow.datum->add_user();
   if (request.kind == Request::Kind::flush) {
     request.flush_turn = request.flows.front().datum->begin_flush();
@@ -118,12 +118,13 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
 }
 
 // What a task with a refused stream was to update still holds a value. What it was to overwrite may not.
-SLUICE_RARE void close_unusual_accesses(Request& request, bool has_landed) {
+SLUICE_RARE void close_in_full(Request& request, bool has_landed) {
   const bool refused = request.granted.ending == Ending::stream_refused;
   const bool failed = request.granted.ending == Ending::failed;
   for (FlowState& flow : request.flows) {
     flow.flushing = flow.push_out && !failed && !refused;
-    flow.datum->close(flow.mode, {.landed = has_landed ? flow.copy : nullptr,
+    flow.datum->close(flow.mode, {.replica = flow.copy,
+                                  .has_landed = has_landed,
                                   .wrote_mirror = flow.locked_mirror,
                                   .poison = failed || (refused && !reads(flow.mode)),
                                   .push_out = flow.flushing,
@@ -137,20 +138,23 @@ bool open_flows(Request& request, Flows given) {
   if (request.flows.size() != given.size()) request.flows.resize(given.size());
   const Commons& commons = request.venue.commons();
   SeenData seen;
-  bool has_epilogue = false;
+  bool is_plain = request.is_task();
   FlowState* next = request.flows.data();
   for (const Flow& flow : given) {
     FlowState& state = *next++;
     static_cast<FlowFields&>(state) = Internals::fields(flow);
     state.behind_flush = state.supplied = state.flushing = state.locked_mirror = false;
     if (!state.datum || !commons.owns(*state.datum)) return refuse_foreign(request, state);
-    seen.add(state.datum);
-    has_epilogue |= state.push_out | state.discard_after;
+    if (!seen.add(state.datum) || state.push_out || state.discard_after) [[unlikely]] {
+      is_plain = false;
+    }
   }
-  request.has_epilogue = has_epilogue;
-  if (seen.may_have_repeats()) merge_repeats(request);
-  if (!request.is_task()) return become_user(request);
-  if (has_epilogue && !check_flows(request)) return false;
+  request.has_epilogue = false;
+  if (!is_plain) [[unlikely]] {
+    merge_repeats(request);
+    if (!check_flows(request)) return false;
+    if (!request.is_task()) return become_user(request);
+  }
 
   const DeviceId device = request.venue.id();
   for (FlowState& flow : request.flows) {
@@ -163,14 +167,16 @@ bool open_flows(Request& request, Flows given) {
   return true;
 }
 
-bool close_granted_accesses(Request& request) {
+void close_host_accesses(Request& request) { close_in_full(request, false); }
+
+bool close_device_accesses(Request& request) {
   const bool has_landed = request.granted.left_no_work() && request.outcome.ok();
-  if (request.has_epilogue || !request.outcome || request.venue.place().is_host()) {
-    close_unusual_accesses(request, has_landed);
+  if (request.has_epilogue || !request.outcome) {
+    close_in_full(request, has_landed);
     return has_landed;
   }
   for (const FlowState& flow : request.flows) {
-    flow.datum->close(flow.mode, {.landed = has_landed ? flow.copy : nullptr});
+    flow.datum->close(flow.mode, {.replica = flow.copy, .has_landed = has_landed});
   }
   return has_landed;
 }

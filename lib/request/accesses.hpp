@@ -9,8 +9,9 @@ namespace sluice::detail {
 // data. If it returns false the request holds nothing, and its outcome says why.
 bool open_flows(Request& request, Flows given);
 
-// Returns whether what the task wrote has landed.
-bool close_granted_accesses(Request& request);
+// For a grant that has ended. The second returns whether what the task wrote has landed.
+void close_host_accesses(Request& request);
+bool close_device_accesses(Request& request);
 // For a request that has failed before its grant.
 void close_ungranted_accesses(Request& request);
 // Ends its flushes, and the hold of a request that is no task.

@@ -29,9 +29,20 @@ SLUICE_RARE void note_no_event(Request& request, const Error& cause) {
   }
 }
 
-SLUICE_RARE void end_again(Request* request, Done& done) {
+SLUICE_RARE void end_again(Request* request, Done* done) {
   if (request) request->handoff.let_go();
-  if (done) done(Error(Code::cancelled, "the grant had already ended"));
+  if (done && *done) (*done)(Error(Code::cancelled, "the grant had already ended"));
+}
+
+void give_back(Request& request, Ending ending, Stream stream, Done* done, std::string_view failure) {
+  if (done && *done) request.handoff.done = std::move(*done);
+  request.granted.ending = ending;
+  request.granted.stream = stream;
+  request.granted.event = Event::none;
+  // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
+  if (ending == Ending::on_stream) order_stream(request, stream);
+  if (ending == Ending::failed) record_failure(request, failure);
+  request.venue.take_back(request);
 }
 
 }  // namespace
@@ -44,22 +55,19 @@ void order_stream(Request& request, Stream stream) {
   granted.ordered_stream = stream;
 }
 
-void end_grant(Request* request, Ending ending, Stream stream, Done& done, std::string_view failure) {
+void end_grant(Request* request, Ending ending, Stream stream, Done* done, std::string_view failure) {
   using Finding = Handoff::Finding;
   const Finding finding = request ? request->handoff.begin_ending_grant() : Finding::ended;
   if (finding == Finding::ended) return end_again(request, done);
+  if (finding == Finding::sheltered) {
+    give_back(*request, ending, stream, done, failure);
+    return Scope::deliver_mail();
+  }
   {
     const Scope scope;
-    if (done) request->handoff.done = std::move(done);
-    request->granted.ending = ending;
-    request->granted.stream = stream;
-    request->granted.event = Event::none;
-    // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
-    if (ending == Ending::on_stream) order_stream(*request, stream);
-    if (ending == Ending::failed) record_failure(*request, failure);
-    request->venue.take_back(*request);
+    give_back(*request, ending, stream, done, failure);
   }
-  if (finding == Finding::open) request->handoff.let_go();
+  request->handoff.let_go();
 }
 
 void end_orphaned_grant(Request& request) {

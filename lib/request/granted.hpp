@@ -34,8 +34,9 @@ struct Granted {
 
 // Makes `stream` wait for the prerequisites.
 void order_stream(Request& request, Stream stream);
-// `request` is null if the grant has been ended before. `failure` says why it is Ending::failed.
-void end_grant(Request* request, Ending ending, Stream stream, Done& done, std::string_view failure = {});
+// `request` is null if the grant has been ended before, and `done` may be null. `failure` says why it is
+// Ending::failed.
+void end_grant(Request* request, Ending ending, Stream stream, Done* done, std::string_view failure = {});
 // For a grant that Handoff::seize_grant() gave to the context's destructor.
 void end_orphaned_grant(Request& request);
 // Takes the event that stands for the grant's work, or the reason why there is none.

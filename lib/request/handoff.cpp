@@ -57,18 +57,14 @@ SLUICE_RARE void Handoff::hand_to_executor(Call call) noexcept {
   }
 }
 
-SLUICE_HOT_ENTRY void Handoff::deliver_grant() noexcept {
-  if (request_.venue.place().is_host()) request_.granted.exceptions_at_grant = std::uncaught_exceptions();
-  try {
-    if (request_.kind == Request::Kind::submit) {
-      run_body();
-    } else {
-      on_grant(Internals::grant(request_));
-    }
-  } catch (...) {
-    note_thrown();
+void Handoff::deliver_grant() noexcept {
+  if (request_.kind == Request::Kind::submit) {
+    guarded([&] { run_body(); });
+  } else {
+    if (request_.venue.place().is_host()) request_.granted.exceptions_at_grant = std::uncaught_exceptions();
+    guarded([&] { on_grant(Internals::grant(request_)); });
+    on_grant.reset();
   }
-  on_grant.reset();
   delivered_.store(true, std::memory_order_release);  // Pairs with the load in seize_grant().
 }
 
@@ -84,7 +80,6 @@ void Handoff::run_body() {
 
 SLUICE_HOT_ENTRY void Handoff::launch(Stream stream, Callback<void()>& next) {
   Grant grant = Internals::grant(request_);
-  Done none;
   try {
     order_stream(request_, stream);
     const auto call = [&] {
@@ -96,18 +91,22 @@ SLUICE_HOT_ENTRY void Handoff::launch(Stream stream, Callback<void()>& next) {
     } else {
       call();
     }
-    end_grant(Internals::take_request(grant), Ending::on_stream, stream, none);
+    end_grant(Internals::take_request(grant), Ending::on_stream, stream, nullptr);
   } catch (...) {
-    body.reset();
-    end_grant(Internals::take_request(grant), Ending::failed, {}, none,
-              "failed: its body threw: " + exception_text());
+    fail_body(grant);
   }
+}
+
+SLUICE_RARE void Handoff::fail_body(Grant& grant) {
+  body.reset();
+  end_grant(Internals::take_request(grant), Ending::failed, {}, nullptr,
+            "failed: its body threw: " + exception_text());
 }
 
 void Handoff::deliver_outcome() noexcept {
   Status& outcome = request_.outcome;
   const bool was_granted = !request_.stage.can_withdraw();
-  try {
+  guarded([&] {
     if (!was_granted) body.reset();
     if (!was_granted && request_.kind == Request::Kind::acquire) {
       if (on_grant) std::exchange(on_grant, {})(std::move(outcome));
@@ -117,9 +116,7 @@ void Handoff::deliver_outcome() noexcept {
                !request_.granted.failure_is_known) {
       request_.venue.commons().note_unheard(outcome);
     }
-  } catch (...) {
-    note_thrown();
-  }
+  });
 }
 
 SLUICE_RARE void Handoff::note_thrown() const {

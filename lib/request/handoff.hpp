@@ -57,7 +57,7 @@ class Handoff {
   template <Call Deliver>
   struct Delivery final : Job {
     explicit Delivery(Handoff& of) noexcept : handoff(of) {}
-    void run() noexcept override {
+    SLUICE_HOT_ENTRY void run() noexcept override {
       if (handoff.executor_) return handoff.hand_to_executor(Deliver);
       (handoff.*Deliver)();
       handoff.let_go();
@@ -76,6 +76,16 @@ class Handoff {
   void deliver_outcome() noexcept;
   void run_body();
   void launch(Stream stream, Callback<void()>& next);
+  void fail_body(Grant& grant);
+  // What the caller's code throws is kept for wait_idle().
+  template <class Action>
+  void guarded(Action action) const noexcept {
+    try {
+      action();
+    } catch (...) {
+      note_thrown();
+    }
+  }
   void note_thrown() const;
 
   Request& request_;

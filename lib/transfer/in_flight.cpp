@@ -20,6 +20,13 @@ bool can_fail_alone(const Operation& operation) noexcept {
   return operation.kind == Operation::Kind::write_back || operation.kind == Operation::Kind::peer_fetch;
 }
 
+// The end of the body that is being queued behind it will prove its end, and until then the body's access
+// keeps everybody else from caring.
+bool is_left_to_its_body(const Operation& operation) noexcept {
+  return operation.kind == Operation::Kind::upload && operation.bodies > 0 && operation.uses.size() == 1 &&
+         operation.dependents.empty();
+}
+
 std::pair<std::string, std::size_t> name_and_size(const Operation& transfer) {
   std::size_t size_bytes = 0;
   for (const Use& use : transfer.uses) size_bytes += use.copy->datum->shape().size_bytes();
@@ -138,6 +145,7 @@ SLUICE_HOT_ENTRY bool InFlight::poll(Lane& lane, bool uploads_are_known) {
   lane.was_running = false;
   while (ended < most_per_lane && !lane.operations.empty()) {
     auto asked = lane.operations.begin();
+    if (skips_queries_ && &*asked == &lane.operations.back() && is_left_to_its_body(*asked)) break;
     std::size_t count = 1;
     for (; count < lane.stride && std::next(asked) != lane.operations.end() && is_in_order(*asked) &&
            is_in_order(*std::next(asked));

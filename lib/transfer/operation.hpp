@@ -62,6 +62,7 @@ struct Operation : ListHook<InLane> {
   State state = State::open;
   bool chainable = false;        // A stream may wait for its event, and need not learn how it ends.
   std::uint32_t references = 0;  // One until it is concluded, and one for each grant that may wait for it.
+  std::uint32_t bodies = 0;      // Those of the grants that are for a body, and so end unasked.
   Event event = Event::none;
   std::size_t own_stream = no_stream;  // Set on sluice's own streams, where later work ends later.
   std::uint64_t number = 0;

@@ -131,6 +131,31 @@ TEST_F(Calls, ABacklogOfEndedTasksTakesFewQueries) {
   EXPECT_LE(backend->queries, 12);
 }
 
+TEST_F(Calls, AnUploadIsNotAskedAboutWhileItsBodyIsBeingQueued) {
+  add_counting_device(1);
+  const Data input = wrap("input");
+  context->submit(device, {read(input)}, [&](const Launch&) {
+    while (sim.step()) {
+    }
+    context->poll();
+  });
+  EXPECT_EQ(backend->queries, 0);
+  while (sim.step()) {
+  }
+  EXPECT_TRUE(context->wait_idle());
+  EXPECT_EQ(backend->queries, 1);
+}
+
+TEST_F(Calls, APrefetchDoesNotWaitForTheBodyThatSharesItsUpload) {
+  add_counting_device(1);
+  const Data input = wrap("input");
+  Callback<void()> body;
+  const Executor keep = [&](Callback<void()> job) { body = std::move(job); };
+  context->submit(device, {read(input)}, [](const Launch&) {}, {}, {.executor = &keep});
+  EXPECT_TRUE(prefetch(device, read(input)).ok());
+  body();
+}
+
 TEST_F(Calls, OneQueryAPollServesForATaskAndItsUpload) {
   add_counting_device(4);
   const Outcome& first = submit(device, {read(wrap("input"))});
