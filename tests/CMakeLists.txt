@@ -26,8 +26,10 @@ endfunction()
 set(layers -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/layers.cmake")
 add_test(NAME Layers.NoIncludePointsTheWrongWay COMMAND "${CMAKE_COMMAND}" "-DLIB=${PROJECT_SOURCE_DIR}/lib" ${layers})
 file(CONFIGURE OUTPUT upside-down/memory/arena.hpp CONTENT "#include \"coherence/datum.hpp\"\n")
+file(CONFIGURE OUTPUT upside-down/place/waiters.hpp CONTENT "class Device;\n")
 add_test(NAME Layers.OneThatDoesIsNamed COMMAND "${CMAKE_COMMAND}" "-DLIB=${CMAKE_CURRENT_BINARY_DIR}/upside-down" ${layers})
-set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES PASS_REGULAR_EXPRESSION "memory/arena.hpp may not include from coherence")
+set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES
+  PASS_REGULAR_EXPRESSION "memory/arena.hpp may not include from coherence.*place/waiters.hpp may not name Device")
 
 add_test(NAME Docs.TheirCodeIsCompiled
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")
@@ -91,7 +93,7 @@ endif()
 
 find_program(SLUICE_SPIN spin)
 if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)
-  foreach(model token token:NO_RECHECK parking parking:NO_CLAIM parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
+  foreach(model token token:NO_RECHECK parking parking:NO_EARMARK parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
           write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD)
     string(REPLACE ":" ";" arguments ${model})
     add_test(NAME Models.${model} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/models/check" ${arguments})

@@ -19,8 +19,8 @@ sluice_suite(sluice-test-rules
     rules/data_test.cpp
     rules/devices_test.cpp
     rules/eviction_test.cpp
-    rules/express_test.cpp
     rules/requests_test.cpp
+    rules/shortcuts_test.cpp
     rules/tenants_test.cpp
     rules/waiters_test.cpp
     rules/write_back_test.cpp
@@ -45,13 +45,18 @@ if(SLUICE_HAS_RAPIDCHECK)
     LIBRARIES sluice-replay-parts rapidcheck)
 endif()
 
-# These need no context, and are built from the sources that they test.
+# These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to
+# a later layer does not link.
+set(lib "${PROJECT_SOURCE_DIR}/lib")
+file(GLOB lower_layers CONFIGURE_DEPENDS
+  "${lib}/support/*.cpp" "${lib}/dispatch/*.cpp" "${lib}/memory/*.cpp" "${lib}/coherence/*.cpp" "${lib}/cache/*.cpp"
+  "${lib}/transfer/*.cpp")
 sluice_suite(sluice-test-units
   SOURCES
-    units/check_test.cpp "${PROJECT_SOURCE_DIR}/lib/support/check.cpp"
-    units/pinned_ranges_test.cpp "${PROJECT_SOURCE_DIR}/lib/backend/cuda/pinned_ranges.cpp"
-  LIBRARIES Boost::headers)
-target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
+    ${lower_layers} "${lib}/backend/backend.cpp" "${lib}/backend/cuda/pinned_ranges.cpp" "${lib}/observe/journal.cpp"
+    units/cache_test.cpp units/check_test.cpp units/pinned_ranges_test.cpp units/transfer_test.cpp
+  LIBRARIES Boost::headers TBB::tbb fmt::fmt Threads::Threads)
+target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/include" "${lib}")
 
 if(TARGET sluice-qualify)
   sluice_suite(sluice-test-qualify SOURCES programs/qualify_test.cpp LIBRARIES sluice-qualify-parts)

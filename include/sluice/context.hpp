@@ -103,7 +103,7 @@ class SLUICE_API Context {
   /// @}
   /// @name Tasks
   /// An access lasts from the request to the call that ends its grant. A request that conflicts with one
-  /// inside that window is refused; one made after it is ordered behind its work.
+  /// in that time is refused; one made after it is ordered behind its work.
   /// @{
 
   /// Makes the flows' data available at `place`, making room if need be.

@@ -38,7 +38,7 @@ struct SLUICE_API Counters {
 /// A device at one instant. The five kinds of bytes add up to the capacity.
 struct Usage {
   std::size_t capacity_bytes = 0;              ///< The size of the pool.
-  std::size_t in_use_bytes = 0;                ///< Pinned by a task or a fetch.
+  std::size_t in_use_bytes = 0;                ///< Kept in place by a task or a fetch.
   std::size_t writing_back_bytes = 0;          ///< Otherwise, on their way to the host.
   std::size_t owned_bytes = 0;                 ///< Otherwise, newer than the host's.
   std::size_t clean_bytes = 0;                 ///< Otherwise, safe to drop.

@@ -66,7 +66,7 @@ struct ContextOptions {
 struct DeviceOptions {
   /// The size of the pool, rounded down to 256 bytes. By default it comes from what the device has free.
   std::optional<std::size_t> capacity_bytes = {};
-  /// The share of the pool that queued work may pin. Two tasks are always admitted, if they fit.
+  /// The share of the pool that queued work may keep in use. Two tasks are always admitted, if they fit.
   double lookahead = 0.75;
   /// The size of the buffer that unpinned host memory is copied through. It is allocated at first need.
   std::size_t staging_bytes = 32 * MiB;

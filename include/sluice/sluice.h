@@ -513,7 +513,7 @@ typedef struct sluice_counters {
 typedef struct sluice_usage {
   size_t struct_size;        /**< Set by the caller. */
   size_t capacity_bytes;     /**< The size of the pool. */
-  size_t in_use_bytes;       /**< Pinned by a task or a fetch. */
+  size_t in_use_bytes;       /**< Kept in place by a task or a fetch. */
   size_t writing_back_bytes; /**< Otherwise, on their way to the host. */
   size_t owned_bytes;        /**< Otherwise, newer than the host's. */
   size_t clean_bytes;        /**< Otherwise, safe to drop. */

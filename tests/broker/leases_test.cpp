@@ -31,8 +31,6 @@ class BrokerLeases : public Site {
                           url("/"), more);
     hold("llama:8b", 8192);
   }
-
-  std::jthread late;
 };
 
 TEST_F(BrokerLeases, AnUrgentJobTakesAnIdleModelsMemoryAndAgainAfterItReloadsUnseen) {
@@ -74,19 +72,17 @@ TEST_F(BrokerLeases, AnEqualPriorityIsRefusedWithTheFigures) {
   EXPECT_EQ(unloads, 0);
 }
 
-TEST_F(BrokerLeases, MemoryThatFreesTwoSecondsLateIsWaitedFor) {
-  add_service("slow", 8192, 0, [this] {
-    late = std::jthread([this] {
-      std::this_thread::sleep_for(std::chrono::seconds(2));
-      hold("slow", 0);
-    });
-  });
+TEST_F(BrokerLeases, MemoryThatFreesLateIsWaitedFor) {
+  add_service("slow", 8192, 0, [this] { unloads.notify_all(); });
   add_service("next", 4000, 1, [] {});
   start("settle_seconds = 100");
-  EXPECT_EQ(lease(11000, 2).status, 200);
-  EXPECT_EQ(held("slow"), 0);
+  std::future<Reply> reply = std::async(std::launch::async, [this] { return lease(11000, 2); });
+  unloads.wait(0);
+  folder.await_readings(10);  // The broker has looked at the card again and again, and nothing was free.
+  EXPECT_EQ(reply.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
+  hold("slow", 0);
+  EXPECT_EQ(reply.get().status, 200);
   EXPECT_EQ(unloads, 1);
-  stop_consumers();
 }
 
 TEST_F(BrokerLeases, AConsumerThatSaysYesAndFreesNothingGetsNobodyALease) {

@@ -1,10 +1,10 @@
-/* Parking and waking (lib/manager/waiters.cpp), on an arena of three blocks. One task needs two adjacent blocks,
+/* Parking and waking (lib/place/waiters.cpp), on an arena of three blocks. One task needs two adjacent blocks,
  * while two others come back for one block for ever. Each step of the manager is atomic, as under the token, and
  * it only runs when something has stirred it.
  *
  * Safety: no block is promised twice, only clean or free blocks are taken, and no wake-up is futile.
  * Progress: every task that parks runs.
- * NO_CLAIM: a waiter's window stays open to others.
+ * NO_EARMARK: a waiter's window stays open to others.
  * NO_WRITE_BACK: starvation does not start write-backs.
  * ENDLESS_OVERTAKING: there is no bound on passing the first waiter.
  */
@@ -18,33 +18,33 @@
 #endif
 #define need(t) (t == 0 -> 2 : 1)
 #define last(t) (window[t] + need(t) - 1)
-#define is_open(b) (claim[b] == NOBODY)
+#define is_open(b) (earmark[b] == NOBODY)
 #define is_clear(t) (state[window[t]] == clean && state[last(t)] == clean)
 
 mtype = { clean, owned, writing_back, in_use };
 mtype state[BLOCKS] = owned;
-byte claim[BLOCKS] = NOBODY;
+byte earmark[BLOCKS] = NOBODY;
 byte window[TASKS] = NOBODY;
 byte queue[TASKS];
 byte queued, overtaken;
 bool parked[TASKS];
 bool stirred;
 
-inline revoke(u) {
-  claim[window[u]] = NOBODY; claim[last(u)] = NOBODY; window[u] = NOBODY
+inline cancel(u) {
+  earmark[window[u]] = NOBODY; earmark[last(u)] = NOBODY; window[u] = NOBODY
 }
 
 /* Which window is cheapest depends on ages and hints, so any may be chosen. */
-inline stake(u) {
+inline reserve(u) {
   if
   :: is_open(0) && (need(u) == 1 || is_open(1)) -> window[u] = 0
   :: is_open(1) && (need(u) == 1 || is_open(2)) -> window[u] = 1
   :: is_open(2) && need(u) == 1 -> window[u] = 2
   :: else
   fi;
-#ifndef NO_CLAIM
+#ifndef NO_EARMARK
   if
-  :: window[u] != NOBODY -> claim[window[u]] = u; claim[last(u)] = u
+  :: window[u] != NOBODY -> earmark[window[u]] = u; earmark[last(u)] = u
   :: else
   fi
 #endif
@@ -62,18 +62,18 @@ inline clean_block(b) {
 }
 
 inline wake(u, at) {
-  assert(is_clear(u) && claim[window[u]] == u && claim[last(u)] == u);
+  assert(is_clear(u) && earmark[window[u]] == u && earmark[last(u)] == u);
   state[window[u]] = in_use; state[last(u)] = in_use;
-  claim[window[u]] = NOBODY; claim[last(u)] = NOBODY;
+  earmark[window[u]] = NOBODY; earmark[last(u)] = NOBODY;
   parked[u] = false;
   for (k : at .. TASKS - 2) { queue[k] = queue[k + 1] };
   queue[TASKS - 1] = 0; queued--
 }
 
-/* Its datum is resident in block k of the first waiter's window, so that claim is revoked. */
+/* Its datum is resident in block k of the first waiter's window, so that reservation is cancelled. */
 inline overtake(v, place) {
-  revoke(v); revoke(queue[0]);
-  window[v] = k; claim[k] = v;
+  cancel(v); cancel(queue[0]);
+  window[v] = k; earmark[k] = v;
   wake(v, place); overtaken = 1; stirred = true
 }
 
@@ -91,12 +91,12 @@ end:
                  /* The first waiter has the first call on every window. */
                  for (k : 1 .. TASKS - 1) {
                    if
-                   :: k < queued && window[queue[k]] != NOBODY -> revoke(queue[k])
+                   :: k < queued && window[queue[k]] != NOBODY -> cancel(queue[k])
                    :: else
                    fi
                  };
-                 stake(t)
-            :: window[t] == NOBODY && i > 0 -> stake(t)
+                 reserve(t)
+            :: window[t] == NOBODY && i > 0 -> reserve(t)
             :: else
             fi;
             if

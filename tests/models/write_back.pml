@@ -18,7 +18,7 @@ byte version, owner = NONE, mirror_readers;
 bool mirror_current = true, filling;
 byte bytes[3];
 byte copy_version[2] = NONE;
-bool landed[2], dirty[2], pinned[2];
+bool landed[2], dirty[2], anchored[2];
 byte kernel[2];      /* The write that a queued kernel will make, or 0. */
 byte source[2] = NONE; /* Where a running fetch comes from. */
 byte fetched[2];     /* The version that it carries. */
@@ -80,9 +80,9 @@ active proctype program() {
        :: d == HOST -> skip;
             atomic { may_overwrite_mirror -> next_version(NONE); bytes[HOST] = version }
        :: d != HOST ->
-            pinned[d] = true;
+            anchored[d] = true;
             fetch(d);
-            atomic { landed[d] -> assert(bytes[d] == version); pinned[d] = false }
+            atomic { landed[d] -> assert(bytes[d] == version); anchored[d] = false }
        :: d != HOST -> skip;
             /* The grant does not wait for the copy's transfers. The kernel does. */
             atomic {
@@ -154,7 +154,7 @@ active [2] proctype eviction() {
 end:
   do
   :: atomic {
-       copy_version[d] != NONE && owner != d && !pinned[d] && kernel[d] == 0 && is_quiet(d) ->
+       copy_version[d] != NONE && owner != d && !anchored[d] && kernel[d] == 0 && is_quiet(d) ->
        copy_version[d] = NONE; landed[d] = false; dirty[d] = false; bytes[d] = TORN
      }
   od

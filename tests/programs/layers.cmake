@@ -1,5 +1,6 @@
 # cmake -DLIB=<folder> -P layers.cmake
 # A folder of the core includes only itself and those before it. The others see the public headers and little more.
+# No part of a device names Device, in code or in a comment.
 cmake_minimum_required(VERSION 3.22)
 set(seen sluice)
 foreach(folder support backend observe dispatch memory coherence cache transfer request place api capi)
@@ -24,4 +25,10 @@ foreach(source IN LISTS sources)
       message(SEND_ERROR "${source} may not include from ${included}")
     endif()
   endforeach()
+  if(NOT source MATCHES "^(place/(device|stages)\\.|api/|capi/|graph/|share/|programs/)")
+    file(STRINGS "${LIB}/${source}" mentions REGEX "(^|[^A-Za-z_])Device([^A-Za-z_]|$)")
+    if(mentions)
+      message(SEND_ERROR "${source} may not name Device")
+    endif()
+  endif()
 endforeach()

@@ -134,10 +134,11 @@ TEST_F(Calls, ABacklogOfEndedTasksTakesFewQueries) {
 TEST_F(Calls, AnUploadIsNotAskedAboutWhileItsBodyIsBeingQueued) {
   add_counting_device(1);
   const Data input = wrap("input");
-  context->submit(device, {read(input)}, [&](const Launch&) {
+  context->submit(device, {read(input)}, [&](const Launch& on) {
     while (sim.step()) {
     }
     context->poll();
+    Simulator::launch(on.stream(), std::chrono::microseconds(1), [] {});
   });
   EXPECT_EQ(backend->queries, 0);
   while (sim.step()) {

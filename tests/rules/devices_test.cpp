@@ -226,7 +226,7 @@ TEST(Placement, IncomingGoesToADeviceOnlyIfNobodyNeedsTheHost) {
   EXPECT_TRUE(where({{.place = gpu}}, {.packed = true}).is_host());
   EXPECT_TRUE(where({{.place = gpu}, {.has_device_body = false}}).is_host());
   EXPECT_TRUE(where({{.has_device_body = false}, {.place = gpu}}).is_host())
-      << "no later consumer overrides the pin";
+      << "no later consumer overrides the binding";
 }
 
 }  // namespace

@@ -194,7 +194,7 @@ TEST_F(Waiters, OneDoesNotWaitForItsWindowWhenOtherRoomIsFreed) {
   EXPECT_TRUE(parked.ok());
 }
 
-TEST_F(Waiters, AParkedTaskEvictsNothingAndPinsNothing) {
+TEST_F(Waiters, AParkedTaskEvictsNothingAndAnchorsNothing) {
   const Place gpu = add_device(3);
   hold_blocks(gpu, 1);
   const Data resident = wrap("resident");
@@ -205,7 +205,7 @@ TEST_F(Waiters, AParkedTaskEvictsNothingAndPinsNothing) {
   EXPECT_TRUE(is_on(gpu, resident) && is_on(gpu, bystander));
 }
 
-TEST_F(Waiters, CancellingOneGivesItsClaimToTheNext) {
+TEST_F(Waiters, CancellingOneGivesItsWindowToTheNext) {
   const Place gpu = add_device(1);
   const std::vector<Data> data = dirty(gpu, 1);
   sim.hold(0, Work::download);

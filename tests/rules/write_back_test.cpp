@@ -167,7 +167,7 @@ TEST_F(WriteBacks, OneWaitsForAnUploadOfAnOlderValueToAnotherDevice) {
   EXPECT_TRUE(flushed.ok());
 }
 
-TEST_F(WriteBacks, AnOwnerThatIsPinnedForReadingIsStillWrittenBack) {
+TEST_F(WriteBacks, AnOwnerThatIsHeldForReadingIsStillWrittenBack) {
   const Place gpu = add_device(1);
   const Data a = dirty(gpu, 1)[0];
   Outcome& reader = hold(gpu, {read(a)});

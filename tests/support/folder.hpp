@@ -1,8 +1,14 @@
 #pragma once
 
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <stdexcept>
 #include <string>
 
 namespace sluice::test {
@@ -29,6 +35,16 @@ class Folder {
 
   void link(const std::string& name, const std::string& target) const {
     std::filesystem::create_symlink(target, made_way_for(name));
+  }
+
+  // Returns once files in it have been read this many more times, by any process.
+  void await_readings(int count) const {
+    const int watch = inotify_init1(IN_CLOEXEC);
+    inotify_add_watch(watch, path_.c_str(), IN_CLOSE_NOWRITE);
+    alignas(inotify_event) std::array<char, sizeof(inotify_event) + NAME_MAX + 1> events{};
+    while (count > 0 && ::read(watch, events.data(), events.size()) > 0) --count;
+    close(watch);
+    if (count > 0) throw std::runtime_error("the folder cannot be watched");
   }
 
  private:

@@ -1,4 +1,5 @@
-// The short way through a device must not be told apart from the long way, which a journal forces.
+// A task that finds nobody waiting skips the search for room, which must make no difference. With a tenant,
+// even one that has the whole pool, nothing is skipped.
 #include <random>
 
 #include "support/forwarder.hpp"
@@ -28,7 +29,7 @@ class Synchronous final : public Forwarder {
   Simulator& simulator_;
 };
 
-class Express : public Rig, public testing::WithParamInterface<bool> {
+class Shortcuts : public Rig, public testing::WithParamInterface<bool> {
  protected:
   Place add(std::size_t blocks) {
     if (!GetParam()) return add_device(blocks);
@@ -38,8 +39,8 @@ class Express : public Rig, public testing::WithParamInterface<bool> {
   }
 
   // Everything that a random program sees.
-  std::vector<std::uint64_t> observe(std::size_t journal_entries) {
-    restart({.journal_entries = journal_entries});
+  std::vector<std::uint64_t> observe(std::vector<Tenant> tenants) {
+    restart({.tenants = std::move(tenants)});
     const Place gpu = add(6);
     std::vector<Data> data;
     for (int index = 0; index < 12; ++index) data.push_back(wrap("d", index, index < 10 ? 1 : 2));
@@ -62,9 +63,11 @@ class Express : public Rig, public testing::WithParamInterface<bool> {
   }
 };
 
-TEST_P(Express, ValuesVictimsAndCountersAreThoseOfTheLongWay) { EXPECT_EQ(observe(0), observe(1)); }
+TEST_P(Shortcuts, ValuesVictimsAndCountersAreThoseOfTheSearch) {
+  EXPECT_EQ(observe({}), observe({{.name = "all"}}));
+}
 
-TEST_P(Express, AnUploadThatFailsAfterASwapIsTriedAgain) {
+TEST_P(Shortcuts, AnUploadThatFailsAfterASwapIsTriedAgain) {
   const Place gpu = add(1);
   const Data old = wrap("old", 1);
   EXPECT_EQ(value_at(gpu, old), 1);
@@ -74,7 +77,7 @@ TEST_P(Express, AnUploadThatFailsAfterASwapIsTriedAgain) {
   EXPECT_EQ(counters(gpu).failed_copies, 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(Copies, Express, testing::Bool(),
+INSTANTIATE_TEST_SUITE_P(Copies, Shortcuts, testing::Bool(),
                          [](const auto& each) { return each.param ? "EndAtOnce" : "TakeTime"; });
 
 }  // namespace

@@ -1,0 +1,57 @@
+// Data for the tests of one layer, with no context and no device.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <vector>
+
+#include "coherence/mirror_supply.hpp"
+#include "coherence/registry.hpp"
+#include "dispatch/agenda.hpp"
+#include "sluice/counters.hpp"
+
+namespace sluice::detail {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Item = Agenda::Item;
+
+inline constexpr std::size_t block = alignment_bytes;
+
+// The test holds device 0's token throughout, so its mail stays in the inbox.
+class DataRig : public testing::Test, private Addressee {
+ protected:
+  DataRig() {
+    token_.try_take();
+    publisher_.add_device(inbox);
+  }
+
+  // Its value is in its home on the host.
+  Datum& make_datum(std::size_t blocks = 1) {
+    std::vector<char>& home = homes_.emplace_back(blocks * block);
+    return data_.emplace_back(publisher_, Shape(Home::host, home.size()), home.data());
+  }
+
+  Agenda agenda;
+  Counters counters;
+  HostMemory host_memory{{}};
+
+ private:
+  void read_mail() override {}
+
+  Lifetime lifetime_;
+  Registry registry_;
+  MirrorSupply mirrors_{lifetime_, host_memory};
+  Publisher publisher_{lifetime_, registry_, mirrors_};
+  Token token_;
+  std::deque<std::vector<char>> homes_;
+  std::deque<Datum> data_;
+  Scope scope_;
+
+ protected:
+  Inbox inbox{token_, *this};
+};
+
+}  // namespace sluice::detail
