@@ -28,7 +28,7 @@ sluice_library(sluice sluice
   coherence/datum.cpp
   coherence/mirror_supply.cpp
   coherence/placement.cpp
-  coherence/publisher.cpp
+  coherence/herald.cpp
   coherence/registry.cpp
 
   cache/cache.cpp

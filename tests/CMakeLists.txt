@@ -29,7 +29,7 @@ file(CONFIGURE OUTPUT upside-down/memory/arena.hpp CONTENT "#include \"coherence
 file(CONFIGURE OUTPUT upside-down/place/waiters.hpp CONTENT "class Device;\n")
 add_test(NAME Layers.OneThatDoesIsNamed COMMAND "${CMAKE_COMMAND}" "-DLIB=${CMAKE_CURRENT_BINARY_DIR}/upside-down" ${layers})
 set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES
-  PASS_REGULAR_EXPRESSION "memory/arena.hpp may not include from coherence.*place/waiters.hpp may not name Device")
+  PASS_REGULAR_EXPRESSION "Error.*memory/arena.hpp may not include from coherence.*Error.*place/waiters.hpp may not name Device")
 
 add_test(NAME Docs.TheirCodeIsCompiled
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")

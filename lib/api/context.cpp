@@ -139,7 +139,7 @@ std::optional<Error> Context::stall_report() const {
   return in_flight ? std::nullopt : report;
 }
 
-std::vector<std::string> Context::lost_data() const { return core_->publisher().lost_data(); }
+std::vector<std::string> Context::lost_data() const { return core_->herald().lost_data(); }
 
 std::vector<std::string> Context::audit() const {
   std::vector<std::string> faults;

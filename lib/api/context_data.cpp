@@ -44,7 +44,7 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
         std::make_unique<const Shape::Details>(Shape::Details{std::string(name), layout, device, address});
   }
   Datum& datum =
-      core.registry().create(core.publisher(), {home, layout.row_bytes * layout.rows, std::move(details)},
+      core.registry().create(core.herald(), {home, layout.row_bytes * layout.rows, std::move(details)},
                              home == Home::device ? nullptr : address);
   if (detail::Journal* journal = core.journal()) {
     journal->add_datum(&datum, {std::string(name), datum.shape().size_bytes(), home == Home::none});
@@ -60,7 +60,7 @@ Data::Data(const Data& other) noexcept : datum_(other.datum_) {
 
 Data::~Data() {
   if (!datum_) return;
-  const detail::Lifetime::Reference lifetime(datum_->publisher().lifetime());
+  const detail::Lifetime::Reference lifetime(datum_->herald().lifetime());
   const detail::Scope scope;
   datum_->drop_user();
 }

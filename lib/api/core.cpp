@@ -23,7 +23,7 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
   Device& added = **devices_.push_back(std::make_unique<Device>(*this, id, std::move(backend), options));
   for (DeviceId other = 0; other < id; ++other)
     added.links().set(other, device(other).port(), links[other].first);
-  publisher().add_device(added.inbox());
+  herald().add_device(added.inbox());
   host_memory().add_backend(*added.backend());
   if (journal()) journal()->add_device(added.name(), *added.backend());
   ++device_count_;
@@ -68,15 +68,15 @@ bool Core::block_until(Callback<bool()> ready, Deadline deadline) {
 // A callback at one place can start a request at another behind the count's back, so it is taken twice.
 bool Core::is_idle() {
   const auto count = [&] {
-    RequestPool::Census total = host_.requests().census();
+    RequestPool::Tally total = host_.requests().tally();
     for_each_device([&](Device& device) {
-      const RequestPool::Census one = device.requests().census();
+      const RequestPool::Tally one = device.requests().tally();
       total.issued += one.issued;
       total.outstanding += one.outstanding;
     });
     return total;
   };
-  const RequestPool::Census first = count();
+  const RequestPool::Tally first = count();
   return first.outstanding == 0 && count().issued == first.issued;
 }
 

@@ -41,7 +41,7 @@ void Cache::audit(std::string_view device_name, std::vector<std::string>& faults
     const auto shelf = static_cast<Shelf>(index);
     std::size_t bytes = 0;
     for (Copy* copy : residency.all(shelf)) {
-      audit_copy(*copy, shelf, !ledger.standing().empty(), device_name, faults);
+      audit_copy(*copy, shelf, !ledger.in_force().empty(), device_name, faults);
       bytes += copy->size_bytes;
       tenant_bytes[copy->tenant] += copy->size_bytes;
       held_bytes += copy->holds > 0 ? copy->size_bytes : 0;

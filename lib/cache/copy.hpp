@@ -16,7 +16,7 @@ struct Shelved;
 
 // How often a transfer is tried before the requests that need it are failed. The last try goes by another
 // way.
-inline constexpr std::uint8_t copy_attempts = 3;
+inline constexpr std::uint8_t transfer_attempts = 3;
 inline constexpr std::size_t most_tenants = 64;
 
 // Work in flight that reads or writes a copy.
@@ -46,9 +46,9 @@ struct Copy : Replica, ListHook<Shelved>, Extent {
     }
     return datum->shape().is_at_home_on(device) ? datum->shape().device_home() : nullptr;
   }
-  [[nodiscard]] bool is_on_last_attempt() const noexcept { return failures + 1 >= copy_attempts; }
+  [[nodiscard]] bool is_on_last_attempt() const noexcept { return failures + 1 >= transfer_attempts; }
   [[nodiscard]] bool is_stuck() const noexcept {
-    return standing == Standing::owner && failures >= copy_attempts;
+    return standing == Standing::owner && failures >= transfer_attempts;
   }
   [[nodiscard]] bool is_reclaimable() const noexcept { return shelf == Shelf::clean; }
 
@@ -65,6 +65,9 @@ struct Copy : Replica, ListHook<Shelved>, Extent {
   Hint* hint = nullptr;
   LooseList<Use, OnCopy> uses;  // The last writer first, if it has not ended, and then the readers since.
 };
+
+// With its Datum, this is all that most data cost, and the two are to stay within 256 bytes.
+static_assert(sizeof(Copy) <= 128);
 
 // What a copy of the datum takes of a device's pool.
 inline std::size_t room_on(DeviceId device, const Datum& datum) noexcept {

@@ -5,14 +5,14 @@
 namespace sluice::detail {
 
 void Ledger::open(Reservation& reservation) {
-  reservation.stands = true;
-  standing_.push_back(&reservation);
+  reservation.is_in_force = true;
+  in_force_.push_back(&reservation);
 }
 
 void Ledger::close(Reservation& reservation) {
   reservation.windows.clear();
-  reservation.stands = false;
-  standing_.erase(std::ranges::find(standing_, &reservation));
+  reservation.is_in_force = false;
+  in_force_.erase(std::ranges::find(in_force_, &reservation));
 }
 
 SLUICE_RARE void Ledger::cancel(Reservation& reservation) {
@@ -25,16 +25,16 @@ SLUICE_RARE void Ledger::cancel(Reservation& reservation) {
 }
 
 void Ledger::cancel_all() {
-  while (!standing_.empty()) cancel(*standing_.back());
+  while (!in_force_.empty()) cancel(*in_force_.back());
 }
 
 SLUICE_RARE void Ledger::break_over(const Copy& copy) {
-  cancel(**std::ranges::find_if(standing_, [&](const Reservation* each) { return each->covers(copy); }));
+  cancel(**std::ranges::find_if(in_force_, [&](const Reservation* each) { return each->covers(copy); }));
   agenda_.note(Agenda::Item::room_changed);
 }
 
 SLUICE_RARE void Ledger::forget(const Copy& copy) {
-  for (Reservation* reservation : standing_) {
+  for (Reservation* reservation : in_force_) {
     for (Need& need : reservation->needs) {
       if (need.copy == &copy) need.copy = nullptr;
     }

@@ -7,13 +7,13 @@
 
 namespace sluice::detail {
 
-// The reservations that stand in one pool. One can be cancelled behind its request's back, which finds out
-// when it next looks.
+// The reservations that are in force in one pool. One can be cancelled behind its request's back, which finds
+// out when it next looks.
 class Ledger {
  public:
   Ledger(Arena& arena, Agenda& agenda) noexcept : arena_(arena), agenda_(agenda) {}
 
-  [[nodiscard]] const std::vector<Reservation*>& standing() const noexcept { return standing_; }
+  [[nodiscard]] const std::vector<Reservation*>& in_force() const noexcept { return in_force_; }
 
   void open(Reservation& reservation);
   // Ends a reservation whose windows have been filled.
@@ -29,7 +29,7 @@ class Ledger {
  private:
   Arena& arena_;
   Agenda& agenda_;
-  std::vector<Reservation*> standing_;
+  std::vector<Reservation*> in_force_;
 };
 
 }  // namespace sluice::detail

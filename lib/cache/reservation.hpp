@@ -20,7 +20,7 @@ struct Need {
 
   Datum* datum = nullptr;
   std::size_t room_bytes = 0;
-  Copy* copy = nullptr;              // As of the last look. Only a standing reservation keeps it valid.
+  Copy* copy = nullptr;              // As of the last look. Only a reservation in force keeps it valid.
   bool is_current = false;           // Whether that copy had the value.
   std::uint32_t window = no_window;  // The one that its new copy will be put in.
 };
@@ -29,8 +29,9 @@ struct ReservedWindow : Window {
   std::size_t used_bytes = 0;
 };
 
-// Room for all of a request's needs, or for none. While it *stands*, it earmarks the windows that the missing
-// copies will use, and keeps the resident ones from being evicted. It evicts nothing until it is committed.
+// Room for all of a request's needs, or for none. While it is *in force*, it earmarks the windows that the
+// missing copies will use, and keeps the resident ones from being evicted. It evicts nothing until it is
+// committed.
 struct Reservation {
   // What lies between a reservation and its commit, from the least to the worst.
   enum class Obstacle : std::uint8_t { none, write_back, running_work, stuck_copy };
@@ -76,7 +77,7 @@ struct Reservation {
   std::vector<Need> needs;
   boost::container::small_vector<ReservedWindow, 3> windows;
   std::uint8_t tenant = 0;
-  bool stands = false;
+  bool is_in_force = false;
 };
 
 }  // namespace sluice::detail

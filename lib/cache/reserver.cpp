@@ -17,16 +17,16 @@ void Reserver::replace(Copy& victim, Datum& datum) {
   residency_.reassign(victim, datum);
 }
 
-Reserver::Census Reserver::look_up(Reservation& reservation) {
-  Census census;
+Reserver::Survey Reserver::look_up(Reservation& reservation) {
+  Survey survey;
   for (Need& need : reservation.needs) {
     const Sighting found = need.datum->find(residency_.device());
     need.copy = static_cast<Copy*>(found.replica);
     need.is_current = found.is_current;
-    if (!need.copy || need.copy->anchors == 0) census.new_bytes += need.room_bytes;
-    if (!need.copy && need.room_bytes > 0) census.all_resident = false;
+    if (!need.copy || need.copy->anchors == 0) survey.new_bytes += need.room_bytes;
+    if (!need.copy && need.room_bytes > 0) survey.all_resident = false;
   }
-  return census;
+  return survey;
 }
 
 SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms) {
@@ -45,7 +45,7 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
   const auto succeeds = [&](Layout layout) {
     if (!lay_out(reservation, layout, reach, terms.now)) return false;
     if (hunt.spares_shares && !tenancy_.spares_shares(reservation)) ledger_.cancel(reservation);
-    return reservation.stands;
+    return reservation.is_in_force;
   };
   for (const bool in_use : {false, true}) {
     reach.in_use = in_use;

@@ -23,7 +23,7 @@ class Reserver {
     bool is_first = false;       // Nobody is ahead, so it may evict its own copies if they split the arena.
     bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
   };
-  struct Census {
+  struct Survey {
     std::size_t new_bytes = 0;  // What anchoring all the needs would add to the bytes in use.
     bool all_resident = true;
   };
@@ -41,9 +41,9 @@ class Reserver {
   [[nodiscard]] Copy* equal_victim(std::size_t room_bytes, Moment now);
   void replace(Copy& victim, Datum& datum);
 
-  // Finds the resident copies of a reservation that does not stand.
-  Census look_up(Reservation& reservation);
-  // Follows look_up(). Returns whether the reservation stands.
+  // Finds the resident copies of a reservation that is not in force.
+  Survey look_up(Reservation& reservation);
+  // Follows look_up(). Returns whether the reservation is in force.
   bool reserve(Reservation& reservation, const Terms& terms);
   // Another task may have loaded a missing datum since the reservation was made, which then needs no room.
   void refresh(Reservation& reservation);

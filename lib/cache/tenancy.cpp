@@ -108,7 +108,7 @@ Tenancy::Hunts Tenancy::hunts(const Reservation& reservation, bool last_try) {
   const std::size_t tenant = reservation.tenant;
   std::size_t wanted_bytes = residency_.tenant_bytes(tenant);
   for (const Need& need : reservation.needs) wanted_bytes += need.copy ? 0 : need.room_bytes;
-  for (const Reservation* other : ledger_.standing()) {
+  for (const Reservation* other : ledger_.in_force()) {
     if (other->tenant != tenant) continue;
     for (const ReservedWindow& window : other->windows) wanted_bytes += window.used_bytes;
   }
@@ -119,8 +119,8 @@ Tenancy::Hunts Tenancy::hunts(const Reservation& reservation, bool last_try) {
     if (tenants_[other].priority > tenants_[tenant].priority) anywhere.above |= only(other);
     if (residency_.tenant_bytes(other) > quota_bytes(other)) over_quota |= only(other);
   }
-  const auto among = [&](TenantSet victims, Range range = {}) {
-    return Hunt{{victims, anywhere.above, ranges_, range}};
+  const auto among = [&](TenantSet evictable, Range range = {}) {
+    return Hunt{{evictable, anywhere.above, ranges_, range}};
   };
 
   Hunts hunts;
@@ -142,7 +142,7 @@ bool Tenancy::spares_shares(const Reservation& reservation) const {
   const auto count = [&](const Copy& victim) { taken_bytes[victim.tenant] += victim.size_bytes; };
   reservation.for_each_victim(count);
   const std::array by_this_one = taken_bytes;
-  for (const Reservation* other : ledger_.standing()) {
+  for (const Reservation* other : ledger_.in_force()) {
     if (other != &reservation) other->for_each_victim(count);
   }
   for (std::size_t other = 0; other < tenants_.size(); ++other) {

@@ -41,7 +41,7 @@ class Tenancy {
 
   // In order of preference. Only the first waiter's `last_try` goes beyond what the tenant is entitled to.
   [[nodiscard]] Hunts hunts(const Reservation& reservation, bool last_try);
-  // Whether the standing reservations, of which this is one, leave each higher priority its share.
+  // Whether the reservations in force, of which this is one, leave each higher priority its share.
   [[nodiscard]] bool spares_shares(const Reservation& reservation) const;
 
   // A tenant's grants hold at most its quota at once. A datum that several of them hold counts once.

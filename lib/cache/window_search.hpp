@@ -26,11 +26,11 @@ struct Range {
 // Whose copies a search may evict, and where. See tenancy.hpp.
 struct Territory {
   [[nodiscard]] bool includes(const Copy& copy) const noexcept {
-    const TenantSet owner = TenantSet{1} << copy.tenant;
-    return (victims & owner) != 0 && ((above & owner) == 0 || !ranges[copy.tenant].contains(copy));
+    const TenantSet tenant = TenantSet{1} << copy.tenant;
+    return (evictable & tenant) != 0 && ((above & tenant) == 0 || !ranges[copy.tenant].contains(copy));
   }
 
-  TenantSet victims = everybody;
+  TenantSet evictable = everybody;
   TenantSet above = 0;  // These keep what is inside their ranges.
   std::span<const Range> ranges = {};
   Range range = {};  // The window lies inside this.

@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-// Holds the lock, and publishes the news once it has let go. Most changes leave none, and pay one store.
+// Holds the lock, and spreads the news once it has let go. Most changes leave none, and pay one store.
 class Datum::Change {
  public:
   explicit Change(Datum& datum) noexcept : datum_(datum) { datum.lock_.lock(); }
@@ -16,24 +16,24 @@ class Datum::Change {
   Change& operator=(const Change&) = delete;
   ~Change() {
     datum_.lock_.unlock();
-    if (publisher_) [[unlikely]] {
-      publish();
+    if (herald_) [[unlikely]] {
+      spread();
     }
   }
 
   News& news() noexcept {
-    if (!std::exchange(publisher_, &datum_.publisher_)) std::construct_at(&news_);
+    if (!std::exchange(herald_, &datum_.herald_)) std::construct_at(&news_);
     return news_;
   }
 
  private:
-  SLUICE_RARE void publish() {
-    publisher_->publish(datum_, news_);
+  SLUICE_RARE void spread() {
+    herald_->spread(datum_, news_);
     std::destroy_at(&news_);
   }
 
   Datum& datum_;
-  Publisher* publisher_ = nullptr;  // Set with the news, since the datum may not outlast its lock.
+  Herald* herald_ = nullptr;  // Set with the news, since the datum may not outlast its lock.
   union {
     News news_;
   };
@@ -170,7 +170,7 @@ void Datum::detach(Replica& replica) {
 Review Datum::review(DeviceId device) noexcept {
   const std::lock_guard lock(lock_);
   Replica* replica = value_.replica_on(device);
-  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_released()};
+  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_retired()};
 }
 
 void Datum::end_review() {
@@ -201,9 +201,9 @@ void Datum::end_write(Replica& replica, Version version) {
 
 // Fetching
 
-Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool hint, Subscriber* subscriber) {
+Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, Subscriber* subscriber) {
   Change change(*this);
-  if (hint && gate_.has_writer()) return {Verdict::conflict};
+  if (is_prefetch && gate_.has_writer()) return {Verdict::conflict};
   if (!value_.is_present()) return {value_.presence()};
   if (value_.is_in(&replica)) return {};
   const Replica* peer = value_.cheapest_source(links);
@@ -321,10 +321,10 @@ void Datum::cancel_retire() noexcept {
   life_.cancel_retiring();
 }
 
-Verdict Datum::release(Subscriber& subscriber) {
+Verdict Datum::complete_retire(Subscriber& subscriber) {
   Change change(*this);
   if (!gate_.is_idle()) return subscribe(&subscriber);
-  life_.release();
+  life_.retire();
   drop_value(Verdict::discarded, change);
   tidy(change);
   return Verdict::go;
@@ -334,7 +334,7 @@ Verdict Datum::await_free_home(Subscriber* subscriber) noexcept {
   const std::lock_guard lock(lock_);
   const bool untouched =
       shape_.home() == Home::device ? !value_.replica_on(shape_.home_device()) : mirror_.is_idle();
-  return life_.is_released() && untouched ? Verdict::go : subscribe(subscriber);
+  return life_.is_retired() && untouched ? Verdict::go : subscribe(subscriber);
 }
 
 // Snapshots
@@ -410,7 +410,7 @@ SLUICE_RARE void Datum::ask_to_review(DeviceId device, Change& change) {
 
 void Datum::advance_version(const Replica* writer, Verdict presence, Change& change) {
   for (const Replica* replica = value_.first_replica(); replica; replica = replica->next) {
-    if (replica != writer && (value_.is_in(replica) || life_.is_released())) {
+    if (replica != writer && (value_.is_in(replica) || life_.is_retired())) {
       ask_to_review(replica->device, change);
     }
   }
@@ -447,8 +447,8 @@ SLUICE_RARE void Datum::tidy_unusual(Change& change) {
   if (mirror_.is_wanted() && can_write_back()) ask_to_review(value_.owner(), change);
   if (!gate_.is_idle()) return;
   const bool abandoned = users_ == 0;
-  if (abandoned && !life_.is_released()) {
-    life_.release();
+  if (abandoned && !life_.is_retired()) {
+    life_.retire();
     value_.doom();
   }
   if (value_.is_doomed()) drop_value(Verdict::discarded, change);

@@ -9,7 +9,7 @@
 //   begin_, end_fetch       a reader's device     its replica becomes current, then lands
 //   begin_, end_write_back  the owner             the mirror becomes current, unless the version has moved
 //   forfeit, detach         a replica's device    another landed replica is the owner, or the value is lost
-//   close, discard, release the caller            may drop the value: version + 1, and nothing is current
+//   close, discard, retire  the caller            may drop the value: version + 1, and nothing is current
 //
 // Only landed replicas are copied from, so every transfer is behind any unfinished writer. Each function
 // takes the datum's one lock, and calls nothing while it has it. Those who must hear of a change are sent
@@ -22,9 +22,9 @@
 #include <vector>
 
 #include "coherence/gate.hpp"
+#include "coherence/herald.hpp"
 #include "coherence/life.hpp"
 #include "coherence/mirror.hpp"
-#include "coherence/publisher.hpp"
 #include "coherence/shape.hpp"
 #include "coherence/value.hpp"
 #include "support/intrusive.hpp"
@@ -75,20 +75,20 @@ struct Review {
   Replica* replica = nullptr;
   Standing standing = Standing::stale;
   bool mirror_wanted = false;
-  bool released = false;
+  bool retired = false;
 };
 
 class Datum : public SetHook<ByHomeAddress> {
  public:
   // `host` is the caller's memory, if its home is on the host. It starts with one user.
-  Datum(Publisher& publisher, Shape shape, void* host) noexcept
-      : publisher_(publisher),
+  Datum(Herald& herald, Shape shape, void* host) noexcept
+      : herald_(herald),
         shape_(std::move(shape)),
         value_(!shape_.owns_mirror()),
         mirror_(host, !shape_.owns_mirror()) {}
 
   // What never changes.
-  [[nodiscard]] Publisher& publisher() const noexcept { return publisher_; }
+  [[nodiscard]] Herald& herald() const noexcept { return herald_; }
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
   [[nodiscard]] void* home_memory() const noexcept {
     if (shape_.home() == Home::device) return shape_.device_home();
@@ -127,8 +127,8 @@ class Datum : public SetHook<ByHomeAddress> {
   Version begin_write(Replica* replica);
   void end_write(Replica& replica, Version version);
 
-  // Fetching. A `hint` gets a conflict if a writer is in. The replica must have no work in flight.
-  Source begin_fetch(Replica& replica, LinkCosts links, bool hint, Subscriber* subscriber);
+  // Fetching. A prefetch gets a conflict if a writer is in. The replica must have no work in flight.
+  Source begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, Subscriber* subscriber);
   Standing end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded);
   Replica* lendable(DeviceId device, Version version) noexcept;
 
@@ -146,7 +146,7 @@ class Datum : public SetHook<ByHomeAddress> {
   // Retiring.
   bool begin_retire() noexcept;
   void cancel_retire() noexcept;
-  Verdict release(Subscriber& subscriber);
+  Verdict complete_retire(Subscriber& subscriber);
   Verdict await_free_home(Subscriber* subscriber) noexcept;
 
   // Snapshots.
@@ -170,7 +170,7 @@ class Datum : public SetHook<ByHomeAddress> {
   void tidy_unusual(Change& change);
 
   // The counts sit in the padding of the parts, since a program can have millions of data.
-  Publisher& publisher_;
+  Herald& herald_;
   const Shape shape_;
   Subscriber* subscribers_ = nullptr;
   [[no_unique_address]] Value value_;

@@ -2,7 +2,7 @@
 //
 //   live      it takes new accesses
 //   retiring  it takes none, and the open ones are ending; a retire that is withdrawn goes back to `live`
-//   released  its value is gone for good, and its home is free once nothing touches that
+//   retired   its value is gone for good, and its home is free once nothing touches that
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace sluice::detail {
 class Life {
  public:
   [[nodiscard]] bool is_live() const noexcept { return state_ == State::live; }
-  [[nodiscard]] bool is_released() const noexcept { return state_ == State::released; }
+  [[nodiscard]] bool is_retired() const noexcept { return state_ == State::retired; }
 
   // False if that has begun already.
   bool begin_retiring() noexcept {
@@ -24,10 +24,10 @@ class Life {
     if (state_ == State::retiring) state_ = State::live;
   }
   // Also for a live datum whose last handle has gone.
-  void release() noexcept { state_ = State::released; }
+  void retire() noexcept { state_ = State::retired; }
 
  private:
-  enum class State : std::uint8_t { live, retiring, released };
+  enum class State : std::uint8_t { live, retiring, retired };
 
   State state_ = State::live;
 };

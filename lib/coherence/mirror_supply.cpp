@@ -16,12 +16,12 @@ SLUICE_RARE Status MirrorSupply::provide(Datum& datum) {
                  fmt::format("there is no host memory for a mirror of {}: {}", describe(datum), cause.what()),
                  {.datum = std::string(shape.name()), .shortage = cause.shortage()});
   }
-  if (!datum.adopt_mirror(*mirror)) take_back(*mirror, shape.size_bytes());
+  if (!datum.adopt_mirror(*mirror)) free(*mirror, shape.size_bytes());
   return {};
 }
 
 // The budget has it back at once. Freeing can call a driver, so that waits until no token is held.
-void MirrorSupply::take_back(void* mirror, std::size_t size_bytes) {
+void MirrorSupply::free(void* mirror, std::size_t size_bytes) {
   host_memory_.refund_mirror(size_bytes);
   lifetime_.defer_chore([this, mirror, size_bytes] { host_memory_.free_mirror(mirror, size_bytes); });
 }

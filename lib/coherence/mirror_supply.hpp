@@ -17,7 +17,7 @@ class MirrorSupply {
 
   // Does nothing if the datum has one.
   Status provide(Datum& datum);
-  void take_back(void* mirror, std::size_t size_bytes);
+  void free(void* mirror, std::size_t size_bytes);
 
  private:
   Lifetime& lifetime_;

@@ -45,11 +45,11 @@ std::string describe(const Datum& datum) {
   return fmt::format("'{}'", datum.shape().name());
 }
 
-Datum& Registry::create(Publisher& publisher, Shape shape, void* host) {
+Datum& Registry::create(Herald& herald, Shape shape, void* host) {
   const std::lock_guard lock(mutex_);
-  Datum& datum = storage_.make(publisher, std::move(shape), host);
+  Datum& datum = storage_.make(herald, std::move(shape), host);
   if (datum.shape().home() != Home::none && datum.shape().size_bytes() > 0) list_home(datum);
-  publisher.lifetime().retain();
+  herald.lifetime().retain();
   return datum;
 }
 

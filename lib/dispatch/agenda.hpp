@@ -9,14 +9,14 @@ namespace sluice::detail {
 class Agenda {
  public:
   enum class Item : std::uint8_t {
-    operation_moved = 1U << 0U,  // An operation has ended, or was queued with requests waiting for that.
-    device_lost = 1U << 1U,
-    copy_worth_cleaning = 1U << 2U,  // A dirty copy will never be used here again.
-    room_changed = 1U << 3U,         // Something happened that can change who fits where.
-    waiters_due = 1U << 4U,          // A parked request is worth looking at.
-    copies_evicted = 1U << 5U,
-    batch_open = 1U << 6U,   // There are copies that have not been queued.
-    look_around = 1U << 7U,  // The pool, the need for polling or the levels may have changed.
+    operation_moved,  // An operation has ended, or was queued with requests waiting for that.
+    device_lost,
+    copy_worth_cleaning,  // A dirty copy will never be used here again.
+    room_changed,         // Something happened that can change who fits where.
+    waiters_due,          // A parked request is worth looking at.
+    copies_evicted,
+    batch_open,   // There are copies that have not been queued.
+    look_around,  // The pool, the need for polling or the levels may have changed.
   };
 
   void note(Item item) noexcept { items_ |= bit(item); }
@@ -33,7 +33,7 @@ class Agenda {
   [[nodiscard]] bool is_pressing() const noexcept { return (items_ & pressing_) != 0; }
 
  private:
-  static constexpr unsigned bit(Item item) noexcept { return static_cast<unsigned>(item); }
+  static constexpr unsigned bit(Item item) noexcept { return 1U << static_cast<unsigned>(item); }
 
   unsigned items_ = 0;
   unsigned pressing_ = ~0U;

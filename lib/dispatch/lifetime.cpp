@@ -17,7 +17,7 @@ class Chore final : public Job {
     const Scope scope;
     work_();
   }
-  [[nodiscard]] const void* owner() const noexcept override { return &*lifetime_; }
+  [[nodiscard]] const void* context() const noexcept override { return &*lifetime_; }
 
  private:
   Lifetime::Reference lifetime_;

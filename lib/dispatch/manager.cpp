@@ -6,7 +6,7 @@ namespace sluice::detail {
 
 Manager::Visit::Visit(Manager& manager) : manager_(manager) {
   manager_.insist();
-  if (manager_.agenda_.is_pressing()) manager_.settle();  // The mail may have left work half done.
+  manager_.catch_up();  // The mail may have left work half done.
   manager_.agenda_.note(Agenda::Item::look_around);
 }
 

@@ -50,8 +50,11 @@ class Manager : public Addressee {
   }
   // Does not wait at all. Those who find the token taken are told that it will soon be free.
   bool enter_to_poll();
-  void leave() {
+  void catch_up() {
     if (agenda_.is_pressing()) settle();
+  }
+  void leave() {
+    catch_up();
     if (!token_.try_leave()) [[unlikely]] {
       leave_after_mail();
     }

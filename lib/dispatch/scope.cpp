@@ -21,14 +21,14 @@ SLUICE_RARE void Scope::visit_addressees() noexcept {
   addressees_.reset();
 }
 
-Scope::Suspension::Suspension(const void* owner) noexcept : suspended_(std::exchange(current, nullptr)) {
+Scope::Suspension::Suspension(const void* context) noexcept : suspended_(std::exchange(current, nullptr)) {
   if (!suspended_) return;
   const Scope own;
   Job* next = std::exchange(suspended_->first_job_, nullptr);
   suspended_->last_link_ = &suspended_->first_job_;
   while (Job* job = next) {
     next = job->next_;
-    (job->owner() == owner ? current : suspended_)->append(*job);
+    (job->context() == context ? current : suspended_)->append(*job);
   }
 }
 

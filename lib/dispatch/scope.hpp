@@ -23,7 +23,7 @@ class Job {
  public:
   virtual void run() noexcept = 0;
   // Stands for the context that it belongs to.
-  [[nodiscard]] virtual const void* owner() const noexcept = 0;
+  [[nodiscard]] virtual const void* context() const noexcept = 0;
 
  protected:
   Job() = default;
@@ -65,10 +65,10 @@ class Scope {
   static bool is_running(const Job& job) noexcept { return current && current->running_ == &job; }
 
   // Sets the thread's scope aside, so that a context can be destroyed in another context's callback. The jobs
-  // that `owner` has waiting there are run at once, since it cannot end before they have.
+  // that `context` has waiting there are run at once, since it cannot end before they have.
   class Suspension {
    public:
-    explicit Suspension(const void* owner) noexcept;
+    explicit Suspension(const void* context) noexcept;
     Suspension(const Suspension&) = delete;
     Suspension& operator=(const Suspension&) = delete;
     ~Suspension() { current = suspended_; }

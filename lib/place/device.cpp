@@ -50,7 +50,7 @@ void Device::review(Datum& datum) {
   if (auto* copy = static_cast<Copy*>(review.replica)) {
     if (copy->standing != review.standing) copy->failures = 0;
     copy->standing = review.standing;
-    if (review.released) copy->is_home = false;
+    if (review.retired) copy->is_home = false;
     if (review.standing == Standing::owner && review.mirror_wanted) write_back_.add(*copy);
     cache_.residency.shelve(*copy);
   }
@@ -58,7 +58,6 @@ void Device::review(Datum& datum) {
 }
 
 void Device::command(Request& resize) {
-  settle();  // The tasks that came before it have the first call on the pool.
   if (health_.is_lost()) return abort_for_loss(resize);
   resizer_.add(resize);
 }
@@ -90,7 +89,7 @@ SLUICE_HOT_ENTRY void Device::settle() {
   note_need_for_polling();
 }
 
-void Device::conclude_operations() {
+SLUICE_HOT_ENTRY void Device::conclude_operations() {
   while (Operation* operation = in_flight_.take_ended()) {
     switch (operation->kind) {
       case Operation::Kind::task:
@@ -114,7 +113,11 @@ void Device::conclude_operations() {
 
 SLUICE_HOT_ENTRY void Device::serve_waiters(bool is_sweep) {
   Waiters::Pass pass = waiters_.begin_pass(resizer_.is_ready(), is_sweep);
-  while (Request* request = waiters_.next_admitted(pass)) admit_waiter(*request);
+  while (Request* request = waiters_.next_admitted(pass)) {
+    admit_waiter(*request);
+    // If its uploads have ended at once, it is granted before those behind it.
+    if (agenda_.take(Item::operation_moved)) conclude_operations();
+  }
 }
 
 // Grants that are held keep their anchors, and learn of the loss when they end.

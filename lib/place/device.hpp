@@ -52,7 +52,7 @@ class Device final : public Site {
   void audit(std::vector<std::string>& faults);
 
  private:
-  // A request's stages, in stages.cpp.
+  // A request's steps, in stages.cpp.
   void reserve(Request& request, bool has_sightings) override;
   bool replace_victim(Request& request, FlowState& missing);
   void wait_for_room(Request& request);

@@ -7,14 +7,6 @@
 namespace sluice::detail {
 namespace {
 
-// A fetch that no stream can wait for may yet fail, so its flow is looked at again when it has moved.
-Operation* unchainable_writer(FlowState& flow) noexcept {
-  Operation* writer = writer_of(*flow.copy);
-  if (!writer || writer->chainable) return nullptr;
-  flow.supplied = false;
-  return writer;
-}
-
 SLUICE_RARE Error refusal_to_fetch(const Request& request, const Datum& datum, Verdict verdict) {
   if (verdict != Verdict::conflict) return refusal(request.name, datum, verdict);
   return flow_error(Code::skipped, request.name, datum, "was not prefetched, because a writer has it");
@@ -22,29 +14,29 @@ SLUICE_RARE Error refusal_to_fetch(const Request& request, const Datum& datum, V
 
 }  // namespace
 
+// A fetch can queue the batch that an earlier flow waited for, so what to wait for is chosen afterwards.
 Result<Operation*> Fetcher::fetch_values(Request& request) {
-  Operation* awaited = nullptr;
   bool has_fetched = false;
   for (FlowState& flow : request.flows) {
-    if (!reads(flow.mode)) continue;
-    const Copy& copy = *flow.copy;
-    if (Operation* writer = unchainable_writer(flow)) {
-      awaited = writer;
-    } else if (flow.supplied) {
-      continue;
-    } else if (!copy.uses.empty()) {
-      // A stale copy cannot be refilled while older readers are still at it.
-      flow.supplied = flow.datum->is_current_at(copy.device);
-      if (!flow.supplied) awaited = &operation_of(copy.uses.back());
-    } else {
+    if (!reads(flow.mode) || flow.supplied) continue;
+    if (flow.copy->uses.empty()) {
       if (Status outcome = fetch(request, flow); !outcome) return outcome;
       has_fetched = true;
+    } else {
+      flow.supplied = flow.datum->is_current_at(flow.copy->device);
     }
   }
-  if (!has_fetched) return awaited;
-  uploads_.issue_unless_small();
+  if (has_fetched) uploads_.issue_unless_small();
+
+  Operation* awaited = nullptr;
   for (FlowState& flow : request.flows) {
-    if (Operation* writer = reads(flow.mode) ? unchainable_writer(flow) : nullptr) awaited = writer;
+    if (!reads(flow.mode) || flow.copy->uses.empty()) continue;
+    if (Operation* writer = writer_of(*flow.copy); writer && !writer->chainable) {
+      flow.supplied = false;  // That may yet fail, so the flow is looked at again when it has moved.
+      awaited = writer;
+    } else if (!flow.supplied) {
+      awaited = &operation_of(flow.copy->uses.back());  // A stale copy is not refilled under older readers.
+    }
   }
   return awaited;
 }
@@ -52,7 +44,7 @@ Result<Operation*> Fetcher::fetch_values(Request& request) {
 // The last attempt goes through the host, in case it is the link that has failed.
 Status Fetcher::fetch(Request& request, FlowState& flow) {
   Copy& copy = *flow.copy;
-  if (copy.failures >= copy_attempts && copy.standing == Standing::stale) [[unlikely]] {
+  if (copy.failures >= transfer_attempts && copy.standing == Standing::stale) [[unlikely]] {
     copy.failures = 0;
     return failure_to_copy(request, *flow.datum);
   }
@@ -112,7 +104,7 @@ void Fetcher::borrow(Operation& fetch) {
   const Transfer transfer{
       copy.address(ground_.pool.base()), fetch.loan.address, size_bytes, 1, size_bytes, size_bytes};
   const std::span transfers(&transfer, size_bytes > 0 ? 1 : 0);
-  if (in_flight_.queue_copy(fetch, Route::peer, transfers, &fetch.loan.lender->backend)) {
+  if (in_flight_.queue_transfers(fetch, Route::peer, transfers, &fetch.loan.lender->backend)) {
     ground_.counters.peer_bytes += size_bytes;
   }
 }

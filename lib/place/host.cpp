@@ -71,8 +71,8 @@ void Host::take_back(Request& request) {
 void Host::command(Request& retire) {
   Datum& datum = *retire.flows.front().datum;
   if (retire.stage.is_opening()) {
-    if (!proceed(retire, datum, datum.release(retire))) return;
-    retire.stage.commit();
+    if (!proceed(retire, datum, datum.complete_retire(retire))) return;
+    retire.stage.make_irrevocable();
   }
   if (proceed(retire, datum, datum.await_free_home(&retire))) roll_.finish(retire);
 }

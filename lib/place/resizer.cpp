@@ -83,7 +83,7 @@ void Resizer::drain(Request& resize) {
   if (residency.bytes(Shelf::in_use) > 0 || residency.bytes(Shelf::writing_back) > 0) return;
   if (residency.bytes(Shelf::owned) > 0) return write_back_owners(resize);
   for (Copy* copy : residency.all(Shelf::clean)) residency.drop(*copy);
-  resize.stage.commit();
+  resize.stage.make_irrevocable();
 
   // A limit leaves a pool that was released, or never taken, to the next task.
   PoolMemory& pool = ground_.pool;
@@ -113,7 +113,7 @@ void Resizer::end_swap() {
   come_to_rest();
   const Status outcome = std::move(swap_.outcome);
   wiring_.health.note_if_lost(outcome);
-  if (resizes_.empty() || !resizes_.front()->stage.is_committed()) return fail_waiters(outcome);
+  if (resizes_.empty() || !resizes_.front()->stage.is_irrevocable()) return fail_waiters(outcome);
 
   Request& resize = *resizes_.front();
   if (outcome.ok()) return finish(resize, {});

@@ -33,13 +33,20 @@ void Site::handle(Mail mail) {
 }
 
 void Site::start(Request& request, bool has_sightings) {
+  if (!request.is_task()) return start_other(request);
   roll_.enrol(request);
-  if (!request.is_task()) return take_turn(request);
   request.span = recorder_.add_task(request.name, request.flows);
   reserve(request, has_sightings);
 }
 
-SLUICE_RARE void Site::take_turn(Request& request) {
+SLUICE_RARE void Site::start_other(Request& request) {
+  if (request.is_command())
+    catch_up();  // The tasks that came before a resize have the first call on the pool.
+  roll_.enrol(request);
+  take_turn(request);
+}
+
+void Site::take_turn(Request& request) {
   if (request.is_command()) return command(request);
   for (const FlowState& flow : request.flows) {
     Datum& datum = *flow.datum;
@@ -79,6 +86,7 @@ void Site::resume(Request& request) {
 }
 
 void Site::withdraw(Request& request, Mail mail) {
+  catch_up();  // It may have come in the same round of mail, and not have been looked at yet.
   if (request.enrolled_serial != mail.serial || !request.stage.can_withdraw()) return;
   abort(request, mail.kind == Mail::Kind::expire
                      ? timeout_error(request)

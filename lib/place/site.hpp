@@ -48,6 +48,7 @@ class Site : public Venue {
 
  private:
   void start(Request& request, bool has_sightings);
+  void start_other(Request& request);
   void take_turn(Request& request);
   void resume(Request& request);
   void withdraw(Request& request, Mail mail);

@@ -1,6 +1,6 @@
 // A request's way through a device.
 //
-//   stage    what it does                                       what the request holds afterwards
+//   step     what it does                                       what the request holds afterwards
 //   open     enters each datum's gate (in Site::submit)         accesses
 //   reserve  finds room for all its data or for none            anchors
 //   supply   fetches values, and gathers prerequisites          operations to wait for
@@ -9,7 +9,7 @@
 //   publish  lands what it wrote, unanchors, and pushes out     nothing
 //
 // Each begins with a test for having nothing to do. Waiting is out of line, and comes back in at the same
-// stage.
+// step. A request's Stage says which of them it waits in.
 #include <algorithm>
 
 #include "place/device.hpp"

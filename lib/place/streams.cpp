@@ -81,8 +81,7 @@ SLUICE_RARE std::uint64_t Streams::unreference(Request& request) {
 
 // A grant that ends with no stream may not have waited for its prerequisites, and yet what follows it must.
 void Streams::record_behind_prerequisites(Granted& granted) {
-  const auto has_ended = [](const Operation* each) { return each->state == Operation::State::ended; };
-  if (std::ranges::all_of(granted.prerequisites, has_ended)) return;
+  if (std::ranges::all_of(granted.prerequisites, &Operation::has_ended)) return;
   granted.stream = backend_.compute_stream(0);
   for (const Operation* each : granted.prerequisites) backend_.wait(granted.stream, each->event);
   Result<Event> event = backend_.record(granted.stream);

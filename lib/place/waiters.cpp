@@ -33,7 +33,7 @@ void Waiters::add(Request& request) {
 }
 
 void Waiters::remove(Request& request) {
-  if (request.parking.reservation.stands) ground_.cache.ledger.cancel(request.parking.reservation);
+  if (request.parking.reservation.is_in_force) ground_.cache.ledger.cancel(request.parking.reservation);
   dequeue(request);
   ground_.agenda.note(Agenda::Item::room_changed);
 }
@@ -75,15 +75,15 @@ Waiters::State Waiters::examine(Request& request, Request* ahead) {
   // The runtime's hints describe its order, so they are only good while that order is kept.
   if (ahead && request.position) return State::delays_the_rest;
   if (!cache.tenancy.may_admit(reservation)) {
-    if (reservation.stands) cache.ledger.cancel(reservation);
+    if (reservation.is_in_force) cache.ledger.cancel(reservation);
     return State::blocked;
   }
-  if (reservation.stands) return follow_reservation(request, ahead, false);
+  if (reservation.is_in_force) return follow_reservation(request, ahead, false);
   if (request.parking.blocked_at == epoch_) return State::blocked;
-  const Reserver::Census census = cache.reserver.look_up(reservation);
-  if (lookahead_.is_spent(census.new_bytes)) return State::delays_the_rest;
-  if (census.all_resident && may_pass(ahead)) return admit(request, ahead);
-  return reserve(request, ahead, census.all_resident);
+  const Reserver::Survey survey = cache.reserver.look_up(reservation);
+  if (lookahead_.is_spent(survey.new_bytes)) return State::delays_the_rest;
+  if (survey.all_resident && may_pass(ahead)) return admit(request, ahead);
+  return reserve(request, ahead, survey.all_resident);
 }
 
 // A prefetch spares whatever is needed before the last of its own flows.
@@ -108,12 +108,12 @@ Waiters::State Waiters::reserve(Request& request, Request* ahead, bool all_resid
   };
   if (ahead) {
     // Whatever it lacks may be free once those ahead have gone.
-    if (all_resident || ledger.standing().size() >= most_reservations || !succeeds(false)) {
+    if (all_resident || ledger.in_force().size() >= most_reservations || !succeeds(false)) {
       return State::delays_the_rest;
     }
   } else {
     if (reservation.contested_copy()) ledger.cancel_all();
-    if (ledger.standing().empty() || !succeeds(false)) {
+    if (ledger.in_force().empty() || !succeeds(false)) {
       ledger.cancel_all();
       if (!succeeds(true)) return without_reservation(request);
     }
@@ -186,7 +186,7 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
   if (ahead) ++ahead->parking.overtaken;
   if (request.parking.is_counted) ++ground_.counters.wakeups;
   dequeue(request);
-  if (reservation.stands) request.has_evicted = ground_.cache.reserver.commit(reservation);
+  if (reservation.is_in_force) request.has_evicted = ground_.cache.reserver.commit(reservation);
   return State::admitted;
 }
 

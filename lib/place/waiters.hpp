@@ -1,10 +1,10 @@
 // The requests that wait for room, by priority and then by arrival. tests/models/parking.pml checks the
 // protocol.
 //
-// A waiter is *delayed* if it only waits for the device: its reservation stands, or the lookahead is spent.
-// It is *blocked* if grants that the caller holds leave no window for it, or use up its tenant's quota; it
-// then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a bounded number of
-// times. After that nobody passes it, so the work in its way drains.
+// A waiter is *delayed* if it only waits for the device: its reservation is in force, or the lookahead is
+// spent. It is *blocked* if grants that the caller holds leave no window for it, or use up its tenant's
+// quota; it then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a bounded
+// number of times. After that nobody passes it, so the work in its way drains.
 #pragma once
 
 #include <chrono>

@@ -57,7 +57,7 @@ SLUICE_HOT_ENTRY void WriteBack::conclude(Operation& batch) {
 }
 
 SLUICE_RARE void WriteBack::give_up(Copy& copy, const Error& cause) {
-  copy.failures = copy_attempts;
+  copy.failures = transfer_attempts;
   const Error failure = flow_error(
       cause.code(), {}, *copy.datum,
       fmt::format("could not be written back, and stays on {}: {}", ground_.device_name, cause.what()));

@@ -4,7 +4,7 @@
 //   current             the mirror is now current, and the copy is clean
 //   written again here  it is still the owner, and still owes a write-back
 //   written elsewhere   it is stale, and owes nothing
-//   failed              it is still the owner; after `copy_attempts` in a row it is *stuck*, and is
+//   failed              it is still the owner; after `transfer_attempts` in a row it is *stuck*, and is
 //                       left alone until somebody asks again
 // Only those that end up unanchored and not owned count as reclaimed.
 #pragma once

@@ -1,4 +1,4 @@
-// A request's hold on its data. None of this needs the token, but all of it needs an open Scope.
+// Opening and closing a request's accesses. None of this needs the token, but all of it needs an open Scope.
 #pragma once
 
 #include "request/request.hpp"
@@ -14,7 +14,7 @@ void close_host_accesses(Request& request);
 bool close_device_accesses(Request& request);
 // For a request that has failed before its grant.
 void close_ungranted_accesses(Request& request);
-// Ends its flushes, and the hold of a request that is no task.
+// Ends its flushes, and, if it is no task, its use of its data.
 void let_go_of_data(Request& request);
 
 }  // namespace sluice::detail

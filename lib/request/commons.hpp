@@ -5,8 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "coherence/herald.hpp"
 #include "coherence/mirror_supply.hpp"
-#include "coherence/publisher.hpp"
 #include "coherence/registry.hpp"
 #include "dispatch/lifetime.hpp"
 #include "memory/host_memory.hpp"
@@ -27,8 +27,8 @@ class Commons : public Lifetime {
   [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
   [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }
-  [[nodiscard]] Publisher& publisher() noexcept { return publisher_; }
-  [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.publisher() == &publisher_; }
+  [[nodiscard]] Herald& herald() noexcept { return herald_; }
+  [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.herald() == &herald_; }
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
 
@@ -48,7 +48,7 @@ class Commons : public Lifetime {
   HostMemory host_memory_;
   MirrorSupply mirrors_{*this, host_memory_};
   Registry registry_;
-  Publisher publisher_{*this, registry_, mirrors_};
+  Herald herald_{*this, registry_, mirrors_};
   Signal signal_;
   std::atomic<unsigned> running_hooks_ = 0;
 

@@ -11,7 +11,7 @@
 
 namespace sluice::detail {
 
-const void* Handoff::owner() const noexcept { return static_cast<Lifetime*>(&request_.venue.commons()); }
+const void* Handoff::context() const noexcept { return static_cast<Lifetime*>(&request_.venue.commons()); }
 
 void Handoff::send_outcome() noexcept {
   if (request_.outcome.ok() && !done) return let_go();

@@ -62,11 +62,11 @@ class Handoff {
       (handoff.*Deliver)();
       handoff.let_go();
     }
-    [[nodiscard]] const void* owner() const noexcept override { return handoff.owner(); }
+    [[nodiscard]] const void* context() const noexcept override { return handoff.context(); }
     Handoff& handoff;
   };
 
-  [[nodiscard]] const void* owner() const noexcept;
+  [[nodiscard]] const void* context() const noexcept;
   // Whether this thread is in the callback that was given the grant.
   [[nodiscard]] bool is_inside_delivery() const noexcept {
     return Scope::is_running(grant_delivery_) && !executor_ && !delivered_.load(std::memory_order_relaxed);

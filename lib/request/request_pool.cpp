@@ -7,8 +7,8 @@ namespace sluice::detail {
 Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   std::unique_lock lock(lock_);
   Request& request = spare_ ? *std::exchange(spare_, spare_->next_spare) : grow();
-  request.serial = ++census_.issued;
-  ++census_.outstanding;
+  request.serial = ++tally_.issued;
+  ++tally_.outstanding;
   lock.unlock();
 
   request.kind = kind;
@@ -40,14 +40,14 @@ void RequestPool::put(Request& request) noexcept {
   if (request.handoff.is_orphaned()) return commons_.release();
   const std::lock_guard lock(lock_);
   request.next_spare = std::exchange(spare_, &request);
-  if (--census_.outstanding == 0) commons_.signal().notify();
+  if (--tally_.outstanding == 0) commons_.signal().notify();
 }
 
 void RequestPool::orphan(Request& request) noexcept {
   commons_.retain();
   request.handoff.orphan();
   const std::lock_guard lock(lock_);
-  --census_.outstanding;
+  --tally_.outstanding;
 }
 
 Request* RequestPool::at(std::uint32_t slot) noexcept {
@@ -55,9 +55,9 @@ Request* RequestPool::at(std::uint32_t slot) noexcept {
   return slot < all_.size() ? &all_[slot] : nullptr;
 }
 
-RequestPool::Census RequestPool::census() noexcept {
+RequestPool::Tally RequestPool::tally() noexcept {
   const std::lock_guard lock(lock_);
-  return census_;
+  return tally_;
 }
 
 }  // namespace sluice::detail

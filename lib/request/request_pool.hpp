@@ -14,7 +14,7 @@ namespace sluice::detail {
 // that a stale ticket is harmless. Thread-safe.
 class RequestPool {
  public:
-  struct Census {
+  struct Tally {
     std::uint64_t issued = 0;
     std::uint64_t outstanding = 0;
   };
@@ -25,7 +25,7 @@ class RequestPool {
       : commons_(commons),
         venue_(venue),
         inbox_(inbox),
-        census_{static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count())} {}
+        tally_{static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count())} {}
 
   Request& take(Request::Kind kind, const RequestOptions& options);
   void put(Request& request) noexcept;
@@ -33,7 +33,7 @@ class RequestPool {
   void orphan(Request& request) noexcept;
 
   Request* at(std::uint32_t slot) noexcept;
-  Census census() noexcept;
+  Tally tally() noexcept;
 
  private:
   Request& grow();
@@ -42,7 +42,7 @@ class RequestPool {
   Venue& venue_;
   Inbox& inbox_;
   SpinLock lock_;
-  Census census_;
+  Tally tally_;
   Request* spare_ = nullptr;
   std::deque<Request> all_;
 };

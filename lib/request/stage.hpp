@@ -1,13 +1,13 @@
 // Where a request is in its life. Its place moves it on, with the token held.
 //
-//   stage      what it waits for                                     next
-//   opening    a prefetch, flush or retire: the open accesses        parked, supplying, committed
-//   parked     room; a resize: the pool to drain                     supplying, committed
-//   supplying  its values                                            granted
-//   granted    the caller, who ends the grant from any thread        running
-//   running    the device                                            pushing
-//   pushing    its push-outs to reach the host
-//   committed  a retire or a resize that cannot go back: its end
+//   stage        what it waits for                                     next
+//   opening      a prefetch, flush or retire: the open accesses        parked, supplying, irrevocable
+//   parked       room; a resize: the pool to drain                     supplying, irrevocable
+//   supplying    its values                                            granted
+//   granted      the caller, who ends the grant from any thread        running
+//   running      the device                                            pushing
+//   pushing      its push-outs to reach the host
+//   irrevocable  a retire or a resize that cannot go back: its end
 //
 // A request can end in any stage but `granted`, with exactly one callback. It can be withdrawn in the first
 // three.
@@ -26,7 +26,7 @@ class Stage {
   [[nodiscard]] bool is_supplying() const noexcept { return name_ == Name::supplying; }
   [[nodiscard]] bool is_granted() const noexcept { return name_ == Name::granted; }
   [[nodiscard]] bool is_pushing() const noexcept { return name_ == Name::pushing; }
-  [[nodiscard]] bool is_committed() const noexcept { return name_ == Name::committed; }
+  [[nodiscard]] bool is_irrevocable() const noexcept { return name_ == Name::irrevocable; }
   [[nodiscard]] bool can_withdraw() const noexcept { return name_ < Name::granted; }
 
   void park() noexcept { move(is_opening(), Name::parked); }
@@ -34,10 +34,10 @@ class Stage {
   void grant() noexcept { move(is_supplying(), Name::granted); }
   void run() noexcept { move(is_granted(), Name::running); }
   void push() noexcept { move(name_ == Name::running, Name::pushing); }
-  void commit() noexcept { move(name_ <= Name::parked, Name::committed); }
+  void make_irrevocable() noexcept { move(name_ <= Name::parked, Name::irrevocable); }
 
  private:
-  enum class Name : std::uint8_t { opening, parked, supplying, granted, running, pushing, committed };
+  enum class Name : std::uint8_t { opening, parked, supplying, granted, running, pushing, irrevocable };
 
   void move(bool is_legal, Name next) noexcept {
     ensure(is_legal, "a request takes its stages in order");

@@ -14,7 +14,7 @@ void Batcher::add(Copy& copy, void* on_device, Version version, void* mirror) {
   const std::size_t size_bytes = bytes_of(transfer);
   if (size_bytes > 0 &&
       (copy.is_on_last_attempt() || !wiring_.backend.reaches(mirror, on_host.span_bytes()))) {
-    return stage(copy, version, transfer);
+    return give_to_stager(copy, version, transfer);
   }
 
   const bool is_large = size_bytes > wiring_.small_copy_bytes;
@@ -27,7 +27,7 @@ void Batcher::add(Copy& copy, void* on_device, Version version, void* mirror) {
   if (size_bytes > 0) transfers_.push_back(transfer);
   batch_bytes_ += size_bytes;
   has_large_one_ |= is_large;
-  if (batch_bytes_ >= full_batch_bytes || batch_->uses.size() == full_batch_copies) queue_batch();
+  if (batch_bytes_ >= full_batch_bytes || batch_->uses.size() == full_batch_transfers) queue_batch();
 }
 
 // A tile is packed on the device.
@@ -43,7 +43,7 @@ Operation& Batcher::open() {
                                                         : Operation::Kind::write_back);
 }
 
-SLUICE_RARE void Batcher::stage(Copy& copy, Version version, const Transfer& transfer) {
+SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Transfer& transfer) {
   Operation& operation = open();
   operation.add_use(copy, version, route_ == Route::upload);
   const bool may_pin = copy.datum->shape().owns_mirror() && !copy.is_on_last_attempt();
@@ -54,7 +54,8 @@ SLUICE_RARE void Batcher::stage(Copy& copy, Version version, const Transfer& tra
 }
 
 SLUICE_HOT_ENTRY void Batcher::queue_batch() {
-  if (wiring_.in_flight.queue_copy(*std::exchange(batch_, nullptr), route_, transfers_)) count(batch_bytes_);
+  if (wiring_.in_flight.queue_transfers(*std::exchange(batch_, nullptr), route_, transfers_))
+    count(batch_bytes_);
   transfers_.clear();
   batch_bytes_ = 0;
   has_large_one_ = was_left_open_ = false;

@@ -45,11 +45,11 @@ class Batcher {
  private:
   // Past these, an event costs little beside the batch, and an earlier end is worth more.
   static constexpr std::size_t full_batch_bytes = 1 * MiB;
-  static constexpr std::size_t full_batch_copies = 64;
+  static constexpr std::size_t full_batch_transfers = 64;
 
   [[nodiscard]] Transfer transfer_for(const Pitched& layout, void* on_device, void* mirror) const noexcept;
   Operation& open();
-  void stage(Copy& copy, Version version, const Transfer& transfer);
+  void give_to_stager(Copy& copy, Version version, const Transfer& transfer);
   void queue_batch();
   void count(std::size_t size_bytes);
 

@@ -20,11 +20,16 @@ bool can_fail_alone(const Operation& operation) noexcept {
   return operation.kind == Operation::Kind::write_back || operation.kind == Operation::Kind::peer_fetch;
 }
 
-// The end of the body that is being queued behind it will prove its end, and until then the body's access
-// keeps everybody else from caring.
-bool is_left_to_its_body(const Operation& operation) noexcept {
-  return operation.kind == Operation::Kind::upload && operation.bodies > 0 && operation.uses.size() == 1 &&
-         operation.dependents.empty();
+// The end of the body that is being queued behind an upload will prove the upload's end, and until then the
+// body's access keeps everybody else from caring. A body can be slow to come, so this only skips a few polls.
+bool is_left_to_its_body(Operation& operation) noexcept {
+  constexpr std::uint8_t most_skipped_polls = 64;
+  if (operation.kind != Operation::Kind::upload || operation.bodies == 0 || operation.uses.size() > 1 ||
+      !operation.dependents.empty() || operation.skipped_polls == most_skipped_polls) {
+    return false;
+  }
+  ++operation.skipped_polls;
+  return true;
 }
 
 std::pair<std::string, std::size_t> name_and_size(const Operation& transfer) {
@@ -42,23 +47,16 @@ Operation& InFlight::open(Operation::Kind kind) {
   if (spare_.empty()) grow();
   Operation& operation = spare_.front();
   spare_.pop_front();
-  operation.kind = kind;
-  operation.state = Operation::State::open;
-  operation.chainable = false;
-  operation.references = 1;
-  operation.own_stream = Operation::no_stream;
-  operation.number = ++last_number_;
-  operation.behind_upload = 0;
-  operation.span = no_span;
+  operation.open(kind, ++last_number_);
   ++unconcluded_;
   return operation;
 }
 
 SLUICE_RARE void InFlight::grow() { spare_.push_front(all_.emplace_back()); }
 
-bool InFlight::queue_copy(Operation& operation, Route route, std::span<const Transfer> transfers,
-                          Backend* source) {
-  record_copy(operation);
+bool InFlight::queue_transfers(Operation& operation, Route route, std::span<const Transfer> transfers,
+                               Backend* source) {
+  record_transfer(operation);
   if (health_.is_lost() ||
       transfers.empty()) {  // On a lost device, nothing would wait for a copy that started.
     end(operation, health_.status());
@@ -82,7 +80,7 @@ void InFlight::queue_task(Operation& operation, Stream stream, Event event) {
   enqueue(operation, lane_of(stream), event);
 }
 
-void InFlight::record_copy(Operation& operation) {
+void InFlight::record_transfer(Operation& operation) {
   Span::Kind kind = Span::Kind::peer;
   if (operation.kind == Operation::Kind::upload) kind = Span::Kind::upload;
   if (operation.kind == Operation::Kind::write_back) kind = Span::Kind::download;
@@ -105,8 +103,7 @@ SLUICE_RARE InFlight::Lane& InFlight::spare_lane(Stream stream) {
 }
 
 void InFlight::enqueue(Operation& operation, Lane& lane, Event event) {
-  operation.state = Operation::State::queued;
-  operation.event = event;
+  operation.queue(event);
   lane.operations.push_back(operation);
   if (queued_++ == 0) agenda_.note(Agenda::Item::look_around);  // Somebody must poll from now on.
 }
@@ -116,7 +113,7 @@ void InFlight::end(Operation& operation, const Status& outcome) {
     operation.outcome = outcome;
     health_.note_if_lost(outcome);
   }
-  operation.state = Operation::State::ended;
+  operation.end();
   ended_.push_back(operation);
   agenda_.note(Agenda::Item::operation_moved);
 }
@@ -183,7 +180,7 @@ void InFlight::fail_all() {
   const auto fail = [&](Lane& lane) {
     while (!lane.operations.empty()) end_oldest(lane, health_.status());
   };
-  std::ranges::for_each(copy_lanes_, fail);
+  std::ranges::for_each(transfer_lanes_, fail);
   std::ranges::for_each(task_lanes_, fail);
 }
 

@@ -30,10 +30,10 @@ class InFlight {
 
   Operation& open(Operation::Kind kind);
   // Gives the transfers to the device. Returns false if they failed at once, or the device is lost.
-  bool queue_copy(Operation& operation, Route route, std::span<const Transfer> transfers,
-                  Backend* source = nullptr);
+  bool queue_transfers(Operation& operation, Route route, std::span<const Transfer> transfers,
+                       Backend* source = nullptr);
   void queue_task(Operation& operation, Stream stream, Event event);
-  void record_copy(Operation& operation);
+  void record_transfer(Operation& operation);
   void end(Operation& operation, const Status& outcome);
 
   // Ends a bounded number of the operations whose events have passed, and returns whether there were any.
@@ -58,7 +58,7 @@ class InFlight {
     bool was_running = false;  // At the last poll.
   };
 
-  Lane& lane_of(Route route) noexcept { return copy_lanes_[static_cast<std::size_t>(route)]; }
+  Lane& lane_of(Route route) noexcept { return transfer_lanes_[static_cast<std::size_t>(route)]; }
   Lane& lane_of(Stream stream);
   Lane& spare_lane(Stream stream);
   void grow();
@@ -74,7 +74,7 @@ class InFlight {
   Agenda& agenda_;
   std::deque<Operation> all_;
   Operations spare_;
-  std::array<Lane, 3> copy_lanes_;  // By route.
+  std::array<Lane, 3> transfer_lanes_;  // By route.
   std::vector<Lane> task_lanes_;
   Operations ended_;
   Dependents unblocked_;

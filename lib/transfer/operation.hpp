@@ -39,7 +39,7 @@ inline Operation* writer_of(const Copy& copy) noexcept {
   return !copy.uses.empty() && copy.uses.front().writes ? &operation_of(copy.uses.front()) : nullptr;
 }
 
-// A peer fetch's hold on its source. It goes back and forth by mail, and only whoever has the mail touches
+// What a peer fetch has borrowed. It goes back and forth by mail, and only whoever has the mail touches
 // it.
 struct Loan {
   Port* borrower = nullptr;
@@ -50,8 +50,26 @@ struct Loan {
 
 struct Operation : ListHook<InLane> {
   enum class Kind : std::uint8_t { task, upload, peer_fetch, loan, write_back };
-  enum class State : std::uint8_t { open, queued, ended };
   static constexpr std::size_t no_stream = SIZE_MAX;
+
+  // Operations are reused.
+  void open(Kind of, std::uint64_t next_number) noexcept {
+    state_ = State::open;
+    kind = of;
+    chainable = false;
+    skipped_polls = 0;
+    references = 1;
+    own_stream = no_stream;
+    number = next_number;
+    behind_upload = 0;
+    span = no_span;
+  }
+  void queue(Event its_end) noexcept {
+    state_ = State::queued;
+    event = its_end;
+  }
+  void end() noexcept { state_ = State::ended; }
+  [[nodiscard]] bool has_ended() const noexcept { return state_ == State::ended; }
 
   void add_use(Copy& copy, Version version, bool writes) {
     if (writes) copy.uses.clear();  // It is ordered behind them all.
@@ -59,7 +77,7 @@ struct Operation : ListHook<InLane> {
   }
 
   Kind kind = Kind::task;
-  State state = State::open;
+  std::uint8_t skipped_polls = 0;
   bool chainable = false;        // A stream may wait for its event, and need not learn how it ends.
   std::uint32_t references = 0;  // One until it is concluded, and one for each grant that may wait for it.
   std::uint32_t bodies = 0;      // Those of the grants that are for a body, and so end unasked.
@@ -73,6 +91,11 @@ struct Operation : ListHook<InLane> {
   Dependents dependents;
   Dependent* task = nullptr;  // The request whose work it is.
   Loan loan;
+
+ private:
+  enum class State : std::uint8_t { open, queued, ended };
+
+  State state_ = State::ended;
 };
 
 }  // namespace sluice::detail

@@ -32,7 +32,7 @@ class Staging {
   }
 
   void start(Operation& operation, Route route, const Transfer& transfer, bool may_pin) {
-    in_flight_.record_copy(operation);
+    in_flight_.record_transfer(operation);
     stager_.add({.route = route, .transfer = transfer, .may_pin = may_pin, .tag = &operation});
     ++operations_;
   }

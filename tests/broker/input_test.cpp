@@ -86,6 +86,10 @@ TEST_F(BrokerInput, ATokenIsNeededOnEveryRoute) {
   start("token_file = 'secret'");
   EXPECT_EQ(send("GET", "/v1/status").status, 401);
   EXPECT_EQ(send("DELETE", "/v1/lease/a", "", {{"Authorization", "Bearer 0123456789abcde"}}).status, 401);
+  for (const char* path : {"/v1/lease", "/v1/lease/a/renew"}) {
+    EXPECT_EQ(send("POST", path, R"({"bytes": 1})").status, 401) << path;
+  }
+  EXPECT_EQ(send("GET", "/v1/status", "", {{"Authorization", "Bearer 0123456789abcdeX"}}).status, 401);
   EXPECT_EQ(send("GET", "/v1/status", "", {{"Authorization", "Bearer 0123456789abcdef"}}).status, 200);
 }
 

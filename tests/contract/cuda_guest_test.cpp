@@ -41,6 +41,7 @@ TEST_F(CudaCard, AFailedAllocationLeavesNoError) {
 }
 
 TEST_F(CudaCard, ABodyRunsOnItsDeviceAndTheCallersIsLeftAsFound) {
+  if (cuda_device_count() < 2) GTEST_SKIP() << "there is only one CUDA device";
   int in_body = -1;
   int afterwards = -1;
   context->submit(device, {write(context->temporary(KiB))}, [&](const Launch&) { cudaGetDevice(&in_body); });

@@ -27,15 +27,19 @@ double seconds(const Plan& plan) {
 // order.
 TEST(Compiler, TrafficMatchesTheIdealCacheForEachPolicy) {
   const Graph cholesky = tools::cholesky_graph(32, tile);
-  EXPECT_LE(tiles_moved(cholesky, machine(132), Policy::lru), 10809 * 1.02);
-  EXPECT_LE(tiles_moved(cholesky, machine(132), Policy::hints), 7084 * 1.02);
-  EXPECT_LE(tiles_moved(cholesky, machine(132)), 1655 * 1.05);
+  EXPECT_NEAR(static_cast<double>(tiles_moved(cholesky, machine(132), Policy::lru)), 10809, 10809 * 0.02);
+  EXPECT_NEAR(static_cast<double>(tiles_moved(cholesky, machine(132), Policy::hints)), 7084, 7084 * 0.02);
+  const std::size_t reordered = tiles_moved(cholesky, machine(132));
+  EXPECT_LE(reordered, 1655 * 1.05);
+  EXPECT_GE(reordered, 2 * 528) << "each tile goes in and out at least once";
   EXPECT_LE(tiles_moved(tools::gemm_graph(16, tile), machine(96)), 1472 * 1.05);
 }
 
 // These times are the simulator's, and so are the same on every machine.
 TEST(Compiler, TransfersHideBehindCompute) {
-  EXPECT_LE(seconds(compile(tools::gemm_graph(16, tile, 312us), machine(192))), 1.05 * 4096 * 312e-6);
+  const double share = seconds(compile(tools::gemm_graph(16, tile, 312us), machine(192))) / (4096 * 312e-6);
+  EXPECT_GE(share, 1);
+  EXPECT_LE(share, 1.05);
 }
 
 TEST(Compiler, FourDevicesShareAFactorisation) {

@@ -203,7 +203,10 @@ TEST_F(Running, TrafficIsAsPredicted) {
 }
 
 TEST_F(Running, TheFirstFailureIsReturnedAndNotItsEchoes) {
-  sample.graph.tasks[0].device_body = [](const Launch&) { throw std::runtime_error("boom"); };
+  sample.graph.tasks[0].device_body = [](const Launch& on) {
+    Simulator::launch(on.stream(), std::chrono::microseconds(1));  // Its failure then comes after the echo.
+    throw std::runtime_error("boom");
+  };
   EXPECT_THAT(go().message(), testing::HasSubstr("boom"));
   EXPECT_TRUE(context.wait_idle());
 }

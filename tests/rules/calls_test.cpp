@@ -147,13 +147,29 @@ TEST_F(Calls, AnUploadIsNotAskedAboutWhileItsBodyIsBeingQueued) {
   EXPECT_EQ(backend->queries, 1);
 }
 
+TEST_F(Calls, PollingEndsAlthoughABodyIsStillWithTheExecutor) {
+  add_counting_device(1);
+  Callback<void()> body;
+  const Executor keep = [&](Callback<void()> job) { body = std::move(job); };
+  context->submit(device, {read(wrap("input"))}, [](const Launch&) {}, {}, {.executor = &keep});
+  int polls = 0;
+  while (context->poll() && polls < 1000) ++polls;
+  EXPECT_LT(polls, 1000);
+  body();
+}
+
 TEST_F(Calls, APrefetchDoesNotWaitForTheBodyThatSharesItsUpload) {
   add_counting_device(1);
   const Data input = wrap("input");
   Callback<void()> body;
   const Executor keep = [&](Callback<void()> job) { body = std::move(job); };
   context->submit(device, {read(input)}, [](const Launch&) {}, {}, {.executor = &keep});
-  EXPECT_TRUE(prefetch(device, read(input)).ok());
+  Outcome& prefetched = outcomes.emplace_back();
+  context->prefetch(device, {read(input)}, prefetched.done());
+  while (sim.step()) {
+  }
+  context->poll();
+  EXPECT_TRUE(prefetched.ok());
   body();
 }
 
@@ -299,6 +315,15 @@ TEST_F(BusyDevice, ALoopThatHasNeverHadToWaitIsStillGrantedDuringItsCalls) {
   finish();
 }
 
+TEST_F(BusyDevice, ATaskDoesNotWaitForABatchThatItsOwnLargeUploadHasQueued) {
+  for (const Data& each : std::span(residents).first(3)) ASSERT_TRUE(context->discard(each));
+  const Data small = wrap("small");
+  context->prefetch(device, {read(small)});
+  ASSERT_THAT(backend->uploads, IsEmpty());
+  EXPECT_TRUE(submit(device, {read(small), read(wrap("large", 0, 2))}).launched);
+  finish();
+}
+
 TEST_F(BusyDevice, AnUploadThatIsHeldBackIsNeverStartedOnALostDevice) {
   Grant grant = context->acquire_blocking(device, {}).value();
   const Outcome& reader = submit_reader(wrap("input"));
@@ -329,7 +354,7 @@ TEST_F(BusyDevice, ACopyIsNotRefilledUnderAWriteBackThatWasHeldBack) {
 }
 
 TEST_F(BusyDevice, ABlockingCallDoesNotWaitForThatPoll) {
-  context->acquire_blocking(device, {read(wrap("input"))})->release_now();
+  context->acquire_blocking(device, {read(wrap("input"))}, {.position = 100})->release_now();
   EXPECT_THAT(backend->uploads, ElementsAre(1));
   finish();
 }

@@ -132,8 +132,8 @@ TEST_F(Requests, ADroppedHostGrantIsReleasedUnlessAnExceptionIsUnwinding) {
 
 TEST_F(Requests, CancellingAfterTheGrantOrWithAStaleTicketDoesNothing) {
   const Place gpu = add_device(1);
-  const Ticket stale = run(gpu, {read(wrap("a"))}).ticket;
   Outcome& holder = hold(gpu, {read(wrap("b"))});
+  const Ticket stale = run(gpu, {}).ticket;  // The next request reuses its slot.
   const Outcome& parked = run(gpu, {read(wrap("c"))});
   for (const Ticket& ticket : {stale, holder.ticket, Ticket{}}) context->cancel(ticket);
   Context().cancel(parked.ticket);
@@ -199,7 +199,12 @@ TEST_F(Requests, AnExecutorRunsTheCallbacks) {
   restart({.executor = [&](Callback<void()> job) { jobs.push_back(std::move(job)); }});
   const Outcome& task = run(host, {read(wrap("a", 3))});
   EXPECT_FALSE(task.launched);
-  for (; !jobs.empty(); jobs.pop_front()) jobs.front()();
+  ASSERT_EQ(jobs.size(), 1);
+  jobs[0]();
+  EXPECT_TRUE(task.launched);
+  EXPECT_FALSE(task.ended());
+  ASSERT_EQ(jobs.size(), 2);
+  jobs[1]();
   EXPECT_TRUE(task.ok());
   EXPECT_TRUE(context->flush_blocking(wrap("b"))) << "a blocking call does not depend on the executor";
 }

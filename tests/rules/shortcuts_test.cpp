@@ -77,6 +77,17 @@ TEST_P(Shortcuts, AnUploadThatFailsAfterASwapIsTriedAgain) {
   EXPECT_EQ(counters(gpu).failed_copies, 1);
 }
 
+TEST_P(Shortcuts, AWaiterThatNeedsAnUploadIsStillGrantedBeforeALessUrgentOneThatNeedsNone) {
+  const Place gpu = add(2);
+  Outcome& holder = hold(gpu, {read(wrap("filler", 0, 2))});
+  std::vector<int> order;
+  context->submit(gpu, {write(wrap("output"))}, [&](const Launch&) { order.push_back(0); });
+  context->submit(gpu, {read(wrap("input"))}, [&](const Launch&) { order.push_back(1); }, {},
+                  {.priority = 1});
+  release(holder);
+  EXPECT_THAT(order, ElementsAre(1, 0));
+}
+
 INSTANTIATE_TEST_SUITE_P(Copies, Shortcuts, testing::Bool(),
                          [](const auto& each) { return each.param ? "EndAtOnce" : "TakeTime"; });
 

@@ -232,6 +232,7 @@ TEST_F(Waiters, OneWhoseResidentCopyWentStaleMeanwhileFindsRoomForItAgain) {
   set(host, kept, 2);
   resume(0, Work::download);
   EXPECT_TRUE(outcome.ok());
+  EXPECT_TRUE(is_on(gpu, kept) && is_on(gpu, missing));
   EXPECT_EQ(value_at(gpu, kept), 2);
 }
 

@@ -38,6 +38,8 @@ class Arbitration : public testing::Test {
     for (const auto& [name, fake] : all) consumers.push_back(consumer_for(name, fake));
     const auto read_card = [this] {
       const std::lock_guard lock(mutex);
+      if (std::this_thread::get_id() != tester) ++looks;
+      called.notify_all();
       std::size_t used = strangers;
       for (const auto& [name, fake] : fakes) used += fake.held;
       return share::Card{
@@ -89,6 +91,13 @@ class Arbitration : public testing::Test {
     called.wait(lock, [&] { return calls.size() >= count; });
     return calls;
   }
+  // Returns when other threads have read the card a few more times, or have called a consumer.
+  void await_looks() {
+    std::unique_lock lock(mutex);
+    called.wait(lock, [&, enough = looks + 4, before = calls.size()] {
+      return looks >= enough || calls.size() > before;
+    });
+  }
   std::vector<std::string> calls_so_far() { return first_calls(0); }
 
   // One that should be met waits as long as it takes, and one that should not gives up soon.
@@ -107,6 +116,8 @@ class Arbitration : public testing::Test {
   std::condition_variable called;
   std::map<std::string, Fake> fakes;
   std::size_t strangers = 0;
+  const std::thread::id tester = std::this_thread::get_id();
+  std::size_t looks = 0;
   std::vector<std::string> calls;
   std::optional<share::Arbiter> arbiter;
 };
@@ -145,8 +156,8 @@ TEST_F(Arbitration, HoldingsAreProbedAgainAndAFailedProbeKeepsTheLastBelief) {
     std::swap(fakes["was empty"].held, fakes["was full"].held);
     fakes["silent"].answers = false;
   });
-  EXPECT_EQ(arbiter->overview()->consumers.at(0).failure, "no answer");
   EXPECT_THAT(ask(16, 3).lease->displaced, ElementsAre("was empty", "silent"));
+  EXPECT_EQ(arbiter->overview()->consumers.at(0).failure, "no answer");
 }
 
 TEST_F(Arbitration, OneThatBecomesBusyAfterThePlanIsSpared) {
@@ -157,7 +168,7 @@ TEST_F(Arbitration, OneThatBecomesBusyAfterThePlanIsSpared) {
     fakes["second"].busy = true;
     fakes["first"].held = 0;
   });
-  for (int round = 0; round < 50; ++round) ASSERT_TRUE(arbiter->overview());
+  await_looks();
   EXPECT_THAT(calls_so_far(), ElementsAre("-first"));
   meanwhile([&] { fakes["second"].busy = false; });
   EXPECT_TRUE(decision.get().lease);
@@ -223,7 +234,10 @@ TEST_F(Arbitration, WaitersAreServedByPriorityAndALowerOneTakesOnlyWhatIsLeftOve
 TEST_F(Arbitration, ALeaseExpiresUnlessItIsRenewed) {
   start({{"model", {.held = 8, .restores = true}}});
   const std::string id = ask(12, 1).lease->id;
+  ASSERT_TRUE(arbiter->renew(id, 2s));
   ASSERT_TRUE(arbiter->renew(id, 1h));
+  ASSERT_TRUE(arbiter->lease({.bytes = MiB, .term = 2s}).lease);
+  ASSERT_TRUE(ask(4, 0).lease) << "it fits once a lease has expired";
   EXPECT_FALSE(ask(8, 9, soon).lease) << "a lease is never revoked";
   ASSERT_TRUE(arbiter->renew(id, 10ms));
   EXPECT_THAT(first_calls(2), ElementsAre("-model", "+model"));
@@ -247,7 +261,7 @@ TEST_F(Arbitration, ReleaseRestoresThoseThatAskedOnceTheHolderHasLetGo) {
   const std::string id = ask(16, 1).lease->id;
   meanwhile([&] { strangers = 16; });
   EXPECT_TRUE(arbiter->release(id));
-  for (int round = 0; round < 50; ++round) ASSERT_TRUE(arbiter->overview());
+  await_looks();
   EXPECT_EQ(calls_so_far().size(), 2);
   meanwhile([&] {
     strangers = 0;
@@ -311,8 +325,8 @@ TEST_F(Arbitration, OneWhoseMemoryCameTooLateIsStillRestoredAndOneThatReloadedIt
     return Status();
   };
   start({{"model", {.held = 8, .restores = true, .keeps = 8}}}, {.settle = 200s, .poll = 1ms, .save = save});
-  EXPECT_FALSE(ask(11, 1, 500ms).lease);
-  for (int round = 0; round < 200; ++round) ASSERT_TRUE(arbiter->overview());
+  while (calls_so_far().empty()) EXPECT_FALSE(ask(11, 1, soon).lease);
+  await_looks();
   meanwhile([&] { fakes["model"].held = fakes["model"].keeps = 0; });
   EXPECT_THAT(first_calls(2), ElementsAre("-model", "+model"));
 

@@ -1,5 +1,6 @@
 // Claims, and sluice-doctor, which is also the rival process.
 #include <poll.h>
+#include <sys/inotify.h>
 
 #include "share/machine.hpp"
 
@@ -90,7 +91,11 @@ TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInFor
 
 TEST_F(Claims, AWaiterGoesByTheMemoryThatIsFreeWhenItsTurnComes) {
   Result<share::Claim> roomy = emptiest();
+  pollfd tries{inotify_init1(IN_CLOEXEC), POLLIN, 0};
+  ASSERT_GE(inotify_add_watch(tries.fd, (root / "sluice-bb.lock").c_str(), IN_CLOSE_WRITE), 0);
   const Child waiter(claimant({"--wait", "200", "--require-free", "11GiB"}));
+  EXPECT_EQ(poll(&tries, 1, -1), 1);  // It has taken a census, and found the roomy card claimed.
+  close(tries.fd);
   set_cards({card("GPU-aa", 12287, 12000), card("GPU-bb", 12287, 12000)});
   EXPECT_EQ(waiter.read_until(), "GPU-aa");
 }

@@ -102,12 +102,17 @@ TEST_F(Watching, NoSignalIsSentOnTheStrengthOfAnIdAlone) {
 }
 
 TEST_F(Watching, ItsThreadNoticesALaterBreach) {
-  std::promise<std::size_t> held;
-  const Watcher running(census(), {{.bytes = MiB}},
-                        [&](const Breach& breach) { held.set_value(breach.held_bytes); },
-                        {.interval = std::chrono::milliseconds(1)});
+  std::promise<void> first;
+  std::promise<std::size_t> later;
   hold({{7, 2}});
-  EXPECT_EQ(held.get_future().get(), 2 * MiB);
+  const auto note = [&](const Breach& breach) {
+    if (breach.held_bytes == 2 * MiB) return first.set_value();
+    later.set_value(breach.held_bytes);
+  };
+  const Watcher running(census(), {{.bytes = MiB}}, note, {.interval = std::chrono::milliseconds(1)});
+  first.get_future().wait();
+  hold({{8, 3}});
+  EXPECT_EQ(later.get_future().get(), 3 * MiB);
 }
 
 TEST_F(Watching, ALimitThatMakesNoSenseIsRefused) {

@@ -121,7 +121,7 @@ TEST_F(CacheAlone, RoomIsReservedForAllTheNeedsOrForNone) {
   const Copy& spare = load();
   EXPECT_FALSE(reserve(needing({&make_datum(), &make_datum(), &make_datum()})));
   EXPECT_FALSE(spare.earmarked);
-  EXPECT_THAT(cache->ledger.standing(), IsEmpty());
+  EXPECT_THAT(cache->ledger.in_force(), IsEmpty());
   EXPECT_TRUE(reserve(needing({&make_datum(), &make_datum()})));
 }
 
@@ -161,7 +161,7 @@ TEST_F(CacheAlone, AReservationNamesTheWorstOfItsObstacles) {
   EXPECT_EQ(reservation.obstacle(), Obstacle::write_back);
   cache->residency.anchor(right);
   EXPECT_EQ(reservation.obstacle(), Obstacle::running_work);
-  left.failures = copy_attempts;
+  left.failures = transfer_attempts;
   EXPECT_EQ(reservation.obstacle(), Obstacle::stuck_copy);
 }
 
@@ -172,7 +172,7 @@ TEST_F(CacheAlone, DroppingAVictimBreaksItsReservationAndSaysSo) {
   ASSERT_TRUE(reserve(reservation));
   agenda.take(Item::room_changed);
   cache->residency.drop(victim);
-  EXPECT_FALSE(reservation.stands);
+  EXPECT_FALSE(reservation.is_in_force);
   EXPECT_TRUE(agenda.take(Item::room_changed));
   EXPECT_EQ(cache->arena.longest_free_run(), block);
 }

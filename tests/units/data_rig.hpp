@@ -25,13 +25,13 @@ class DataRig : public testing::Test, private Addressee {
  protected:
   DataRig() {
     token_.try_take();
-    publisher_.add_device(inbox);
+    herald_.add_device(inbox);
   }
 
   // Its value is in its home on the host.
   Datum& make_datum(std::size_t blocks = 1) {
     std::vector<char>& home = homes_.emplace_back(blocks * block);
-    return data_.emplace_back(publisher_, Shape(Home::host, home.size()), home.data());
+    return data_.emplace_back(herald_, Shape(Home::host, home.size()), home.data());
   }
 
   Agenda agenda;
@@ -44,7 +44,7 @@ class DataRig : public testing::Test, private Addressee {
   Lifetime lifetime_;
   Registry registry_;
   MirrorSupply mirrors_{lifetime_, host_memory};
-  Publisher publisher_{lifetime_, registry_, mirrors_};
+  Herald herald_{lifetime_, registry_, mirrors_};
   Token token_;
   std::deque<std::vector<char>> homes_;
   std::deque<Datum> data_;

@@ -40,9 +40,9 @@ struct News {
 };
 
 // Turns the news of one context's data into mail and chores, so it is safe with a token held. Thread-safe.
-class Publisher {
+class Herald {
  public:
-  Publisher(Lifetime& lifetime, Registry& registry, MirrorSupply& mirrors) noexcept
+  Herald(Lifetime& lifetime, Registry& registry, MirrorSupply& mirrors) noexcept
       : lifetime_(lifetime), registry_(registry), mirrors_(mirrors) {}
 
   [[nodiscard]] Lifetime& lifetime() const noexcept { return lifetime_; }
@@ -50,7 +50,7 @@ class Publisher {
   void add_device(Inbox& inbox) { devices_.push_back(&inbox); }
 
   // Needs an open Scope.
-  void publish(Datum& datum, const News& news);
+  void spread(Datum& datum, const News& news);
   [[nodiscard]] std::vector<std::string> lost_data();
 
  private:

@@ -1,4 +1,4 @@
-#include "coherence/publisher.hpp"
+#include "coherence/herald.hpp"
 
 #include <utility>
 
@@ -8,8 +8,8 @@
 namespace sluice::detail {
 
 // Another thread may already have destroyed the datum, unless the news itself keeps it alive.
-SLUICE_RARE void Publisher::publish(Datum& datum, const News& news) {
-  if (news.dead_mirror) mirrors_.take_back(news.dead_mirror, news.dead_mirror_bytes);
+SLUICE_RARE void Herald::spread(Datum& datum, const News& news) {
+  if (news.dead_mirror) mirrors_.free(news.dead_mirror, news.dead_mirror_bytes);
   if (news.value_lost && !lifetime_.is_closing()) {
     const std::lock_guard lock(mutex_);
     lost_data_.emplace_back(datum.shape().name());
@@ -28,7 +28,7 @@ SLUICE_RARE void Publisher::publish(Datum& datum, const News& news) {
   }
 }
 
-std::vector<std::string> Publisher::lost_data() {
+std::vector<std::string> Herald::lost_data() {
   const std::lock_guard lock(mutex_);
   return lost_data_;
 }
