@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "sluice/error.hpp"
 #include "sluice/sluice.h"
 
 namespace sluice::test {
@@ -440,6 +441,12 @@ TEST_F(CInterface, BadInputIsNamedAndGetsNoCallback) {
   EXPECT_STREQ(sluice_code_name(SLUICE_TOO_LARGE), "too_large");
   EXPECT_STREQ(sluice_code_name(256), "unknown");
   EXPECT_THAT(sluice_version(), testing::MatchesRegex("[0-9]+\\.[0-9]+\\.[0-9]+"));
+}
+
+TEST(CBugHandler, IsTheOneThatTheLibraryWillCall) {
+  const auto handler = +[](const char* /*invariant*/) {};
+  sluice_set_bug_handler(handler);
+  EXPECT_EQ(sluice::set_bug_handler(nullptr), handler);
 }
 
 }  // namespace

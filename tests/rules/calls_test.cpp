@@ -23,12 +23,16 @@ struct Counting : Forwarder {
   }
   Result<bool> query(Event event) override {
     ++queries;
+    if (dies_with_task && event == last_recorded) return Error(Code::device_lost, "it fell off the bus");
     return Forwarder::query(event);
   }
   Result<Event> record(Stream stream) override {
     if (stream == unfit) return Error(refusal, "its stream is unfit");
-    return Forwarder::record(stream);
+    Result<Event> event = Forwarder::record(stream);
+    if (event) last_recorded = *event;
+    return event;
   }
+  void recycle(Event event) override { recycled.push_back(event); }
 
   std::vector<std::size_t> uploads;  // The copies in each call.
   std::vector<std::size_t> downloads;
@@ -36,6 +40,9 @@ struct Counting : Forwarder {
   std::optional<Stream> unfit;
   Code refusal = Code::invalid_argument;
   bool is_sticky = true;
+  bool dies_with_task = false;
+  Event last_recorded = Event::none;
+  std::vector<Event> recycled;
 };
 
 class Calls : public Rig {
@@ -243,6 +250,30 @@ TEST_F(Calls, ARefusedStreamKeepsWhatWasUpdatedAndPoisonsWhatWasToBeOverwritten)
   EXPECT_THAT(release.message(), AllOf(HasSubstr("'odd'"), HasSubstr("unfit")));
   EXPECT_EQ(value_at(host, updated), 3);
   EXPECT_EQ(run(host, {read(overwritten)}).code(), Code::poisoned);
+}
+
+TEST_F(Calls, AWriteBackThatEndsInThePollThatFindsTheDeviceLostSavesItsValue) {
+  add_counting_device(1);
+  const std::vector<Data> data = dirty(device, 1);
+  context->flush(data[0], [](const Status&) {});
+  const Outcome& task = submit(device, {});
+  while (sim.step()) {
+  }
+  backend->dies_with_task = true;
+  settle();
+  EXPECT_EQ(task.code(), Code::device_lost);
+  EXPECT_EQ(value_at(host, data[0]), 1);
+}
+
+TEST_F(Calls, TheEventOfAGrantThatEndsOnALostDeviceIsGivenBack) {
+  add_counting_device(1);
+  Outcome& holder = hold(device, {});
+  backend->dies_with_task = true;
+  ASSERT_EQ(run(device, {}).code(), Code::device_lost);
+  backend->recycled.clear();
+  Simulator::launch(backend->compute_stream(0), std::chrono::microseconds(1));
+  holder.grant.release(backend->compute_stream(0), [](const Status&) {});
+  EXPECT_THAT(backend->recycled, ElementsAre(backend->last_recorded));
 }
 
 // The device is full, and its thread is kept in a callback just after a poll, while a kernel is still

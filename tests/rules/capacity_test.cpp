@@ -133,5 +133,43 @@ TEST_F(Capacity, AnExplicitCapacityIsAllOrNothingAndTheDefaultAdapts) {
   EXPECT_EQ(usage(context->add_device(sim.add_device(small))).capacity_bytes, 90 * block);
 }
 
+TEST_F(Capacity, AResizeGoesOnDuringTheReleaseThatItWaitedFor) {
+  const Place gpu = add_device(2);
+  const Data input = wrap("input");
+  Outcome& holder = hold(gpu, {read(input)}, {.arrival = Arrival::landed});
+  const Outcome& resized = resize(gpu, 3);
+  ASSERT_FALSE(resized.ended());
+  holder.grant.release_now();
+  EXPECT_TRUE(resized.ok());
+}
+
+TEST_F(Capacity, EachResizeTriesAStuckCopyAgain) {
+  const Place gpu = add_device(1);
+  const std::vector<Data> data = dirty(gpu, 1);
+  sim.fail(0, Fault::download, 3);
+  EXPECT_EQ(resize(gpu, 2).code(), Code::transfer_failed);
+  EXPECT_TRUE(resize(gpu, 2).ok());
+  EXPECT_EQ(value_at(host, data[0]), 1);
+}
+
+TEST_F(Capacity, ResizesThatComeAndGoWhileTheDriverIsBeingCalledWaitForIt) {
+  const Place gpu = add_device(1);
+  const Data input = wrap("input", 4, 3);
+  Outcome& first = outcomes.emplace_back();
+  Outcome& cancelled = outcomes.emplace_back();
+  Outcome& last = outcomes.emplace_back();
+  // The driver is not called before this callback returns.
+  context->submit(host, {}, [&](const Launch&) {
+    context->set_capacity(gpu, 2 * block, first.done());
+    context->cancel(context->set_capacity(gpu, 9 * block, cancelled.done()));
+    context->set_capacity(gpu, 3 * block, last.done());
+  });
+  settle();
+  EXPECT_TRUE(first.ok() && last.ok());
+  EXPECT_EQ(cancelled.code(), Code::cancelled);
+  EXPECT_EQ(sim.allocated_bytes(0), 3 * block);
+  EXPECT_EQ(value_at(gpu, input), 4);
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -236,13 +236,67 @@ TEST_F(Waiters, OneWhoseResidentCopyWentStaleMeanwhileFindsRoomForItAgain) {
   EXPECT_EQ(value_at(gpu, kept), 2);
 }
 
-TEST_F(Waiters, ADeepQueueDoesNotPinTheWholeDevice) {
+TEST_F(Waiters, ADeepQueueDoesNotAnchorTheWholeDevice) {
   const Place gpu = add_device(16, {}, {.lookahead = 0.25});
   sim.hold(0, Work::kernel);
   for (int index = 0; index < 16; ++index) run(gpu, {read(wrap("a"))});
   EXPECT_EQ(usage(gpu).in_use_bytes, 4 * block);
   resume(0, Work::kernel);
   EXPECT_EQ(counters(gpu).tasks, 16);
+}
+
+TEST_F(Waiters, TheLookaheadAlsoHoldsBackTasksThatNeedNoSearch) {
+  const Place gpu = add_device(4, {}, {.lookahead = 0.5});
+  const std::array data = {wrap("a"), wrap("b"), wrap("c"), wrap("d"), wrap("missing")};
+  for (const Data& each : std::span(data).first(4)) run(gpu, {read(each)});
+  sim.hold(0, Work::kernel);
+  EXPECT_TRUE(run(gpu, {read(data[0])}).launched && run(gpu, {read(data[1])}).launched);
+  for (const Data& third : {data[2], data[4]}) {
+    const Outcome& task = run(gpu, {read(third)});
+    EXPECT_FALSE(task.launched) << third.name();
+    context->cancel(task.ticket);
+  }
+}
+
+TEST_F(Waiters, AHigherPriorityIsNotKeptFromTheWindowOfALaterWaiter) {
+  const Place gpu = add_device(2);
+  const std::vector<Data> data = dirty(gpu, 2);
+  sim.hold(0, Work::download);
+  const Outcome& low = run(gpu, {read(wrap("low"))});
+  const Outcome& high = run(gpu, {read(wrap("high"))}, 0, 0, {.priority = 1});
+  sim.hold(0, Work::download, 1);
+  sim.hold(0, Work::kernel);
+  settle();
+  EXPECT_TRUE(high.launched);
+  EXPECT_FALSE(low.launched);
+}
+
+TEST_F(Waiters, OneWithAPositionNeverOvertakes) {
+  const Place gpu = add_device(2);
+  const std::vector<Data> victim = dirty(gpu, 1);
+  const Data resident = wrap("resident");
+  run(gpu, {read(resident)});
+  sim.hold(0, Work::download);
+  EXPECT_FALSE(run(gpu, {read(wrap("missing"))}).launched);
+  EXPECT_TRUE(run(gpu, {read(resident)}).launched);
+  EXPECT_FALSE(run(gpu, {read(resident)}, 0, 0, {.position = 9}).launched);
+}
+
+TEST_F(Waiters, TwoThatLackTheSameDatumShareOneCopyAndEvictOnce) {
+  const Place gpu = add_device(2);
+  const std::vector<Data> victims = dirty(gpu, 2);
+  const Data shared = wrap("shared", 7);
+  sim.hold(0, Work::download);
+  const Outcome& first = run(gpu, {read(shared)});
+  const Outcome& second = run(gpu, {read(shared)});
+  sim.resume(0, Work::download);
+  while (sim.step()) {
+  }
+  settle();
+  EXPECT_THAT(first.saw, ElementsAre(7));
+  EXPECT_THAT(second.saw, ElementsAre(7));
+  EXPECT_EQ(counters(gpu).evictions, 1);
+  EXPECT_EQ(counters(gpu).loaded_bytes, block);
 }
 
 }  // namespace

@@ -239,5 +239,37 @@ TEST_F(WriteBacks, CleaningAheadLeavesCopiesThatWillBeUsedAgain) {
   }
 }
 
+TEST_F(WriteBacks, AWriterElsewhereWaitsForAnEarlierFlush) {
+  const Place owner = add_device(1);
+  const Place other = add_device(1);
+  for (const Place place : {other, host}) {
+    const Data datum = wrap("datum");
+    set(owner, datum, 1);
+    sim.hold(0, Work::kernel);
+    run(owner, {update(datum)}, 2, block);
+    const Outcome& flushed = flush(datum);
+    const Outcome& writer = run(place, {write(datum)}, 3, block);
+    EXPECT_FALSE(writer.launched);
+    resume(0, Work::kernel);
+    EXPECT_TRUE(flushed.ok() && writer.ok());
+    EXPECT_EQ(value_at(host, datum), 3);
+  }
+}
+
+TEST_F(WriteBacks, CancellingAWriterThatWaitsForAFlushGivesItsRoomToAWaiter) {
+  const Place owner = add_device(1);
+  const Place other = add_device(1);
+  const Data datum = wrap("datum");
+  set(owner, datum, 1);
+  ASSERT_EQ(value_at(other, datum), 1);
+  sim.hold(0, Work::download);
+  ASSERT_FALSE(flush(datum).ended());
+  const Outcome& writer = hold(other, {write(datum)});
+  const Outcome& waiter = run(other, {read(wrap("input"))});
+  ASSERT_FALSE(writer.ended() || waiter.launched);
+  context->cancel(writer.ticket);
+  EXPECT_TRUE(waiter.launched);
+}
+
 }  // namespace
 }  // namespace sluice::test
