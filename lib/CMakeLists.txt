@@ -26,9 +26,10 @@ sluice_library(sluice sluice
   memory/stager.cpp
 
   coherence/datum.cpp
+  coherence/herald.cpp
+  coherence/homes.cpp
   coherence/mirror_supply.cpp
   coherence/placement.cpp
-  coherence/herald.cpp
   coherence/registry.cpp
 
   cache/cache.cpp

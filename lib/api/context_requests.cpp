@@ -10,8 +10,8 @@ namespace sluice {
 namespace detail {
 namespace {
 
-SLUICE_HOT_ENTRY Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant,
-                                      const RequestOptions& options, Caller caller) {
+Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant, const RequestOptions& options,
+                     Caller caller) {
   const Scope scope;
   Draft draft(scope, core, place, Request::Kind::acquire, options, caller);
   if (!on_grant) {
@@ -30,7 +30,8 @@ using detail::Draft;
 using detail::Request;
 using detail::Scope;
 
-Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant, const RequestOptions& options) {
+SLUICE_HOT_ENTRY Ticket Context::acquire(Place place, Flows flows, OnGrant on_grant,
+                                         const RequestOptions& options) {
   return detail::start_acquire(*core_, place, flows, on_grant, options, Caller::user);
 }
 

@@ -56,13 +56,7 @@ Ticket start_release(Core& core, const Data& data, Status earlier, Done done, Ca
   return draft.send({read(data)});
 }
 
-Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller caller) {
-  Result<Datum*> datum = find_datum(core, Internals::datum(data));
-  if (!datum) return refuse(core, datum.status(), std::move(done), caller);
-  if (!(*datum)->begin_retire()) {
-    return refuse(core, refusal({}, **datum, Verdict::retired), std::move(done), caller);
-  }
-  if (how == Retire::drop) return start_release(core, data, {}, std::move(done), caller);
+Ticket flush_and_release(Core& core, const Data& data, Done done, Caller caller) {
   auto then_release = [&core, data, caller, done = std::move(done)](const Status& flushed) mutable {
     const Code code = flushed.code();
     if (code == Code::ok || code == Code::no_value || code == Code::poisoned || code == Code::data_lost) {
@@ -73,6 +67,21 @@ Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller 
     }
   };
   return start_flush(core, data, std::move(then_release), caller, true);
+}
+
+Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller caller) {
+  Result<Datum*> datum = find_datum(core, Internals::datum(data));
+  if (!datum) return refuse(core, datum.status(), std::move(done), caller);
+  if (!(*datum)->begin_retire()) {
+    return refuse(core, refusal({}, **datum, Verdict::retired), std::move(done), caller);
+  }
+  try {
+    if (how == Retire::drop) return start_release(core, data, {}, std::move(done), caller);
+    return flush_and_release(core, data, std::move(done), caller);
+  } catch (...) {
+    (*datum)->cancel_retire();
+    throw;
+  }
 }
 
 }  // namespace

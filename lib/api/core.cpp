@@ -58,7 +58,10 @@ bool Core::poll(Patience* patience) {
 bool Core::block_until(Callback<bool()> ready, Deadline deadline) {
   const bool polls = options().progress == Progress::poll || is_closing();
   for (Patience patience; !ready();) {
-    if (deadline && Clock::now() >= *deadline) return false;
+    if (deadline && Clock::now() >= *deadline) {
+      if (polls) poll();  // Or a caller that never waits would never get anywhere.
+      return ready();
+    }
     if (polls && poll(&patience)) continue;
     signal().sleep_unless([&] { return ready() || (polls && needs_polling()); }, deadline);
   }

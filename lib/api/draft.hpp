@@ -4,44 +4,65 @@
 
 namespace sluice::detail {
 
-// Whose callback a request has. sluice's own, behind a blocking call, never goes to an executor.
+// Whose callback a request has. A blocking call has sluice's own.
 enum class Caller : bool { user, sluice };
 
 // A request on its way in. One for a place that does not exist is made on the host, only to be refused there.
+// If anything throws before it is sent, it was never made, and has no callback.
 class Draft {
  public:
   // The callback comes when `scope` closes, if not later.
   Draft(const Scope& /*scope*/, Core& core, Place place, Request::Kind kind, const RequestOptions& options,
         Caller caller)
-      : site_(site_or_host(core, place)), request_(site_.requests().take(kind, options)) {
+      : Draft(site_or_host(core, place), kind, options) {
     const Executor* executor = options.executor ? options.executor : &core.options().executor;
-    request_.handoff.reset(caller == Caller::user && *executor ? executor : nullptr);
     request_.blocks_caller = caller == Caller::sluice;
-    if (site_.place() != place) refuse(no_such_device(place));
-    if (options.tenant > 0 && options.tenant >= core.options().tenants.size()) {
-      refuse(no_such_tenant(options));
+    request_.handoff.reset(*executor ? executor : nullptr, request_.blocks_caller);
+    if (options.name.empty()) {
+      request_.name.clear();
+    } else {
+      request_.name = options.name;
     }
+    if (site_.place() != place) refuse(no_such_device(place));
+    if (options.tenant > 0 && options.tenant >= core.options().tenants.size())
+      refuse(no_such_tenant(options));
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Request::Kind::retire) refuse(shutdown_error(options.name));
   }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (!is_sent_) tear_up(request_);
+  }
 
   Request* operator->() noexcept { return &request_; }
-  [[nodiscard]] bool is_refused() const noexcept { return !request_.outcome.ok(); }
   void refuse(const Error& reason) { refuse(request_, reason); }
 
   Ticket send(Flows flows = {}) {
     const Ticket ticket = Internals::ticket(site_.commons(), site_.place(), request_);
-    if (is_refused()) {
-      request_.handoff.send_outcome();
+    const bool is_fit = request_.outcome.ok() && take_flows(request_, flows);
+    is_sent_ = true;
+    if (is_fit) {
+      site_.submit(request_);
     } else {
-      site_.submit(request_, flows);
+      request_.handoff.send_outcome();
     }
     return ticket;
   }
 
  private:
+  // Once this has run, the destructor does too.
+  Draft(Site& site, Request::Kind kind, const RequestOptions& options)
+      : site_(site), request_(site.requests().take(kind, options)) {}
+
   SLUICE_RARE static void refuse(Request& request, const Error& reason) {
     if (request.outcome.ok()) request.outcome = reason;
+  }
+  SLUICE_RARE static void tear_up(Request& request) noexcept {
+    request.handoff.on_grant.reset();
+    request.handoff.body.reset();
+    request.handoff.done.reset();
+    request.venue.requests().put(request);
   }
   static Site& site_or_host(Core& core, Place place) noexcept {
     Site* site = core.site(place);
@@ -50,6 +71,7 @@ class Draft {
 
   Site& site_;
   Request& request_;
+  bool is_sent_ = false;
 };
 
 }  // namespace sluice::detail

@@ -59,10 +59,15 @@ class HostBackend final : public Backend {
   void deallocate(void* memory, std::size_t size_bytes) override { unmap_pages(memory, size_bytes); }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
-    return push(streams_[static_cast<std::size_t>(route)],
-                [batch = std::vector(transfers.begin(), transfers.end())] {
-                  for (const Transfer& transfer : batch) copy_rows(transfer);
-                });
+    try {
+      return push(streams_[static_cast<std::size_t>(route)],
+                  [batch = std::vector(transfers.begin(), transfers.end())] {
+                    for (const Transfer& transfer : batch) copy_rows(transfer);
+                  });
+    } catch (...) {
+      return Error(Code::transfer_failed,
+                   "the host back end has no thread or no memory for it: " + exception_text());
+    }
   }
 
   Result<unsigned> connect(Backend& source) override {

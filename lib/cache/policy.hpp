@@ -76,7 +76,8 @@ class Policy {
 // only if they carry a next use. The lists must not change during the walk.
 class Victims {
  public:
-  Victims(Residency& residency, Moment now) : now_(now) {
+  // It leaves out those whose next use is no farther off than `beyond`.
+  Victims(Residency& residency, Moment now, std::uint64_t beyond = 0) : now_(now), beyond_(beyond) {
     Hints::Index& hints = residency.hints().sorted();
     farthest_ = hints.begin();
     most_overdue_ = hints.end();
@@ -98,7 +99,8 @@ class Victims {
     if (farthest_ != most_overdue_) {
       const std::uint64_t ahead = distance(farthest_->copy, now_);
       const std::uint64_t overdue = distance(std::prev(most_overdue_)->copy, now_);
-      if (!oldest || std::max(ahead, overdue) > distance(*oldest->at, now_)) {
+      const std::uint64_t farthest = std::max(ahead, overdue);
+      if (farthest > beyond_ && (!oldest || farthest > distance(*oldest->at, now_))) {
         return ahead >= overdue ? &(farthest_++)->copy : &(--most_overdue_)->copy;
       }
     }
@@ -112,6 +114,7 @@ class Victims {
   };
 
   Moment now_;
+  std::uint64_t beyond_;
   std::array<Cursor, 3> cursors_;
   Hints::Index::iterator farthest_;
   Hints::Index::iterator most_overdue_;

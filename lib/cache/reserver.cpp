@@ -71,16 +71,20 @@ SLUICE_HOT_ENTRY bool Reserver::lay_out(Reservation& reservation, Layout layout,
       missing_bytes += need.room_bytes;
     }
   }
+  WindowSearch search(arena_, residency_, reach, now);
+  const auto finds_place = [&](std::size_t size_bytes, std::uint32_t& window) {
+    return place(reservation, size_bytes, search, reach.territory.range, window);
+  };
   bool placed = true;
   if (layout == Layout::window_each) {
     const auto larger = [](const Need* a, const Need* b) {
       return a->room_bytes != b->room_bytes ? a->room_bytes > b->room_bytes : a < b;
     };
     if (missing_.size() > 1) std::ranges::sort(missing_, larger);
-    placed = std::ranges::all_of(
-        missing_, [&](Need* need) { return place(reservation, need->room_bytes, reach, now, need->window); });
+    placed = std::ranges::all_of(missing_,
+                                 [&](Need* need) { return finds_place(need->room_bytes, need->window); });
   } else if (missing_bytes > 0) {
-    placed = place(reservation, missing_bytes, reach, now, missing_.front()->window);
+    placed = finds_place(missing_bytes, missing_.front()->window);
   }
   if (!placed) {
     ledger_.cancel(reservation);
@@ -94,17 +98,20 @@ SLUICE_HOT_ENTRY bool Reserver::lay_out(Reservation& reservation, Layout layout,
   return placed;
 }
 
-// What is left over in a window that is already earmarked costs nothing.
-bool Reserver::place(Reservation& reservation, std::size_t size_bytes, const Reach& reach, Moment now,
-                     std::uint32_t& window) {
+// What is left over in a window that is already earmarked costs nothing. Only the latest are tried, so that a
+// task with many flows does not try them all for each.
+bool Reserver::place(Reservation& reservation, std::size_t size_bytes, WindowSearch& search,
+                     const Range& range, std::uint32_t& window) {
+  constexpr std::size_t latest = 16;
   auto& windows = reservation.windows;
-  for (window = 0; window < windows.size(); ++window) {
+  for (window = static_cast<std::uint32_t>(windows.size() - std::min(windows.size(), latest));
+       window < windows.size(); ++window) {
     const std::size_t end = windows[window].begin() + windows[window].used_bytes + size_bytes;
-    if (end > std::min(windows[window].last->end(), reach.territory.range.end)) continue;
+    if (end > std::min(windows[window].last->end(), range.end)) continue;
     windows[window].used_bytes += size_bytes;
     return true;
   }
-  const auto found = cheapest_window(arena_, residency_, size_bytes, reach, now);
+  const auto found = search.cheapest(size_bytes);
   if (!found) return false;
   windows.push_back({arena_.earmark(*found, size_bytes), size_bytes});
   return true;
@@ -125,35 +132,37 @@ void Reserver::refresh(Reservation& reservation) {
 
 SLUICE_HOT_ENTRY bool Reserver::commit(Reservation& reservation) {
   const std::uint64_t evictions_before = counters_.evictions;
-  for (const Need& need : reservation.needs) {
+  missing_.clear();
+  for (Need& need : reservation.needs) {
     if (need.keeps_copy()) --need.copy->kept;
+    if (need.has_window()) missing_.push_back(&need);
   }
-  const auto& windows = reservation.windows;
-  for (std::uint32_t index = 0; index < windows.size(); ++index) {
-    if (std::ranges::find(reservation.needs, index, &Need::window) == reservation.needs.end()) {
-      arena_.unmark(windows[index]);
+  std::ranges::sort(missing_, {}, [](const Need* need) { return std::pair(need->window, need); });
+
+  auto next = missing_.begin();
+  for (std::uint32_t index = 0; index < reservation.windows.size(); ++index) {
+    const auto is_next_here = [&] { return next != missing_.end() && (*next)->window == index; };
+    if (!is_next_here()) {
+      arena_.unmark(reservation.windows[index]);
       continue;
     }
+    // A need that has both a window and a copy is being moved, and that copy is among the victims.
     const auto fill = [&](auto put) {
-      for (Need& need : reservation.needs) {
-        if (need.window != index) continue;
+      for (; is_next_here(); ++next) {
+        Need& need = **next;
         need.copy = &residency_.create(*need.datum, need.room_bytes, reservation.tenant);
+        need.is_current = false;
         put(*need.copy);
       }
     };
-    arena_.refill(windows[index], [&](Extent& old) { evict(reservation, static_cast<Copy&>(old)); }, fill);
+    arena_.refill(reservation.windows[index], [&](Extent& old) { evict(static_cast<Copy&>(old)); }, fill);
   }
   ledger_.close(reservation);
   return counters_.evictions > evictions_before;
 }
 
-void Reserver::evict(Reservation& reservation, Copy& victim) {
+void Reserver::evict(Copy& victim) {
   ensure(victim.is_reclaimable(), "only clean copies are evicted");
-  for (Need& need : reservation.needs) {
-    if (need.copy != &victim) continue;
-    need.copy = nullptr;
-    need.is_current = false;
-  }
   count_eviction(victim);
   residency_.forget(victim);
 }

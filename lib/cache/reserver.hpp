@@ -59,9 +59,9 @@ class Reserver {
 
   bool reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt);
   bool lay_out(Reservation& reservation, Layout layout, const Reach& reach, Moment now);
-  bool place(Reservation& reservation, std::size_t size_bytes, const Reach& reach, Moment now,
+  bool place(Reservation& reservation, std::size_t size_bytes, WindowSearch& search, const Range& range,
              std::uint32_t& window);
-  void evict(Reservation& reservation, Copy& victim);
+  void evict(Copy& victim);
   void count_eviction(const Copy& victim);
 
   Arena& arena_;

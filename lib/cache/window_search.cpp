@@ -1,17 +1,24 @@
 #include "cache/window_search.hpp"
 
+#include <algorithm>
 #include <iterator>
 
 namespace sluice::detail {
 namespace {
 
-// Up to this many copies, every window is priced. Beyond it, only those around the best victims are.
-constexpr std::size_t exhaustive_limit = 2048;
-constexpr int seeds = 16;
+// Pricing every window saves traffic, and is worth a few percent of the time that the transfer will take. The
+// seeds' windows cost about as much as the least of this.
+std::size_t copies_worth_pricing(std::size_t size_bytes) noexcept {
+  constexpr std::size_t bytes_for_each_copy = 4 * KiB;
+  return std::clamp<std::size_t>(size_bytes / bytes_for_each_copy, 64, 2048);
+}
 
-class Search {
+}  // namespace
+
+// Keeps the cheapest of the windows that it is shown.
+class WindowSearch::Bidding {
  public:
-  Search(Arena& arena, std::size_t size_bytes, const Reach& reach, Moment now) noexcept
+  Bidding(Arena& arena, std::size_t size_bytes, const Reach& reach, Moment now) noexcept
       : extents_(arena.extents()), size_bytes_(size_bytes), reach_(reach), now_(now) {}
 
   void everywhere() { slide(extents_.begin(), extents_.end()); }
@@ -64,33 +71,45 @@ class Search {
   Price best_price_ = 0;
 };
 
-}  // namespace
-
-std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
-                                      const Reach& reach, Moment now) {
-  const Range& range = reach.territory.range;
-  Extent* fit = arena.best_fit(size_bytes);
+std::optional<Window> WindowSearch::cheapest(std::size_t size_bytes) {
+  const Range& range = reach_.territory.range;
+  Extent* fit = arena_.best_fit(size_bytes);
   if (fit && range.contains(*fit)) return Window{fit, fit};
 
-  Victims victims(residency, now);
-  const auto next_victim = [&] {
-    Copy* victim = victims.next();
-    while (victim && !reach.covers(*victim, now)) victim = victims.next();
-    return victim;
-  };
+  seeds_.erase(std::remove_if(seeds_.begin(), seeds_.end(), [](const Copy* each) { return each->earmarked; }),
+               seeds_.end());
   // With tiles of one size, the best victim is the answer.
-  Copy* victim = next_victim();
-  if (!fit && victim && victim->size_bytes == size_bytes && range.contains(*victim)) {
-    return Window{victim, victim};
-  }
+  Copy* best = seed(0);
+  if (!fit && best && best->size_bytes == size_bytes && range.contains(*best)) return Window{best, best};
+  return price_windows(size_bytes);
+}
 
-  Search search(arena, size_bytes, reach, now);
-  if (arena.occupants() > exhaustive_limit) {
-    if (Extent* hole = arena.largest_hole()) search.around(*hole);
-    for (int seed = 0; victim && seed < seeds; ++seed, victim = next_victim()) search.around(*victim);
+Copy* WindowSearch::seed(std::size_t index) {
+  if (!victims_) victims_.emplace(residency_, now_, reach_.beyond);
+  while (seeds_.size() <= index) {
+    Copy* victim = victims_->next();
+    if (!victim) return nullptr;
+    if (reach_.covers(*victim, now_)) seeds_.push_back(victim);
   }
-  if (!search.best()) search.everywhere();
-  return search.best();
+  return seeds_[index];
+}
+
+// A request must find a window if there is one, so when the seeds give none it looks everywhere. A guess need
+// not.
+std::optional<Window> WindowSearch::price_windows(std::size_t size_bytes) {
+  constexpr std::size_t enough_seeds = 16;
+  Bidding bidding(arena_, size_bytes, reach_, now_);
+  if (arena_.occupants() > copies_worth_pricing(size_bytes)) {
+    if (Extent* hole = arena_.largest_hole()) bidding.around(*hole);
+    for (std::size_t index = 0; index < (bidding.best() ? enough_seeds : most_seeds); ++index) {
+      Copy* victim = seed(index);
+      if (!victim) break;
+      bidding.around(*victim);
+    }
+    if (bidding.best() || reach_.beyond > 0) return bidding.best();
+  }
+  bidding.everywhere();
+  return bidding.best();
 }
 
 }  // namespace sluice::detail

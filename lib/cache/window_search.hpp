@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/static_vector.hpp>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -55,8 +56,32 @@ struct Reach {
   }
 };
 
-// The cheapest contiguous window of at least `size_bytes`.
-std::optional<Window> cheapest_window(Arena& arena, Residency& residency, std::size_t size_bytes,
-                                      const Reach& reach, Moment now);
+// Finds cheap windows, one after another, while nothing changes but that they are earmarked. Pricing every
+// window would cost as much as there are copies, so unless they are few it only prices those around the
+// largest hole and the best victims, which are its *seeds*.
+class WindowSearch {
+ public:
+  WindowSearch(Arena& arena, Residency& residency, const Reach& reach, Moment now) noexcept
+      : arena_(arena), residency_(residency), reach_(reach), now_(now) {}
+
+  // Of at least `size_bytes`.
+  std::optional<Window> cheapest(std::size_t size_bytes);
+
+ private:
+  class Bidding;
+
+  static constexpr std::size_t most_seeds = 64;
+
+  // The best victims that are within reach, in order. Null past the last.
+  Copy* seed(std::size_t index);
+  std::optional<Window> price_windows(std::size_t size_bytes);
+
+  Arena& arena_;
+  Residency& residency_;
+  const Reach& reach_;
+  const Moment now_;
+  std::optional<Victims> victims_;  // Making it sorts the hints, which a pool with room need not pay for.
+  boost::container::static_vector<Copy*, most_seeds> seeds_;
+};
 
 }  // namespace sluice::detail

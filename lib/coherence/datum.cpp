@@ -98,8 +98,9 @@ FlushTurn Datum::begin_flush() noexcept {
 
 void Datum::end_flush(FlushTurn turn) {
   Change change(*this);
+  const bool was_due = gate_.is_due(turn);
   gate_.end_flush(turn);
-  if (!gate_.has_due_flushes()) wake(change);
+  if (was_due && !gate_.has_due_flushes()) wake(change);
   tidy(change);
 }
 
@@ -126,12 +127,10 @@ Verdict Datum::await_no_writer(Subscriber& subscriber) noexcept {
 
 bool Datum::unsubscribe(Subscriber& subscriber) noexcept {
   const std::lock_guard lock(lock_);
-  for (Subscriber** link = &subscribers_; *link; link = &(*link)->next_subscriber) {
-    if (*link != &subscriber) continue;
-    *link = subscriber.next_subscriber;
-    return true;
-  }
-  return false;
+  if (!subscriber.link) return false;
+  if (subscriber.next_subscriber) subscriber.next_subscriber->link = subscriber.link;
+  *std::exchange(subscriber.link, nullptr) = subscriber.next_subscriber;
+  return true;
 }
 
 // Replicas
@@ -284,6 +283,12 @@ Verdict Datum::await_mirror(Subscriber* subscriber) {
   return subscribe(subscriber, true);
 }
 
+Verdict Datum::await_landing(Subscriber* subscriber) noexcept {
+  const std::lock_guard lock(lock_);
+  if (!value_.is_present() || mirror_.is_current() || value_.any_landed()) return value_.presence();
+  return subscribe(subscriber);
+}
+
 Verdict Datum::lock_mirror(Subscriber* subscriber) noexcept {
   const std::lock_guard lock(lock_);
   if (!mirror_.is_idle()) return subscribe(subscriber);
@@ -383,7 +388,9 @@ bool Datum::can_write_back() const noexcept {
 Verdict Datum::subscribe(Subscriber* subscriber, bool needs_mirror) noexcept {
   if (subscriber) {
     subscriber->needs_mirror = needs_mirror;
+    if (subscribers_) subscribers_->link = &subscriber->next_subscriber;
     subscriber->next_subscriber = std::exchange(subscribers_, subscriber);
+    subscriber->link = &subscribers_;
   }
   return Verdict::wait;
 }
@@ -399,6 +406,7 @@ SLUICE_RARE void Datum::wake_all(Change& change) noexcept {
   News& news = change.news();
   while (Subscriber* subscriber = subscribers_) {
     subscribers_ = std::exchange(subscriber->next_subscriber, news.woken);
+    subscriber->link = nullptr;
     news.woken = subscriber;
   }
 }

@@ -137,6 +137,8 @@ class Datum : public SetHook<ByHomeAddress> {
   Standing end_write_back(Replica& replica, Version version, bool succeeded);
   void give_up_write_back(const Status& failure);
   Verdict await_mirror(Subscriber* subscriber);
+  // Only waits for the last writer to end, wherever the value then is.
+  Verdict await_landing(Subscriber* subscriber) noexcept;
   Verdict lock_mirror(Subscriber* subscriber) noexcept;
   void unlock_mirror();
   [[nodiscard]] void* mirror() noexcept;

@@ -25,6 +25,7 @@ struct Subscriber {
 
   Inbox& inbox;
   Subscriber* next_subscriber = nullptr;
+  Subscriber** link = nullptr;  // What points to it while it is subscribed.
   bool needs_mirror = false;
   Status mirror_failure;  // Set when it is woken because the write-back that it needs was given up.
 };

@@ -20,6 +20,12 @@ Verdict prepare_mirror(FlowState& flow, Subscriber* subscriber) {
   return Verdict::go;
 }
 
+// A temporary has no home to bring its value to, but its retire still says what became of that value.
+bool is_last_flush_of_temporary(const Request& request) noexcept {
+  return request.kind == Request::Kind::flush && request.follows_readers &&
+         request.flows.front().datum->shape().home() == Home::none;
+}
+
 }  // namespace
 
 void Host::reserve(Request& request, bool /*has_sightings*/) {
@@ -30,6 +36,11 @@ void Host::reserve(Request& request, bool /*has_sightings*/) {
 // Every flow is looked at, so that their write-backs run together, but only the first that is not ready is
 // waited for.
 void Host::supply(Request& request) {
+  if (is_last_flush_of_temporary(request)) {
+    Datum& datum = *request.flows.front().datum;
+    if (proceed(request, datum, datum.await_landing(&request))) roll_.finish(request);
+    return;
+  }
   for (FlowState& flow : request.flows) {
     const Verdict verdict = prepare_mirror(flow, request.awaited_datum ? nullptr : &request);
     if (verdict == Verdict::wait && request.awaited_datum) continue;

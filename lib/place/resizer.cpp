@@ -41,6 +41,16 @@ void Resizer::come_to_rest() {
   ground_.agenda.note(Agenda::Item::look_around);
 }
 
+Status Resizer::refusal_of(const Request& request) const {
+  if (is_changing() || request.room_bytes == 0) return {};
+  const PoolMemory& pool = ground_.pool;
+  if (wiring_.shortages.is_too_large(request) && !pool.capacity_is_forecast()) {
+    return wiring_.shortages.too_large_error(request);
+  }
+  const bool is_skipped = request.kind == Request::Kind::prefetch && request.room_bytes > pool.limit_bytes();
+  return is_skipped ? task_error(Code::skipped, request.name, "does not fit the pool's limit") : Status();
+}
+
 // The commands
 
 SLUICE_RARE void Resizer::add(Request& resize) {
@@ -88,9 +98,10 @@ void Resizer::drain(Request& resize) {
   // A limit leaves a pool that was released, or never taken, to the next task.
   PoolMemory& pool = ground_.pool;
   const bool is_limit = resize.change.kind == PoolChange::Kind::limit;
-  if (is_limit && !pool.base() && (pool.limit_bytes() > 0 || pool.capacity_is_forecast())) {
-    return finish(resize, {});
-  }
+  const bool is_held_at_nothing = pool.limit_bytes() == 0 && !pool.capacity_is_forecast() &&
+                                  (is_pool_wanted_ || !wiring_.waiters.empty());
+  if (is_limit && !pool.base() && !is_held_at_nothing) return finish(resize, {});
+  is_pool_wanted_ = resize.change.kind != PoolChange::Kind::release;
   using IfRefused = PoolMemory::Swap::IfRefused;
   begin_swap(pool.begin_swap(size_after(resize.change), is_limit ? IfRefused::shrink : IfRefused::fall_back));
 }
@@ -141,8 +152,8 @@ void Resizer::fail_waiters(const Status& failure) {
     Request& request = *next++;
     if (!failure) {
       waiters.fail(request, on_behalf_of(request.name, failure.error()));
-    } else if (can_never_fit(request)) {
-      waiters.fail(request, wiring_.shortages.too_large_error(request));
+    } else if (const Status refused = refusal_of(request); !refused) {
+      waiters.fail(request, refused.error());
     }
   }
   ground_.agenda.note(Agenda::Item::room_changed);

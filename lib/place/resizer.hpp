@@ -36,10 +36,9 @@ class Resizer {
 
   [[nodiscard]] bool is_ready() const noexcept { return state_ == State::ready; }
   [[nodiscard]] bool is_swapping() const noexcept { return state_ == State::swapping; }
-  // Whether the request exceeds the capacity, and always will.
-  [[nodiscard]] bool can_never_fit(const Request& request) const noexcept {
-    return wiring_.shortages.is_too_large(request) && !is_changing() && !ground_.pool.capacity_is_forecast();
-  }
+  // Why a request is not to wait for room: it exceeds the capacity and always will, or is a prefetch that
+  // exceeds a limit.
+  [[nodiscard]] Status refusal_of(const Request& request) const;
 
   void add(Request& resize);
   void remove(Request& resize);
@@ -67,6 +66,7 @@ class Resizer {
   State state_ = State::absent;
   std::vector<Request*> resizes_;
   bool retried_write_backs_ = false;  // For the first of them.
+  bool is_pool_wanted_ = false;  // It was in use or asked for, so it comes back when a limit of 0 is lifted.
   PoolMemory::Swap swap_;
 };
 

@@ -8,9 +8,9 @@
 namespace sluice::detail {
 
 // Accesses open on the calling thread, in the caller's order, whether or not it gets the token.
-void Site::submit(Request& request, Flows flows) {
+void Site::submit(Request& request) {
   const bool entered = enter_soon();
-  if (!open_flows(request, flows)) {
+  if (!open_flows(request)) {
     request.handoff.send_outcome();
   } else if (entered) {
     start(request, true);

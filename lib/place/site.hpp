@@ -13,7 +13,7 @@ class Site : public Venue {
       : Venue(commons, place, backend), recorder_(commons.journal(), place) {}
 
   // Opens a new request's flows, and starts it or refuses it. Needs an open Scope, and no token.
-  void submit(Request& request, Flows flows);
+  void submit(Request& request);
   // Cancels the requests that nobody is owed, and fails the grants that are held. Safe to repeat.
   void shut_down();
 

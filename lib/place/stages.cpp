@@ -73,7 +73,7 @@ SLUICE_RARE void Device::wait_for_room(Request& request) {
     reservation.needs.push_back({flow.datum, room_bytes, flow.copy, flow.supplied});
     request.room_bytes = std::min(request.room_bytes + room_bytes, SIZE_MAX / 2);
   }
-  if (resizer_.can_never_fit(request)) return abort(request, shortages_.too_large_error(request));
+  if (const Status refused = resizer_.refusal_of(request); !refused) return abort(request, refused);
   if (request.room_bytes == 0) return admit_waiter(request);
   waiters_.add(request);
 }

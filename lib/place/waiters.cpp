@@ -72,11 +72,14 @@ Request* Waiters::next_admitted(Pass& pass) {
 Waiters::State Waiters::examine(Request& request, Request* ahead) {
   Cache& cache = ground_.cache;
   Reservation& reservation = request.parking.reservation;
+  if (request.room_bytes > cache.arena.capacity_bytes() && request.kind != Request::Kind::prefetch) {
+    return State::blocked;  // By a limit.
+  }
   // The runtime's hints describe its order, so they are only good while that order is kept.
   if (ahead && request.position) return State::delays_the_rest;
   if (!cache.tenancy.may_admit(reservation)) {
     if (reservation.is_in_force) cache.ledger.cancel(reservation);
-    return State::blocked;
+    return request.kind == Request::Kind::prefetch ? without_reservation(request) : State::blocked;
   }
   if (reservation.is_in_force) return follow_reservation(request, ahead, false);
   if (request.parking.blocked_at == epoch_) return State::blocked;

@@ -2,9 +2,9 @@
 // protocol.
 //
 // A waiter is *delayed* if it only waits for the device: its reservation is in force, or the lookahead is
-// spent. It is *blocked* if grants that the caller holds leave no window for it, or use up its tenant's
-// quota; it then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a bounded
-// number of times. After that nobody passes it, so the work in its way drains.
+// spent. It is *blocked* if a limit or the caller's grants leave no window for it, or those grants use up its
+// tenant's quota; it then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a
+// bounded number of times. After that nobody passes it, so the work in its way drains.
 #pragma once
 
 #include <chrono>

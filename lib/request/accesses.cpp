@@ -134,7 +134,7 @@ SLUICE_RARE void close_in_full(Request& request, bool has_landed) {
 
 }  // namespace
 
-bool open_flows(Request& request, Flows given) {
+bool take_flows(Request& request, Flows given) {
   if (request.flows.size() != given.size()) request.flows.resize(given.size());
   const Commons& commons = request.venue.commons();
   SeenData seen;
@@ -150,12 +150,15 @@ bool open_flows(Request& request, Flows given) {
     }
   }
   request.has_epilogue = false;
-  if (!is_plain) [[unlikely]] {
-    merge_repeats(request);
-    if (!check_flows(request)) return false;
-    if (!request.is_task()) return become_user(request);
+  if (is_plain) [[likely]] {
+    return true;
   }
+  merge_repeats(request);
+  return check_flows(request);
+}
 
+bool open_flows(Request& request) {
+  if (!request.is_task()) return become_user(request);
   const DeviceId device = request.venue.id();
   for (FlowState& flow : request.flows) {
     Opening found;

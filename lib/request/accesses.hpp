@@ -5,9 +5,11 @@
 
 namespace sluice::detail {
 
-// Takes in the caller's flows. A task enters each datum's gate, and any other request becomes a user of its
-// data. If it returns false the request holds nothing, and its outcome says why.
-bool open_flows(Request& request, Flows given);
+// If either of these returns false, the request holds nothing, and its outcome says why.
+// Copies and checks the caller's flows, and merges repeats. It touches no datum, so it may throw bad_alloc.
+bool take_flows(Request& request, Flows given);
+// A task enters each datum's gate, and any other request becomes a user of its data.
+bool open_flows(Request& request);
 
 // For a grant that has ended. The second returns whether what the task wrote has landed.
 void close_host_accesses(Request& request);

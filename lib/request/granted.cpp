@@ -35,7 +35,7 @@ SLUICE_RARE void end_again(Request* request, Done* done) {
 }
 
 void give_back(Request& request, Ending ending, Stream stream, Done* done, std::string_view failure) {
-  if (done && *done) request.handoff.done = std::move(*done);
+  if (done && *done) request.handoff.set_done_of_grant(*done);
   request.granted.ending = ending;
   request.granted.stream = stream;
   request.granted.event = Event::none;

@@ -39,7 +39,7 @@ void Handoff::let_go() noexcept {
 }
 
 // An executor that cannot take a job would otherwise cost the caller a callback.
-SLUICE_RARE void Handoff::hand_to_executor(Call call) noexcept {
+SLUICE_RARE void Handoff::hand_to_executor(const Executor& executor, Call call) noexcept {
   const auto job = [this, call] {
     {
       const Scope scope;
@@ -50,7 +50,7 @@ SLUICE_RARE void Handoff::hand_to_executor(Call call) noexcept {
   // The job may end, and the context and executor with it, before this returns.
   const Lifetime::Reference lifetime(request_.venue.commons());
   try {
-    const Executor own_copy = *executor_;
+    const Executor own_copy = executor;
     own_copy(job);
   } catch (...) {
     job();

@@ -21,8 +21,10 @@ class Handoff {
   explicit Handoff(Request& request) noexcept : request_(request) {}
 
   // Before any other thread has the request. With no executor, callbacks run when the Scope closes.
-  void reset(const Executor* executor) noexcept {
-    executor_ = executor;
+  // The callback of a call that `blocks` is sluice's own, and never goes to the executor.
+  void reset(const Executor* executor, bool blocks) noexcept {
+    executor_ = blocks ? nullptr : executor;
+    callers_executor_ = executor;
     delivered_.store(false, std::memory_order_relaxed);
     ended_.store(false, std::memory_order_relaxed);
     parties_.store(1, std::memory_order_relaxed);
@@ -36,6 +38,11 @@ class Handoff {
   void send_outcome() noexcept;
 
   Finding begin_ending_grant() noexcept;
+  // The `done` that a grant is released with is always the caller's.
+  void set_done_of_grant(Done& given) noexcept {
+    done = std::move(given);
+    done_is_callers_ = true;
+  }
   // For the context's destructor. False if the grant has ended, or its callback is still running.
   bool seize_grant() noexcept {
     // Acquire pairs with the store in deliver_grant().
@@ -58,7 +65,9 @@ class Handoff {
   struct Delivery final : Job {
     explicit Delivery(Handoff& of) noexcept : handoff(of) {}
     SLUICE_HOT_ENTRY void run() noexcept override {
-      if (handoff.executor_) return handoff.hand_to_executor(Deliver);
+      if (const Executor* executor = handoff.executor_of(Deliver)) {
+        return handoff.hand_to_executor(*executor, Deliver);
+      }
       (handoff.*Deliver)();
       handoff.let_go();
     }
@@ -71,7 +80,11 @@ class Handoff {
   [[nodiscard]] bool is_inside_delivery() const noexcept {
     return Scope::is_running(grant_delivery_) && !executor_ && !delivered_.load(std::memory_order_relaxed);
   }
-  void hand_to_executor(Call call) noexcept;
+  [[nodiscard]] const Executor* executor_of(Call call) noexcept {
+    const bool is_done_of_grant = call == &Handoff::deliver_outcome && std::exchange(done_is_callers_, false);
+    return is_done_of_grant ? callers_executor_ : executor_;
+  }
+  void hand_to_executor(const Executor& executor, Call call) noexcept;
   void deliver_grant() noexcept;
   void deliver_outcome() noexcept;
   void run_body();
@@ -90,6 +103,8 @@ class Handoff {
 
   Request& request_;
   const Executor* executor_ = nullptr;
+  const Executor* callers_executor_ = nullptr;
+  bool done_is_callers_ = false;
   std::atomic<bool> delivered_ = false;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> orphaned_ = false;

@@ -79,7 +79,7 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   Kind kind = Kind::acquire;
   bool wants_landed = false;
   bool blocks_caller = false;
-  bool follows_readers = false;  // A flush that also waits for the open readers.
+  bool follows_readers = false;  // The flush of a retire, which also waits for the open readers.
   bool has_epilogue = false;     // A flow is pushed out or discarded after the task.
   std::uint8_t tenant = 0;
   int priority = 0;

@@ -17,11 +17,6 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.position = options.position;
   request.priority = options.priority;
   request.tenant = static_cast<std::uint8_t>(options.tenant);
-  if (options.name.empty()) {
-    request.name.clear();
-  } else {
-    request.name = options.name;
-  }
   request.flow_of_index.clear();
   request.has_evicted = false;
   request.granted.is_ordered = false;

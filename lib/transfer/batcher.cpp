@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backend/pages.hpp"
-#include "coherence/registry.hpp"
+#include "coherence/region.hpp"
 
 namespace sluice::detail {
 

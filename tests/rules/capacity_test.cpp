@@ -171,5 +171,38 @@ TEST_F(Capacity, ResizesThatComeAndGoWhileTheDriverIsBeingCalledWaitForIt) {
   EXPECT_EQ(value_at(gpu, input), 4);
 }
 
+TEST_F(Capacity, LiftingALimitOfNothingOnlyBringsBackAPoolThatWasWanted) {
+  const Place gpu = add_device(2, {}, {.allocate_at_first_use = true});
+  const auto bytes_after_a_limit = [&] {
+    EXPECT_TRUE(context->limit_pool_blocking(gpu, 0));
+    EXPECT_TRUE(context->limit_pool_blocking(gpu, SIZE_MAX));
+    return sim.allocated_bytes(0);
+  };
+  EXPECT_EQ(bytes_after_a_limit(), 0);
+  run(gpu, {read(wrap("a"))});
+  EXPECT_EQ(bytes_after_a_limit(), 2 * block);
+  EXPECT_TRUE(context->release_memory_blocking(gpu));
+  EXPECT_EQ(bytes_after_a_limit(), 0);
+}
+
+TEST_F(Capacity, APrefetchDoesNotWaitForALimitToBeLifted) {
+  const Place gpu = add_device(2);
+  Outcome& holder = hold(gpu, {read(wrap("held"))});
+  context->limit_pool(gpu, 0, [](const Status&) {});
+  const Outcome& during = prefetch(gpu, read(wrap("during")));
+  release(holder);
+  EXPECT_EQ(during.code(), Code::skipped);
+  EXPECT_EQ(prefetch(gpu, read(wrap("after"))).code(), Code::skipped);
+}
+
+TEST_F(Capacity, ATaskThatExceedsALimitHoldsNobodyBackOnABusyDevice) {
+  const Place gpu = add_device(16, {}, {.lookahead = 0.75});
+  ASSERT_TRUE(context->limit_pool_blocking(gpu, 8 * block));
+  const Outcome& large = run(gpu, {read(wrap("large", 0, 9))});
+  sim.hold(0, Work::kernel);
+  for (int task = 0; task < 3; ++task) EXPECT_TRUE(run(gpu, {read(wrap("small"))}).launched) << task;
+  context->cancel(large.ticket);
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -29,10 +29,10 @@ TEST_F(DataLife, TilesOverlapExactlyWhenTheyShareAByte) {
   for (int trial = 0; trial < 500; ++trial) {
     std::vector<bool> taken(400);
     std::vector<Data> tiles;
-    for (int tile = 0; tile < 6; ++tile) {
-      const std::size_t pitch = below(2) == 0 ? 20 : 5 + below(30);
-      const Pitched layout{1 + below(5), 1 + below(6), pitch};
-      const std::size_t offset = below(100);
+    for (int tile = 0; tile < 24; ++tile) {
+      const std::size_t pitch = below(2) == 0 ? 20 << below(2) : 9 + below(26);
+      const Pitched layout{1 + below(9), 1 + below(6), pitch};
+      const std::size_t offset = below(190);
       std::vector<std::size_t> bytes;
       for (std::size_t i = 0; i < layout.rows * layout.row_bytes; ++i) {
         bytes.push_back(offset + i / layout.row_bytes * pitch + i % layout.row_bytes);
@@ -255,6 +255,37 @@ TEST_F(DataLife, ASpentMirrorBudgetIsAClearErrorAndKeepsTheDirtyCopy) {
   EXPECT_TRUE(context->discard(t[0]));
   set(gpu, t[2], 3);
   EXPECT_EQ(value_at(host, t[1]), 2);
+}
+
+TEST_F(DataLife, RetiringATemporaryWaitsForItsWriterAndStoresNothing) {
+  const Place gpu = add_device(1);
+  const Data scratch = context->temporary(block);
+  sim.hold(0, Work::kernel);
+  run(gpu, {write(scratch)});
+  const Outcome& retired = retire(scratch, Retire::keep);
+  EXPECT_FALSE(retired.ended());
+  resume(0, Work::kernel);
+  EXPECT_TRUE(retired.ok());
+  EXPECT_EQ(counters(gpu).stored_bytes, 0);
+  EXPECT_EQ(usage(gpu).free_bytes, block);
+}
+
+TEST_F(DataLife, RetiringATemporaryStillSaysThatItWasPoisoned) {
+  const Data scratch = context->temporary(block);
+  hold(add_device(1), {write(scratch)}).grant.fail();
+  EXPECT_EQ(retire(scratch, Retire::keep).code(), Code::poisoned);
+}
+
+TEST_F(DataLife, AnyOfManyFlushesCanBeCancelledAndTheRestStillEnd) {
+  const Data datum = wrap("datum");
+  Outcome& writer = hold(host, {write(datum)});
+  std::vector<const Outcome*> flushes;
+  while (flushes.size() < 7) flushes.push_back(&flush(datum));
+  for (const std::size_t index : {3, 0, 6, 4}) context->cancel(flushes[index]->ticket);
+  release(writer);
+  std::vector<bool> ok;
+  for (const Outcome* each : flushes) ok.push_back(each->code().value() == Code::ok);
+  EXPECT_THAT(ok, ElementsAre(false, true, true, false, false, true, false));
 }
 
 }  // namespace

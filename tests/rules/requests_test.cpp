@@ -250,5 +250,35 @@ TEST_F(Requests, BadArgumentsGetOneCallbackThatNamesTheCause) {
   EXPECT_EQ(a.version(), 0);
 }
 
+TEST_F(Requests, TheDoneOfAGrantFromABlockingCallRunsOnTheExecutor) {
+  std::deque<Callback<void()>> jobs;
+  const Executor own = [&](Callback<void()> job) { jobs.push_back(std::move(job)); };
+  restart({.executor = own});
+  const Data datum = wrap("datum");
+  for (const Executor* executor : {static_cast<const Executor*>(nullptr), &own}) {
+    Outcome& released = outcomes.emplace_back();
+    context->acquire_blocking(host, {read(datum)}, {.executor = executor})->release_now(released.done());
+    EXPECT_FALSE(released.ended());
+    for (; !jobs.empty(); jobs.pop_front()) jobs.front()();
+    EXPECT_TRUE(released.ok());
+    EXPECT_TRUE(context->flush_blocking(datum)) << "the next blocking call does not depend on the executor";
+  }
+}
+
+TEST_F(Requests, TryingAgainWithNoTimeToWaitSucceedsInTheEnd) {
+  const Place gpu = add_device(1);
+  const Data datum = wrap("datum");
+  const auto attempt = [&] {
+    return context->acquire_blocking(host, {read(datum)}, {}, std::chrono::seconds(0));
+  };
+  EXPECT_TRUE(attempt());
+  sim.hold(0, Work::kernel);
+  submit(gpu, {write(datum)}, 5, block);
+  EXPECT_EQ(attempt().status().code(), Code::timed_out);
+  sim.resume(0, Work::kernel);
+  for (int tries = 0; tries < 100 && !attempt();) ++tries;
+  EXPECT_EQ(*attempt()->data<char>(0), 5);
+}
+
 }  // namespace
 }  // namespace sluice::test

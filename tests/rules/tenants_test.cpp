@@ -136,5 +136,12 @@ TEST_F(Tenants, SharesThatCannotAllBeKeptAreRefused) {
   EXPECT_EQ(refusal(std::vector<Tenant>(10, {"a", 0.1})), "ok");
 }
 
+TEST_F(Tenants, APrefetchDoesNotWaitForItsTenantsGrants) {
+  restart({.tenants = {{.name = "half", .quota = 0.5}}});
+  gpu = add_device(2);
+  hold(gpu, {read(wrap("held"))});
+  EXPECT_EQ(prefetch(gpu, read(wrap("guess"))).code(), Code::skipped);
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -234,5 +234,31 @@ TEST_F(CacheAlone, ALowerTenantEvictsItsOwnCopyAndNotTheOlderOneAboveIt) {
   EXPECT_THAT(victims_of(reservation), ElementsAre(&own));
 }
 
+TEST_F(CacheAlone, TheOnlyWindowIsFoundHoweverFarItLiesFromTheBestVictims) {
+  constexpr std::size_t pairs = 100;
+  start(2 * pairs + 2);
+  for (std::size_t pair = 0; pair < pairs; ++pair) {
+    load();
+    hold(load());
+  }
+  const Copy& young = load();
+  const Copy& youngest = load();
+  Reservation& reservation = needing({&make_datum(2)});
+  ASSERT_TRUE(reserve(reservation));
+  EXPECT_THAT(victims_of(reservation), ElementsAre(&young, &youngest));
+}
+
+TEST_F(CacheAlone, ManyNeedsEachGetTheNextBestVictim) {
+  start(100);
+  std::vector<const Copy*> oldest;
+  std::vector<Datum*> wanted;
+  while (oldest.size() < 100) oldest.push_back(&load());
+  oldest.resize(90);
+  while (wanted.size() < oldest.size()) wanted.push_back(&make_datum());
+  Reservation& reservation = needing(wanted);
+  ASSERT_TRUE(reserve(reservation));
+  EXPECT_EQ(victims_of(reservation), oldest);
+}
+
 }  // namespace
 }  // namespace sluice::detail
