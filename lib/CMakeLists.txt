@@ -54,6 +54,7 @@ sluice_library(sluice sluice
   place/host.cpp
   place/resizer.cpp
   place/shortages.cpp
+  place/siding.cpp
   place/site.cpp
   place/stages.cpp
   place/streams.cpp

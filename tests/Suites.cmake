@@ -19,6 +19,8 @@ sluice_suite(sluice-test-rules
     rules/data_test.cpp
     rules/devices_test.cpp
     rules/eviction_test.cpp
+    rules/fairness_test.cpp
+    rules/host_failures_test.cpp
     rules/mail_test.cpp
     rules/requests_test.cpp
     rules/shortcuts_test.cpp

@@ -43,6 +43,7 @@ int main(int argc, char** argv) {
 #endif
   register_footprint();
   register_latency();
+  register_scaling();
   register_staging();
   register_throughput();
   register_compile();

@@ -14,6 +14,7 @@ void register_overhead();
 void register_starpu_overhead();
 void register_footprint();
 void register_latency();
+void register_scaling();
 void register_staging();
 void register_throughput();
 void register_compile();

@@ -19,6 +19,11 @@ struct Cache {
         tenancy(tenants, arena, ledger, residency),
         reserver(arena, ledger, residency, tenancy, counters, agenda) {}
 
+  // What could be had if the caller released nothing.
+  [[nodiscard]] std::size_t unheld_bytes() const noexcept {
+    return arena.capacity_bytes() - residency.held_bytes();
+  }
+
   // Appends what is wrong with its books, and with the data that it has copies of.
   void audit(std::string_view device_name, std::vector<std::string>& faults);
 

@@ -22,6 +22,7 @@ struct Need {
   std::size_t room_bytes = 0;
   Copy* copy = nullptr;              // As of the last look. Only a reservation in force keeps it valid.
   bool is_current = false;           // Whether that copy had the value.
+  bool is_shared = false;            // A grant has held its datum while it was blocked.
   std::uint32_t window = no_window;  // The one that its new copy will be put in.
 };
 

@@ -24,6 +24,7 @@ Reserver::Survey Reserver::look_up(Reservation& reservation) {
     need.copy = static_cast<Copy*>(found.replica);
     need.is_current = found.is_current;
     if (!need.copy || need.copy->anchors == 0) survey.new_bytes += need.room_bytes;
+    if (!need.copy || need.copy->holds == 0) survey.unheld_bytes += need.room_bytes;
     if (!need.copy && need.room_bytes > 0) survey.all_resident = false;
   }
   return survey;

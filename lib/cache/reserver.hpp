@@ -24,7 +24,8 @@ class Reserver {
     bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
   };
   struct Survey {
-    std::size_t new_bytes = 0;  // What anchoring all the needs would add to the bytes in use.
+    std::size_t new_bytes = 0;     // What anchoring all the needs would add to the bytes in use.
+    std::size_t unheld_bytes = 0;  // What holding them would add to the bytes that are held.
     bool all_resident = true;
   };
 

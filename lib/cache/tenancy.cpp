@@ -71,7 +71,12 @@ bool Tenancy::may_admit(const Reservation& reservation) const noexcept {
   for (const Need& need : reservation.needs) {
     new_bytes += held.grants.contains(need.datum) ? 0 : need.room_bytes;
   }
-  return new_bytes == 0 || held.bytes + new_bytes <= quota_bytes(reservation.tenant);
+  return new_bytes <= unheld_bytes(reservation.tenant);
+}
+
+std::size_t Tenancy::unheld_bytes(std::size_t tenant) const noexcept {
+  if (!is_shared() || held_[tenant].bytes == 0) return SIZE_MAX;
+  return quota_bytes(tenant) - std::min(quota_bytes(tenant), held_[tenant].bytes);
 }
 
 SLUICE_RARE void Tenancy::hold(const Reservation& reservation) {
@@ -92,6 +97,7 @@ SLUICE_RARE void Tenancy::unhold(const Reservation& reservation) {
 
 void Tenancy::lay_out_ranges() {
   const std::size_t capacity_bytes = arena_.capacity_bytes();
+  if (std::exchange(laid_out_bytes_, capacity_bytes) == capacity_bytes) return;
   for (std::size_t tenant = 0; tenant < tenants_.size(); ++tenant) {
     std::size_t end = capacity_bytes;
     for (std::size_t other = 0; other < tenants_.size(); ++other) {
@@ -103,16 +109,29 @@ void Tenancy::lay_out_ranges() {
   }
 }
 
+std::size_t Tenancy::bytes_wanted(const Reservation& reservation) const noexcept {
+  std::size_t bytes = residency_.tenant_bytes(reservation.tenant);
+  for (const Need& need : reservation.needs) bytes += need.copy ? 0 : need.room_bytes;
+  for (const Reservation* other : ledger_.in_force()) {
+    if (other == &reservation || other->tenant != reservation.tenant) continue;
+    for (const ReservedWindow& window : other->windows) bytes += window.used_bytes;
+  }
+  return bytes;
+}
+
+bool Tenancy::is_within_share(const Reservation& reservation) {
+  lay_out_ranges();
+  const Range& share = ranges_[reservation.tenant];
+  const bool has_room = bytes_wanted(reservation) <= share.end - share.begin;
+  return !reservation.contested_copy() && std::ranges::all_of(reservation.needs, [&](const Need& need) {
+    return need.room_bytes == 0 || (need.copy ? share.contains(*need.copy) : has_room);
+  });
+}
+
 Tenancy::Hunts Tenancy::hunts(const Reservation& reservation, bool last_try) {
   lay_out_ranges();
   const std::size_t tenant = reservation.tenant;
-  std::size_t wanted_bytes = residency_.tenant_bytes(tenant);
-  for (const Need& need : reservation.needs) wanted_bytes += need.copy ? 0 : need.room_bytes;
-  for (const Reservation* other : ledger_.in_force()) {
-    if (other->tenant != tenant) continue;
-    for (const ReservedWindow& window : other->windows) wanted_bytes += window.used_bytes;
-  }
-
+  const std::size_t wanted_bytes = bytes_wanted(reservation);
   Territory anywhere{.ranges = ranges_};
   TenantSet over_quota = 0;
   for (std::size_t other = 0; other < tenants_.size(); ++other) {

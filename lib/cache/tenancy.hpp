@@ -39,6 +39,9 @@ class Tenancy {
   // The most that one of the tenant's tasks may take.
   [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept;
 
+  // Whether all that the reservation needs is in its tenant's share, or has room there. It must have been
+  // looked up, or be in force.
+  [[nodiscard]] bool is_within_share(const Reservation& reservation);
   // In order of preference. Only the first waiter's `last_try` goes beyond what the tenant is entitled to.
   [[nodiscard]] Hunts hunts(const Reservation& reservation, bool last_try);
   // Whether the reservations in force, of which this is one, leave each higher priority its share.
@@ -46,6 +49,8 @@ class Tenancy {
 
   // A tenant's grants hold at most its quota at once. A datum that several of them hold counts once.
   [[nodiscard]] bool may_admit(const Reservation& reservation) const noexcept;
+  // What is left of its quota, or no limit while it holds nothing.
+  [[nodiscard]] std::size_t unheld_bytes(std::size_t tenant) const noexcept;
   void hold(const Reservation& reservation);
   void unhold(const Reservation& reservation);
 
@@ -56,6 +61,8 @@ class Tenancy {
   };
 
   void lay_out_ranges();
+  // What its tenant would have if this and the reservations in force were committed.
+  [[nodiscard]] std::size_t bytes_wanted(const Reservation& reservation) const noexcept;
   [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept;
 
   const std::span<const Tenant> tenants_;
@@ -63,6 +70,7 @@ class Tenancy {
   const Ledger& ledger_;
   const Residency& residency_;
   std::vector<Range> ranges_;
+  std::size_t laid_out_bytes_ = SIZE_MAX;  // The capacity that the ranges are for.
   std::vector<Held> held_;
 };
 

@@ -73,7 +73,7 @@ SLUICE_HOT_ENTRY void Device::settle() {
     if (agenda_.take(Item::device_lost)) abandon_everything();
     if (agenda_.take(Item::copy_worth_cleaning)) write_back_.clean_dead_copies();
     if (agenda_.take(Item::room_changed)) waiters_.note_room_changed();
-    if (agenda_.take(Item::waiters_due)) serve_waiters(false);
+    if (agenda_.take(Item::waiters_due) && resizer_.is_ready()) serve_waiters();
     if (!resizer_.is_ready()) resizer_.advance();
     if (agenda_.take(Item::copies_evicted)) write_back_.clean_next_victims();
     if (agenda_.take(Item::batch_open)) traffic_.issue_due();
@@ -111,8 +111,8 @@ SLUICE_HOT_ENTRY void Device::conclude_operations() {
   while (Dependent* dependent = in_flight_.take_unblocked()) supply(static_cast<Request&>(*dependent));
 }
 
-SLUICE_HOT_ENTRY void Device::serve_waiters(bool is_sweep) {
-  Waiters::Pass pass = waiters_.begin_pass(resizer_.is_ready(), is_sweep);
+SLUICE_HOT_ENTRY void Device::serve_waiters() {
+  Waiters::Pass pass = waiters_.begin_pass();
   while (Request* request = waiters_.next_admitted(pass)) {
     admit_waiter(*request);
     // If its uploads have ended at once, it is granted before those behind it.
@@ -139,8 +139,7 @@ SLUICE_RARE void Device::abandon_everything() {
 // Polling
 
 void Device::note_need_for_polling() {
-  const bool is_busy =
-      in_flight_.has_events() || traffic_.poll_is_imminent() || !staging_.empty() || waiters_.needs_sweep();
+  const bool is_busy = in_flight_.has_events() || traffic_.poll_is_imminent() || !staging_.empty();
   if (is_busy == needs_polling_.load()) return;
   needs_polling_ = is_busy;
   if (is_busy) call_for_relief();
@@ -172,10 +171,6 @@ bool Device::look_at_work() {
   traffic_.hurry();
   bool moved = traffic_.uploads.issue();
   moved |= in_flight_.poll();
-  if (!moved && waiters_.needs_sweep()) {
-    serve_waiters(true);
-    moved = true;
-  }
   settle();
   return moved;
 }
@@ -189,12 +184,12 @@ Counters Device::counters() {
 
 Usage Device::usage() {
   Usage usage = shortages_.usage();
-  usage.parked_requests = waiters_.queue().size();
+  usage.parked_requests = waiters_.size();
   return usage;
 }
 
 bool Device::has_work_in_flight() const noexcept {
-  return !in_flight_.empty() || lookahead_.has_tasks() || resizer_.is_swapping() || waiters_.needs_sweep();
+  return !in_flight_.empty() || lookahead_.has_tasks() || resizer_.is_swapping();
 }
 
 // A waiter says more than the resize that it may be behind.
@@ -202,7 +197,7 @@ std::optional<Error> Device::stall_report() {
   const auto oldest =
       std::ranges::find_if(roll_.requests(), [](const Request& each) { return each.stage.is_parked(); });
   if (oldest == roll_.requests().end()) return std::nullopt;
-  return shortages_.waiting_error(Code::stalled, waiters_.empty() ? *oldest : *waiters_.queue().begin(),
+  return shortages_.waiting_error(Code::stalled, waiters_.empty() ? *oldest : *waiters_.all().front(),
                                   "is stalled");
 }
 

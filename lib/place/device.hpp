@@ -73,7 +73,7 @@ class Device final : public Site {
   void command(Request& resize) override;
   void settle() override;
   void conclude_operations();
-  void serve_waiters(bool is_sweep);
+  void serve_waiters();
   void abandon_everything();
   void note_need_for_polling();
   bool look_at_work();

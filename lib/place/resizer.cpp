@@ -148,8 +148,8 @@ void Resizer::finish(Request& resize, Status outcome) {
 // Fails the waiters that no longer fit, or all of them if there is a `failure`.
 void Resizer::fail_waiters(const Status& failure) {
   Waiters& waiters = wiring_.waiters;
-  for (auto next = waiters.queue().begin(); next != waiters.queue().end();) {
-    Request& request = *next++;
+  for (Request* waiter : waiters.all()) {
+    Request& request = *waiter;
     if (!failure) {
       waiters.fail(request, on_behalf_of(request.name, failure.error()));
     } else if (const Status refused = refusal_of(request); !refused) {

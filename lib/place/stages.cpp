@@ -43,7 +43,7 @@ SLUICE_HOT_ENTRY void Device::reserve(Request& request, bool has_sightings) {
     }
   }
   request.room_bytes = room_bytes;
-  if (missing ? !replace_victim(request, *missing) : lookahead_.is_spent(room_bytes)) {
+  if (missing ? !replace_victim(request, *missing) : lookahead_.is_spent(request.tenant, room_bytes)) {
     return wait_for_room(request);
   }
   admit(request);
@@ -52,7 +52,7 @@ SLUICE_HOT_ENTRY void Device::reserve(Request& request, bool has_sightings) {
 SLUICE_HOT_ENTRY bool Device::replace_victim(Request& request, FlowState& missing) {
   const std::size_t room_bytes = room_on(id(), *missing.datum);
   request.room_bytes += room_bytes;
-  if (!request.is_task() || lookahead_.is_spent(request.room_bytes)) return false;
+  if (!request.is_task() || lookahead_.is_spent(request.tenant, request.room_bytes)) return false;
   Copy* victim = cache_.reserver.equal_victim(room_bytes, cache_.policy.now(request.position));
   if (!victim || std::ranges::find(request.flows, victim, &FlowState::copy) != request.flows.end())
     return false;
@@ -112,7 +112,7 @@ void Device::admit(Request& request) {
     cache_.policy.note_use(copy, clock, flow);
   }
   if (is_task) counters_.hits += hits;
-  if (request.kind == Request::Kind::submit) lookahead_.add_task();
+  if (request.kind == Request::Kind::submit) lookahead_.add_task(request.tenant);
   if (needs_supply) return supply(request);
   request.granted.prerequisites.clear();
   grant(request);
@@ -190,7 +190,7 @@ void Device::run(Request& request) {
   const bool has_landed = close_device_accesses(request);
   request.stage.run();
   if (request.kind == Request::Kind::acquire) {
-    lookahead_.add_task();
+    lookahead_.add_task(request.tenant);
     unhold(request);
   }
   agenda_.note(Agenda::Item::room_changed);
@@ -231,7 +231,7 @@ void Device::publish(Request& request, bool has_landed, const Status& outcome) {
     if (writes(flow.mode) && lands_now) flow.datum->end_write(*flow.copy, flow.written);
     cache_.residency.unanchor(*flow.copy);
   }
-  lookahead_.remove_task();
+  lookahead_.remove_task(request.tenant);
   finish_task(request);
 }
 
@@ -244,7 +244,7 @@ SLUICE_RARE void Device::unwind(Request& request) {
   }
   if (!request.stage.is_supplying()) return;
   request.Dependent::unlink();
-  if (request.kind == Request::Kind::submit) lookahead_.remove_task();
+  if (request.kind == Request::Kind::submit) lookahead_.remove_task(request.tenant);
   if (request.kind == Request::Kind::acquire) unhold(request);
   for (const FlowState& flow : request.flows) cache_.residency.unanchor(*flow.copy);
   agenda_.note(Agenda::Item::room_changed);

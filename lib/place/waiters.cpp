@@ -10,9 +10,9 @@ namespace {
 using Obstacle = Reservation::Obstacle;
 
 constexpr std::uint32_t most_overtakings = 8;
-// These two bound the work of one pass, however long the queue is.
+// These two bound the work of one pass, however many wait. Any more that are blocked go on the siding.
 constexpr std::size_t most_reservations = 16;
-constexpr std::size_t most_blocked = 32;
+constexpr std::size_t most_blocked = 2;
 
 bool may_pass(const Request* ahead) noexcept { return !ahead || ahead->parking.overtaken < most_overtakings; }
 
@@ -24,16 +24,19 @@ void Waiters::add(Request& request) {
   parking.blocked_at = 0;
   parking.overtaken = 0;
   parking.is_counted = parking.retried_write_backs = false;
-  if (!empty() && request.priority > queue_.rbegin()->priority) {
+  parking.arrival = ++arrivals_;
+  if (!empty() && request.is_task() && lines_.has_priority_below(request.priority)) {
     ground_.cache.ledger.cancel_all();  // It has the first call on their windows.
   }
-  queue_.insert(request);
+  lines_.insert(request);
+  ++size_;
   uncounted_.push_back(request);
   ground_.agenda.note(Agenda::Item::waiters_due);
 }
 
 void Waiters::remove(Request& request) {
   if (request.parking.reservation.is_in_force) ground_.cache.ledger.cancel(request.parking.reservation);
+  if (!siding_.empty()) siding_.recall(request);
   dequeue(request);
   ground_.agenda.note(Agenda::Item::room_changed);
 }
@@ -43,50 +46,102 @@ SLUICE_RARE void Waiters::fail(Request& request, const Error& failure) {
   roll_.fail(request, failure);
 }
 
-void Waiters::note_room_changed() noexcept {
+std::vector<Request*> Waiters::all() {
+  std::vector<Request*> all;
+  lines_.append_to(all);
+  siding_.append_to(all);
+  std::ranges::sort(all, {}, [](const Request* each) { return Sooner::rank(*each); });
+  return all;
+}
+
+void Waiters::note_room_changed() {
   if (empty()) return;
   ++epoch_;
+  if (!siding_.empty()) siding_.send_scouts();
   ground_.agenda.note(Agenda::Item::waiters_due);
 }
 
-Waiters::Pass Waiters::begin_pass(bool has_pool, bool is_sweep) noexcept {
-  needs_sweep_ = false;
-  return {has_pool ? queue_.begin() : queue_.end(), is_sweep};
+Waiters::Pass Waiters::begin_pass() {
+  lines_.begin_walks();
+  return {};
 }
 
 Request* Waiters::next_admitted(Pass& pass) {
-  while (pass.next != queue_.end()) {
-    Request& request = *pass.next++;
-    const State state = examine(request, pass.ahead);
+  while (Lines::Walk* walk = lines_.soonest()) {
+    Request& request = *walk->next;
+    const std::optional<Turn> turn = turn_of(request, pass, *walk);
+    if (!turn) {
+      walk->stop();
+      continue;
+    }
+    const Sooner::Rank rank = Sooner::rank(request);
+    const State state = examine(request, *turn);  // If it fails, the request is not touched again.
+    if (state == State::blocked) {
+      if (siding_.is_scout(request) || ++pass.blocked > most_blocked) siding_.put_aside(request);
+    } else if (state != State::failed && siding_.is_scout(request)) {
+      siding_.follow(request);
+    }
+    walk->step_past(rank);
     if (state == State::admitted) return &request;
-    if (state == State::delays_the_rest) break;
-    if (state == State::delayed && !pass.ahead) pass.ahead = &request;
-    if (state == State::blocked && ++pass.blocked == most_blocked && !pass.is_sweep) {
-      needs_sweep_ = pass.next != queue_.end();
-      break;
+    if (state == State::delays_the_rest) {
+      walk->stop();
+      pass.is_halted |= request.is_task();
+    } else if (state == State::delayed) {
+      if (!walk->ahead) walk->ahead = &request;
+      if (!pass.ahead && request.is_task()) pass.ahead = &request;
     }
   }
   return nullptr;
 }
 
-Waiters::State Waiters::examine(Request& request, Request* ahead) {
+std::optional<Waiters::Turn> Waiters::turn_of(Request& request, const Pass& pass, const Lines::Walk& walk) {
+  Cache& cache = ground_.cache;
+  if (!request.is_task()) {
+    if (pass.is_halted) return std::nullopt;
+    // It takes no window from a task, even a later one.
+    const std::size_t others =
+        cache.ledger.in_force().size() - (request.parking.reservation.is_in_force ? 1 : 0);
+    return Turn{pass.ahead ? pass.ahead : walk.ahead, !pass.ahead && !walk.ahead && others == 0};
+  }
+  if (!pass.ahead && !pass.is_halted) return Turn{};
+  if (cache.tenancy.is_shared()) {
+    Reservation& reservation = request.parking.reservation;
+    if (!reservation.is_in_force) cache.reserver.look_up(reservation);
+    if (cache.tenancy.is_within_share(reservation)) return Turn{walk.ahead, false};
+  }
+  if (pass.is_halted) return std::nullopt;
+  return Turn{pass.ahead, false};
+}
+
+bool Waiters::has_been_overtaken_by_its_task(const Request& prefetch) const {
+  const Position now = ground_.cache.policy.now().position;
+  return prefetch.parking.is_counted && std::ranges::all_of(prefetch.flows, [&](const FlowState& flow) {
+           return flow.hinted && flow.next_use < now;
+         });
+}
+
+Waiters::State Waiters::examine(Request& request, Turn turn) {
   Cache& cache = ground_.cache;
   Reservation& reservation = request.parking.reservation;
   if (request.room_bytes > cache.arena.capacity_bytes() && request.kind != Request::Kind::prefetch) {
     return State::blocked;  // By a limit.
   }
+  if (request.kind == Request::Kind::prefetch && has_been_overtaken_by_its_task(request)) {
+    fail(request, task_error(Code::skipped, request.name, "found no room before its task had run"));
+    return State::failed;
+  }
   // The runtime's hints describe its order, so they are only good while that order is kept.
-  if (ahead && request.position) return State::delays_the_rest;
+  if (turn.ahead && request.position) return State::delays_the_rest;
   if (!cache.tenancy.may_admit(reservation)) {
     if (reservation.is_in_force) cache.ledger.cancel(reservation);
     return request.kind == Request::Kind::prefetch ? without_reservation(request) : State::blocked;
   }
-  if (reservation.is_in_force) return follow_reservation(request, ahead, false);
+  if (reservation.is_in_force) return follow_reservation(request, turn, false);
   if (request.parking.blocked_at == epoch_) return State::blocked;
   const Reserver::Survey survey = cache.reserver.look_up(reservation);
-  if (lookahead_.is_spent(survey.new_bytes)) return State::delays_the_rest;
-  if (survey.all_resident && may_pass(ahead)) return admit(request, ahead);
-  return reserve(request, ahead, survey.all_resident);
+  if (lookahead_.is_spent(request.tenant, survey.new_bytes)) return State::delays_the_rest;
+  if (survey.all_resident && may_pass(turn.ahead)) return admit(request, turn.ahead);
+  return reserve(request, turn, survey);
 }
 
 // A prefetch spares whatever is needed before the last of its own flows.
@@ -103,18 +158,19 @@ Reserver::Terms Waiters::terms_of(const Request& request, bool is_first) const {
   return terms;
 }
 
-Waiters::State Waiters::reserve(Request& request, Request* ahead, bool all_resident) {
+Waiters::State Waiters::reserve(Request& request, Turn turn, const Reserver::Survey& survey) {
   Ledger& ledger = ground_.cache.ledger;
   Reservation& reservation = request.parking.reservation;
   const auto succeeds = [&](bool is_first) {
     return ground_.cache.reserver.reserve(reservation, terms_of(request, is_first));
   };
-  if (ahead) {
+  if (!turn.is_first) {
     // Whatever it lacks may be free once those ahead have gone.
-    if (all_resident || ledger.in_force().size() >= most_reservations || !succeeds(false)) {
+    if (survey.all_resident || ledger.in_force().size() >= most_reservations || !succeeds(false)) {
       return State::delays_the_rest;
     }
   } else {
+    if (survey.unheld_bytes > ground_.cache.unheld_bytes()) return without_reservation(request);
     if (reservation.contested_copy()) ledger.cancel_all();
     if (ledger.in_force().empty() || !succeeds(false)) {
       ledger.cancel_all();
@@ -122,7 +178,7 @@ Waiters::State Waiters::reserve(Request& request, Request* ahead, bool all_resid
     }
   }
   request.parking.reserved_at = epoch_;
-  return follow_reservation(request, ahead, true);
+  return follow_reservation(request, turn, true);
 }
 
 // Copies whose write-back was given up get one more round for each request that finds them in its way.
@@ -147,7 +203,7 @@ SLUICE_RARE Waiters::State Waiters::without_reservation(Request& request) {
   return State::delays_the_rest;
 }
 
-Waiters::State Waiters::follow_reservation(Request& request, Request* ahead, bool is_fresh) {
+Waiters::State Waiters::follow_reservation(Request& request, Turn turn, bool is_fresh) {
   Cache& cache = ground_.cache;
   Reservation& reservation = request.parking.reservation;
   Obstacle obstacle = reservation.obstacle();
@@ -155,12 +211,12 @@ Waiters::State Waiters::follow_reservation(Request& request, Request* ahead, boo
     write_back_.clean_windows(reservation);
     obstacle = reservation.obstacle();  // A copy that can get no mirror is stuck at once.
   }
-  if (obstacle == Obstacle::none && may_pass(ahead)) {
+  if (obstacle == Obstacle::none && may_pass(turn.ahead)) {
     if (!is_fresh) cache.reserver.refresh(reservation);
-    if (reservation.is_complete()) return admit(request, ahead);
+    if (reservation.is_complete()) return admit(request, turn.ahead);
     cache.ledger.cancel(reservation);
     const bool was_parked = request.parking.is_counted;
-    const State state = examine(request, ahead);
+    const State state = examine(request, turn);
     if (was_parked && state != State::admitted && state != State::failed) {
       ++ground_.counters.wakeups;
       ++ground_.counters.futile_wakeups;
@@ -171,12 +227,12 @@ Waiters::State Waiters::follow_reservation(Request& request, Request* ahead, boo
   // The first waiter looks again whenever memory has changed, so that it never waits for one release when
   // another has made room. Later ones do not wait for running work, so that what ends first goes to who came
   // first.
-  const bool is_outdated = !is_fresh && !ahead && request.parking.reserved_at != epoch_;
+  const bool is_outdated = !is_fresh && !turn.ahead && request.parking.reserved_at != epoch_;
   if (obstacle == Obstacle::stuck_copy || is_outdated) {
     cache.ledger.cancel(reservation);
-    return examine(request, ahead);
+    return examine(request, turn);
   }
-  if (ahead && is_fresh && (obstacle == Obstacle::running_work || reservation.contested_copy())) {
+  if (turn.ahead && is_fresh && (obstacle == Obstacle::running_work || reservation.contested_copy())) {
     cache.ledger.cancel(reservation);
     return State::delays_the_rest;
   }
@@ -189,6 +245,11 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
   if (ahead) ++ahead->parking.overtaken;
   if (request.parking.is_counted) ++ground_.counters.wakeups;
   dequeue(request);
+  if (request.kind == Request::Kind::acquire && !siding_.empty()) {
+    for (const Need& need : reservation.needs) {
+      if (siding_.recall_users_of(*need.datum)) ground_.agenda.note(Agenda::Item::waiters_due);
+    }
+  }
   if (reservation.is_in_force) request.has_evicted = ground_.cache.reserver.commit(reservation);
   return State::admitted;
 }
@@ -203,7 +264,8 @@ SLUICE_RARE void Waiters::count_park(Request& request) {
 }
 
 void Waiters::dequeue(Request& request) {
-  queue_.erase(Queue::s_iterator_to(request));
+  lines_.erase(request);
+  --size_;
   request.LooseHook<Uncounted>::unlink();
   if (request.parking.is_counted) recorder_.end(request.parking.span);
   if (!empty()) return;

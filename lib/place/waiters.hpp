@@ -5,33 +5,31 @@
 // spent. It is *blocked* if a limit or the caller's grants leave no window for it, or those grants use up its
 // tenant's quota; it then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a
 // bounded number of times. After that nobody passes it, so the work in its way drains.
+//
+// Two kinds of waiter are outside that order. A prefetch holds back only later prefetches. And a task that
+// stays within its tenant's reserved share is held back only by that tenant's own.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "observe/recorder.hpp"
 #include "place/lookahead.hpp"
+#include "place/siding.hpp"
 #include "place/write_back.hpp"
 #include "request/roll.hpp"
 
 namespace sluice::detail {
 
 class Waiters {
-  struct HigherPriority {
-    bool operator()(const Request& a, const Request& b) const noexcept { return a.priority > b.priority; }
-  };
-
  public:
-  using Queue = Multiset<Request, Parked, HigherPriority>;
-
-  // One walk along the queue.
+  // One walk along the lines.
   struct Pass {
-    Queue::iterator next;
-    bool is_sweep = false;     // It goes on past any number of blocked waiters.
-    Request* ahead = nullptr;  // The first delayed waiter so far.
+    Request* ahead = nullptr;  // The first delayed task so far.
+    bool is_halted = false;    // A task delays all the rest.
     std::size_t blocked = 0;
   };
 
@@ -44,20 +42,19 @@ class Waiters {
         recorder_(recorder),
         clock_(clock) {}
 
-  [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
-  [[nodiscard]] Queue& queue() noexcept { return queue_; }
-  // A pass has left blocked waiters that it did not have time for.
-  [[nodiscard]] bool needs_sweep() const noexcept { return needs_sweep_ && !empty(); }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  // A snapshot, soonest first.
+  [[nodiscard]] std::vector<Request*> all();
 
   // The request's reservation must have its needs.
   void add(Request& request);
   void remove(Request& request);
   void fail(Request& request, const Error& failure);
   // Begins a new *epoch*, in which everybody is worth another look.
-  void note_room_changed() noexcept;
+  void note_room_changed();
 
-  // Nobody is admitted without a pool.
-  Pass begin_pass(bool has_pool, bool is_sweep) noexcept;
+  Pass begin_pass();
   // The next waiter whose room is clear, or null. It has left the queue, and its reservation is committed, so
   // the caller must anchor its copies before anything else.
   Request* next_admitted(Pass& pass);
@@ -72,11 +69,20 @@ class Waiters {
  private:
   enum class State : std::uint8_t { admitted, failed, blocked, delayed, delays_the_rest };
 
-  State examine(Request& request, Request* ahead);
-  State reserve(Request& request, Request* ahead, bool all_resident);
+  // Who is before the waiter that is being looked at.
+  struct Turn {
+    Request* ahead = nullptr;  // The delayed waiter that it would overtake.
+    bool is_first = true;      // It has the first call on every window.
+  };
+
+  // Nothing, if neither it nor the rest of its line can go in this pass.
+  std::optional<Turn> turn_of(Request& request, const Pass& pass, const Lines::Walk& walk);
+  State examine(Request& request, Turn turn);
+  State reserve(Request& request, Turn turn, const Reserver::Survey& survey);
   State without_reservation(Request& request);
-  State follow_reservation(Request& request, Request* ahead, bool is_fresh);
+  State follow_reservation(Request& request, Turn turn, bool is_fresh);
   State admit(Request& request, Request* ahead);
+  [[nodiscard]] bool has_been_overtaken_by_its_task(const Request& prefetch) const;
   [[nodiscard]] Reserver::Terms terms_of(const Request& request, bool is_first) const;
   void count_park(Request& request);
   void dequeue(Request& request);
@@ -87,11 +93,13 @@ class Waiters {
   Roll& roll_;
   Recorder& recorder_;
   Backend& clock_;
-  Queue queue_;
+  Lines lines_{ground_.cache.tenancy.tenants().size()};
+  Siding siding_{ground_.cache, lines_};
+  std::size_t size_ = 0;
+  std::uint64_t arrivals_ = 0;
   LooseList<Request, Uncounted> uncounted_;
   std::optional<std::chrono::nanoseconds> starved_since_;
   std::uint64_t epoch_ = 1;
-  bool needs_sweep_ = false;
 };
 
 }  // namespace sluice::detail

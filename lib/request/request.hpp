@@ -36,6 +36,7 @@ struct FlowState : FlowFields {
 // What a request keeps while it looks for room.
 struct Parking {
   Reservation reservation;
+  std::uint64_t arrival = 0;
   std::uint64_t reserved_at = 0;  // These two are epochs of the room.
   std::uint64_t blocked_at = 0;
   SpanId span = no_span;

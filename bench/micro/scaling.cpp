@@ -1,0 +1,142 @@
+// Shapes in which a request's cost could grow with the number of copies, waiters, flows or tiles. Each is run
+// at 1, 10 and 100 times a usual size, and its `each` should hardly move.
+#include <deque>
+#include <numeric>
+#include <random>
+
+#include "micro/free_backend.hpp"
+#include "micro/suites.hpp"
+
+namespace sluice::bench {
+namespace {
+
+std::size_t size_of(const benchmark::State& state) { return static_cast<std::size_t>(state.range(0)); }
+
+void report_each(benchmark::State& state, std::size_t in_one_iteration) {
+  state.counters["each"] =
+      benchmark::Counter(static_cast<double>(in_one_iteration),
+                         benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
+}
+
+void do_nothing(const Launch& /*on*/) {}
+
+// Each acquire parks behind 64 held grants, and is granted when one of them is released.
+void parked_acquires(benchmark::State& state) {
+  FreeRig rig(64, size_of(state), {.progress = Progress::poll});
+  std::deque<Grant> held;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (const Data& tile : rig.tiles) {
+      rig.context.acquire(rig.device, {read(tile)},
+                          [&](Result<Grant> grant) { held.push_back(std::move(*grant)); });
+    }
+    for (; !held.empty(); held.pop_front()) held.front().release_now();
+  }
+  if (rig.context.counters(rig.device).parks == 0) fail(state, "nothing was parked");
+  report_each(state, size_of(state));
+}
+
+// Every flow evicts a dirty tile.
+void many_flows(benchmark::State& state) {
+  FreeRig rig(size_of(state), 2 * size_of(state), {.progress = Progress::poll});
+  std::array<std::vector<Flow>, 2> halves;
+  for (std::size_t index = 0; index < rig.tiles.size(); ++index)
+    halves[index % 2].push_back(update(rig.tiles[index]));
+  for ([[maybe_unused]] auto iteration : state) {
+    for (const std::vector<Flow>& half : halves) rig.context.submit(rig.device, half, do_nothing);
+  }
+  rig.context.wait_idle().check();
+  report_each(state, rig.tiles.size());
+}
+
+void cancelled_flushes(benchmark::State& state) {
+  Context context;
+  const Data datum = context.temporary(8);
+  const Grant writer = context.acquire_blocking(Context::host(), {write(datum)}).value();
+  std::vector<Ticket> tickets(size_of(state));
+  for ([[maybe_unused]] auto iteration : state) {
+    for (Ticket& ticket : tickets) ticket = context.flush(datum, [](const Status&) {});
+    for (const Ticket& ticket : tickets) context.cancel(ticket);
+  }
+  report_each(state, tickets.size());
+}
+
+// The row blocks of one tall column-major matrix.
+void interleaved_tiles(benchmark::State& state) {
+  const Pitched layout{64, 8, 64 * size_of(state)};
+  const tools::Pages matrix(layout.rows * layout.pitch_bytes);
+  Context context;
+  for ([[maybe_unused]] auto iteration : state) {
+    std::vector<Data> tiles;
+    while (tiles.size() < size_of(state))
+      tiles.push_back(context.wrap(matrix.data() + tiles.size() * layout.row_bytes, layout));
+  }
+  report_each(state, size_of(state));
+}
+
+// Every resident tile is needed sooner.
+void skipped_prefetch(benchmark::State& state) {
+  const std::size_t resident = size_of(state);
+  FreeRig rig(resident, resident + 1, {.progress = Progress::poll});
+  for (std::size_t index = 0; index < resident; ++index) {
+    rig.context.submit(rig.device, {read(rig.tiles[index]).next_use(resident + index)}, do_nothing);
+  }
+  for ([[maybe_unused]] auto iteration : state) {
+    rig.context.prefetch(rig.device, {read(rig.tiles.back()).next_use(10 * resident)});
+  }
+  if (rig.context.counters(rig.device).evictions > 0) fail(state, "a prefetch was not skipped");
+  report_each(state, 1);
+}
+
+// Tasks read any of four times as many data as fit, which are of up to `largest_bytes`.
+void mixed_sizes(benchmark::State& state, std::size_t largest_bytes) {
+  std::mt19937_64 random(1);
+  std::vector<std::size_t> sizes(4 * size_of(state));
+  for (std::size_t& size_bytes : sizes) size_bytes = footprint(1 + random() % largest_bytes);
+  const std::size_t all_bytes = std::reduce(sizes.begin(), sizes.end());
+  const tools::Pages homes(all_bytes);
+  Context context({.progress = Progress::poll});
+  const Place device = context.add_device(std::make_unique<FreeBackend>(), {.capacity_bytes = all_bytes / 4});
+  std::vector<Data> data;
+  for (std::byte* home = homes.data(); const std::size_t size_bytes : sizes) {
+    data.push_back(context.wrap(std::exchange(home, home + size_bytes), size_bytes));
+  }
+  const auto task = [&] { context.submit(device, {read(data[random() % data.size()])}, do_nothing); };
+  for (std::size_t warm_up = 0; warm_up < data.size(); ++warm_up) task();
+  for ([[maybe_unused]] auto iteration : state) task();
+  report_each(state, 1);
+}
+
+// One tenant evicts its own tiles, while another's older ones fill half of the pool.
+void beside_a_tenant(benchmark::State& state) {
+  const std::size_t half = size_of(state) / 2;
+  FreeRig rig(2 * half, 3 * half,
+              {.progress = Progress::poll, .tenants = {{.quota = 0.5}, {.quota = 0.5, .priority = 1}}});
+  for (std::size_t index = 2 * half; index < 3 * half; ++index) {
+    rig.context.submit(rig.device, {read(rig.tiles[index])}, do_nothing, {}, {.tenant = 1});
+  }
+  std::size_t next = 0;
+  const auto task = [&] {
+    rig.context.submit(rig.device, {read(rig.tiles[next++ % (2 * half)])}, do_nothing);
+  };
+  while (next < half) task();
+  for ([[maybe_unused]] auto iteration : state) task();
+  report_each(state, 1);
+}
+
+}  // namespace
+
+void register_scaling() {
+  const auto at_three_sizes = [](auto* benchmark, std::int64_t usual) {
+    benchmark->Arg(usual)->Arg(10 * usual)->Arg(100 * usual);
+  };
+  at_three_sizes(add("scaling/parked_acquires", parked_acquires), 1000);
+  at_three_sizes(add("scaling/many_flows", many_flows), 100);
+  at_three_sizes(add("scaling/cancelled_flushes", cancelled_flushes), 100);
+  at_three_sizes(add("scaling/interleaved_tiles", interleaved_tiles), 1000);
+  at_three_sizes(add("scaling/skipped_prefetch", skipped_prefetch), 200);
+  at_three_sizes(add("scaling/mixed_small", mixed_sizes, 128 * KiB), 200);
+  at_three_sizes(add("scaling/mixed_large", mixed_sizes, 16 * MiB), 200);
+  at_three_sizes(add("scaling/beside_a_tenant", beside_a_tenant), 200);
+}
+
+}  // namespace sluice::bench
