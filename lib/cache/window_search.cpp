@@ -6,11 +6,11 @@
 namespace sluice::detail {
 namespace {
 
-// Pricing every window saves traffic, and is worth a few percent of the time that the transfer will take. The
-// seeds' windows cost about as much as the least of this.
+// Pricing every window saves traffic, so it may take up to about a fifth of the time that the transfer will.
+// The seeds' windows cost about as much as 128 copies do.
 std::size_t copies_worth_pricing(std::size_t size_bytes) noexcept {
   constexpr std::size_t bytes_for_each_copy = 4 * KiB;
-  return std::clamp<std::size_t>(size_bytes / bytes_for_each_copy, 64, 2048);
+  return std::clamp<std::size_t>(size_bytes / bytes_for_each_copy, 128, 2048);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ SLUICE_RARE Error refusal_to_fetch(const Request& request, const Datum& datum, V
 Result<Operation*> Fetcher::fetch_values(Request& request) {
   bool has_fetched = false;
   for (FlowState& flow : request.flows) {
+    if (flow.copy->standing == Standing::stale)
+      flow.supplied = false;  // The fetch that it waited for failed.
     if (!reads(flow.mode) || flow.supplied) continue;
     if (flow.copy->uses.empty()) {
       if (Status outcome = fetch(request, flow); !outcome) return outcome;
@@ -32,8 +34,7 @@ Result<Operation*> Fetcher::fetch_values(Request& request) {
   for (FlowState& flow : request.flows) {
     if (!reads(flow.mode) || flow.copy->uses.empty()) continue;
     if (Operation* writer = writer_of(*flow.copy); writer && !writer->chainable) {
-      flow.supplied = false;  // That may yet fail, so the flow is looked at again when it has moved.
-      awaited = writer;
+      awaited = writer;  // That may yet fail.
     } else if (!flow.supplied) {
       awaited = &operation_of(flow.copy->uses.back());  // A stale copy is not refilled under older readers.
     }

@@ -25,7 +25,7 @@ struct FlowState : FlowFields {
   }
 
   bool behind_flush = false;
-  bool supplied = false;  // Its value is there, or is queued where a stream can wait for it.
+  bool supplied = false;  // Its value is there, or on its way.
   bool flushing = false;
   bool locked_mirror = false;
   Copy* copy = nullptr;
