@@ -66,7 +66,8 @@ struct ContextOptions {
 struct DeviceOptions {
   /// The size of the pool, rounded down to 256 bytes. By default it comes from what the device has free.
   std::optional<std::size_t> capacity_bytes = {};
-  /// The share of the pool that queued work may keep in use. Two tasks are always admitted, if they fit.
+  /// The share of the pool that queued work may keep in use. Two tasks of each tenant are always admitted, if
+  /// they fit.
   double lookahead = 0.75;
   /// The size of the buffer that unpinned host memory is copied through. It is allocated at first need.
   std::size_t staging_bytes = 32 * MiB;
@@ -98,7 +99,8 @@ struct RequestOptions {
   /// Among requests that wait for room, higher goes first.
   int priority = 0;
   /// This task's place in the order that Flow::next_use() refers to. Without one, it is the place after the
-  /// device's last task, starting at 0. A request that has one does not overtake another that waits for room.
+  /// device's last task, starting at 0. A request that has one does not overtake another task that waits for
+  /// room, except within its tenant's share.
   std::optional<Position> position = {};
   /// When the grant arrives.
   Arrival arrival = Arrival::queued;
@@ -113,7 +115,7 @@ using Timeout = std::optional<std::chrono::nanoseconds>;
 
 /// What Context::retire() does with the value.
 enum class Retire : std::uint8_t {
-  keep,  ///< Brings it home first.
+  keep,  ///< Brings it home first, if it has one.
   drop,  ///< Lets it go, and leaves the caller's buffer unspecified.
 };
 

@@ -20,9 +20,10 @@ struct Need {
 
   Datum* datum = nullptr;
   std::size_t room_bytes = 0;
-  Copy* copy = nullptr;              // As of the last look. Only a reservation in force keeps it valid.
-  bool is_current = false;           // Whether that copy had the value.
-  bool is_shared = false;            // A grant has held its datum while it was blocked.
+  Copy* copy = nullptr;     // As of the last look. Only a reservation in force keeps it valid.
+  bool is_current = false;  // Whether that copy had the value.
+  bool was_loaded = false;  // These two say what others have done with its datum while it was blocked.
+  bool was_held = false;
   std::uint32_t window = no_window;  // The one that its new copy will be put in.
 };
 

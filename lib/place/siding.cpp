@@ -4,23 +4,27 @@
 
 namespace sluice::detail {
 
-// A datum stays shared once a grant has held it, so that a waiter is recalled at most once for each.
+// A waiter goes on counting a datum as resident or held once it has been recalled for that, so one that comes
+// and goes recalls it only once.
 SLUICE_RARE void Siding::put_aside(Request& request) {
   forget(request);
   Traits traits{.tenant = request.tenant};
   for (Need& need : request.parking.reservation.needs) {
     const auto* copy = static_cast<const Copy*>(need.datum->find(cache_.residency.device()).replica);
-    need.is_shared |= copy && copy->holds > 0;
-    if (need.is_shared) {
-      traits.shared_data.push_back(need.datum);
+    need.was_held |= copy && copy->holds > 0;
+    if (copy || need.was_loaded || need.was_held) {
+      traits.resident_data.push_back(need.datum);
     } else {
-      traits.own_bytes += need.room_bytes;
-      traits.own_sizes.push_back(need.room_bytes);
-      users_.emplace(need.datum, &request);
+      traits.missing_sizes.push_back(need.room_bytes);
+      users_.emplace(need.datum, Change::loading, &request);
+    }
+    if (!need.was_held) {
+      traits.least_bytes += need.room_bytes;
+      users_.emplace(need.datum, Change::holding, &request);
     }
   }
-  std::ranges::sort(traits.own_sizes);
-  std::ranges::sort(traits.shared_data);
+  std::ranges::sort(traits.missing_sizes);
+  std::ranges::sort(traits.resident_data);
   const auto group = groups_.try_emplace(std::move(traits)).first;
   group_of_.emplace(&request, group);
   lines_.erase(request);
@@ -30,7 +34,7 @@ SLUICE_RARE void Siding::put_aside(Request& request) {
 SLUICE_RARE void Siding::send_scouts() {
   for (auto group = groups_.begin(); group != groups_.end();) {
     const std::size_t tenant = group->first.tenant;
-    if (group->first.own_bytes > std::min(cache_.unheld_bytes(), cache_.tenancy.unheld_bytes(tenant))) {
+    if (group->first.least_bytes > std::min(cache_.unheld_bytes(), cache_.tenancy.unheld_bytes(tenant))) {
       group = groups_.lower_bound({.tenant = tenant + 1});
     } else {
       send_scout(group++);
@@ -63,13 +67,16 @@ SLUICE_RARE void Siding::recall(Request& request) {
   forget(request);
 }
 
-SLUICE_RARE bool Siding::recall_users_of(const Datum& datum) {
-  bool any = false;
-  while (true) {
-    const auto user = users_.lower_bound({&datum, nullptr});
-    if (user == users_.end() || user->first != &datum) return any;
-    recall(*user->second);
-    any = true;
+SLUICE_RARE bool Siding::recall_users(const Datum& datum, Change change) {
+  for (bool any = false;; any = true) {
+    const auto user = users_.lower_bound({&datum, change, nullptr});
+    if (user == users_.end()) return any;
+    const auto [used, awaited, request] = *user;
+    if (used != &datum || awaited != change) return any;
+    Need& need = *std::ranges::find(request->parking.reservation.needs, &datum, &Need::datum);
+    need.was_loaded = true;
+    need.was_held |= change == Change::holding;
+    recall(*request);
   }
 }
 
@@ -81,7 +88,10 @@ void Siding::append_to(std::vector<Request*>& all) {
 
 void Siding::leave_group(Group& group, Request& request) {
   group.waiters.erase(Line::s_iterator_to(request));
-  for (const Need& need : request.parking.reservation.needs) users_.erase({need.datum, &request});
+  for (const Need& need : request.parking.reservation.needs) {
+    users_.erase({need.datum, Change::loading, &request});
+    users_.erase({need.datum, Change::holding, &request});
+  }
   request.parking.blocked_at = 0;
   lines_.insert(request);
 }

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <map>
 #include <set>
+#include <tuple>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "cache/cache.hpp"
@@ -14,10 +14,9 @@ namespace sluice::detail {
 
 // Blocked waiters, put aside so that a change of room does not cost a look at each of them.
 //
-// Whether grants block a waiter depends on its tenant, on the sizes of its data, and on which of those data
-// grants hold. Waiters that agree in all three are a *group*. When the room changes, each group that could
-// fit sends its first waiter back into line as a *scout*. The next only follows if that one is no longer
-// blocked.
+// Whether grants block a waiter depends on its tenant, on which resident data it needs, and on the sizes of
+// the others. Waiters that agree in all three are a *group*. When the room changes, each group that could fit
+// sends its first waiter back into line as a *scout*. The next only follows if that one is no longer blocked.
 class Siding {
  public:
   Siding(const Cache& cache, Lines& lines) noexcept : cache_(cache), lines_(lines) {}
@@ -34,20 +33,24 @@ class Siding {
   void follow(const Request& scout);
   // Makes a request an ordinary waiter in its line, whatever it was.
   void recall(Request& request);
-  // A grant now holds the datum, so those that counted on needing room for it are recalled. Returns whether
-  // there were any.
-  bool recall_users_of(const Datum& datum);
+  // The datum is getting a copy, or a hold, which changes the traits of those that need it. These recall
+  // them, and return whether there were any.
+  bool note_loaded(const Datum& datum) { return recall_users(datum, Change::loading); }
+  bool note_held(const Datum& datum) { return recall_users(datum, Change::holding); }
 
   void append_to(std::vector<Request*>& all);
 
  private:
+  enum class Change : bool { loading, holding };
+  using User = std::tuple<const Datum*, Change, Request*>;
+
   struct Traits {
     auto operator<=>(const Traits&) const = default;
 
     std::size_t tenant = 0;
-    std::size_t own_bytes = 0;  // What it needs at the least.
-    std::vector<std::size_t> own_sizes = {};
-    std::vector<const Datum*> shared_data = {};
+    std::size_t least_bytes = 0;  // Of the data that no grant has held.
+    std::vector<std::size_t> missing_sizes = {};
+    std::vector<const Datum*> resident_data = {};
   };
   struct Group {
     Line waiters;
@@ -55,6 +58,7 @@ class Siding {
   };
   using Groups = std::map<Traits, Group>;
 
+  bool recall_users(const Datum& datum, Change change);
   void send_scout(Groups::iterator group);
   void leave_group(Group& group, Request& request);
   void forget(const Request& request);
@@ -63,7 +67,7 @@ class Siding {
   Lines& lines_;
   Groups groups_;
   std::unordered_map<const Request*, Groups::iterator> group_of_;  // Scouts too.
-  std::set<std::pair<const Datum*, Request*>> users_;              // Of the data that are not shared.
+  std::set<User> users_;                                           // Who is to be recalled by which change.
 };
 
 }  // namespace sluice::detail

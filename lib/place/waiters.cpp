@@ -22,7 +22,7 @@ void Waiters::add(Request& request) {
   request.stage.park();
   Parking& parking = request.parking;
   parking.blocked_at = 0;
-  parking.overtaken = 0;
+  parking.overtaken = parking.passed_by_shares = 0;
   parking.is_counted = parking.retried_write_backs = false;
   parking.arrival = ++arrivals_;
   if (!empty() && request.is_task() && lines_.has_priority_below(request.priority)) {
@@ -82,7 +82,10 @@ Request* Waiters::next_admitted(Pass& pass) {
       siding_.follow(request);
     }
     walk->step_past(rank);
-    if (state == State::admitted) return &request;
+    if (state == State::admitted) {
+      if (pass.ahead && turn->ahead != pass.ahead) ++pass.ahead->parking.passed_by_shares;
+      return &request;
+    }
     if (state == State::delays_the_rest) {
       walk->stop();
       pass.is_halted |= request.is_task();
@@ -167,7 +170,10 @@ Waiters::State Waiters::reserve(Request& request, Turn turn, const Reserver::Sur
   if (!turn.is_first) {
     // Whatever it lacks may be free once those ahead have gone.
     if (survey.all_resident || ledger.in_force().size() >= most_reservations || !succeeds(false)) {
-      return State::delays_the_rest;
+      // A prefetch with nobody ahead has lost its room to later ones, and nothing would bring it another
+      // turn.
+      const bool has_lost = request.kind == Request::Kind::prefetch && !turn.ahead;
+      return has_lost ? without_reservation(request) : State::delays_the_rest;
     }
   } else {
     if (survey.unheld_bytes > ground_.cache.unheld_bytes()) return without_reservation(request);
@@ -226,8 +232,9 @@ Waiters::State Waiters::follow_reservation(Request& request, Turn turn, bool is_
   }
   // The first waiter looks again whenever memory has changed, so that it never waits for one release when
   // another has made room. Later ones do not wait for running work, so that what ends first goes to who came
-  // first.
-  const bool is_outdated = !is_fresh && !turn.ahead && request.parking.reserved_at != epoch_;
+  // first. One that other tenants keep passing stays with its choice, or it could chase their work for ever.
+  const bool is_outdated = !is_fresh && !turn.ahead && request.parking.reserved_at != epoch_ &&
+                           request.parking.passed_by_shares < most_overtakings;
   if (obstacle == Obstacle::stuck_copy || is_outdated) {
     cache.ledger.cancel(reservation);
     return examine(request, turn);
@@ -245,13 +252,18 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
   if (ahead) ++ahead->parking.overtaken;
   if (request.parking.is_counted) ++ground_.counters.wakeups;
   dequeue(request);
-  if (request.kind == Request::Kind::acquire && !siding_.empty()) {
-    for (const Need& need : reservation.needs) {
-      if (siding_.recall_users_of(*need.datum)) ground_.agenda.note(Agenda::Item::waiters_due);
-    }
-  }
+  if (!siding_.empty()) recall_those_who_share_data_with(request);
   if (reservation.is_in_force) request.has_evicted = ground_.cache.reserver.commit(reservation);
   return State::admitted;
+}
+
+SLUICE_RARE void Waiters::recall_those_who_share_data_with(const Request& admitted) {
+  bool any = false;
+  for (const Need& need : admitted.parking.reservation.needs) {
+    if (admitted.kind == Request::Kind::acquire) any |= siding_.note_held(*need.datum);
+    if (need.has_window()) any |= siding_.note_loaded(*need.datum);
+  }
+  if (any) ground_.agenda.note(Agenda::Item::waiters_due);
 }
 
 SLUICE_RARE void Waiters::count_park(Request& request) {

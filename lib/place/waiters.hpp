@@ -84,6 +84,7 @@ class Waiters {
   State admit(Request& request, Request* ahead);
   [[nodiscard]] bool has_been_overtaken_by_its_task(const Request& prefetch) const;
   [[nodiscard]] Reserver::Terms terms_of(const Request& request, bool is_first) const;
+  void recall_those_who_share_data_with(const Request& admitted);
   void count_park(Request& request);
   void dequeue(Request& request);
 

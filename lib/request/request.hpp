@@ -41,6 +41,7 @@ struct Parking {
   std::uint64_t blocked_at = 0;
   SpanId span = no_span;
   std::uint32_t overtaken = 0;
+  std::uint32_t passed_by_shares = 0;  // By other tenants, within their own shares.
   bool is_counted = false;
   bool retried_write_backs = false;
 };

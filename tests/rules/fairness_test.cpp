@@ -42,6 +42,83 @@ TEST_F(Fairness, APrefetchThatItsOwnTaskHasOvertakenLoadsNothing) {
   EXPECT_EQ(counters(gpu).loaded_bytes, 2 * block);
 }
 
+TEST_F(Fairness, APrefetchThatLosesItsWindowToAnAcquireEndsBeforeThatIsReleased) {
+  const Place gpu = add_device(1);
+  const std::vector<Data> victim = dirty(gpu, 1);
+  sim.hold(0, Work::download);
+  const Outcome& guess = prefetch(gpu, read(wrap("guess")).next_use(100));
+  const Outcome& task = hold(gpu, {write(wrap("output"))});
+  resume(0, Work::download);
+  EXPECT_TRUE(task.ok());
+  EXPECT_EQ(guess.code(), Code::skipped);
+}
+
+TEST_F(Fairness, TwoPrefetchesThatWantTheSameWindowBothEnd) {
+  const Place gpu = add_device(2);
+  const std::vector<Data> victims = dirty(gpu, 2);
+  sim.hold(0, Work::download);
+  const Outcome& first = prefetch(gpu, read(wrap("first")).next_use(20));
+  const Outcome& second = prefetch(gpu, read(wrap("second")).next_use(21));
+  run(gpu, {read(victims[0]).next_use(5)});
+  resume(0, Work::download);
+  EXPECT_TRUE(first.ended() && second.ended());
+}
+
+TEST_F(Fairness, ATenantThatStreamsWithinItsShareCannotStarveTheFirstWaiter) {
+  restart({.tenants = {{.name = "waiting", .reserved = 0.25}, {.name = "streaming", .quota = 0.75}}});
+  const Place gpu = add_device(8, {.compute_streams = 1});
+  std::vector<Data> tiles;
+  while (tiles.size() < 6) run(gpu, {read(tiles.emplace_back(wrap("tile")))}, 0, 0, {.tenant = 1});
+  const std::array own = {wrap("a"), wrap("b")};
+  run(gpu, {read(own[0]), read(own[1])});
+
+  Position streamed = 0;
+  const std::function<void()> stream = [&] {
+    if (streamed == 500) return;
+    const Position position = streamed++;
+    context->submit(
+        gpu, {read(tiles[position % 6]).next_use(position + 6)},
+        [](const Launch& on) { Simulator::launch(on.stream(), std::chrono::milliseconds(1)); },
+        [&](const Status&) { stream(); }, {.position = position, .tenant = 1});
+  };
+  stream();
+  stream();
+  while (streamed < 20) context->poll();
+  Position ran_at = never;
+  context->submit(gpu, {read(own[0]), read(own[1]), read(wrap("new"))},
+                  [&](const Launch&) { ran_at = streamed; });
+  settle();
+  EXPECT_LT(ran_at, 40);
+}
+
+TEST_F(Fairness, AWaiterThatItsOwnCopyBlocksHidesNoOtherOfItsSizes) {
+  const Place gpu = add_device(4);
+  const std::array row = {wrap("own"), wrap("freed"), wrap("held"), wrap("freed too")};
+  for (const Data& each : row) run(gpu, {read(each)});
+  hold(gpu, {read(row[2])});
+  Outcome& freed = hold(gpu, {read(row[1]), read(row[3])});
+  for (int filler = 0; filler < 4; ++filler) run(gpu, {read(wrap("whole pool", 0, 4))});
+  run(gpu, {read(row[0]), read(wrap("wide", 0, 2))});
+  const Outcome& other = run(gpu, {read(wrap("narrow")), read(wrap("wide", 0, 2))});
+  release(freed);
+  EXPECT_TRUE(other.ok());
+}
+
+TEST_F(Fairness, ABlockedWaiterRunsOnceAnotherTenantHasLoadedItsDatum) {
+  restart({.tenants = {{.name = "high", .quota = 0.5, .priority = 1},
+                       {.name = "low", .quota = 0.5, .reserved = 0.25},
+                       {.name = "holder", .quota = 0.5, .reserved = 0.25}}});
+  const Place gpu = add_device(4);
+  const std::array data = {wrap("own"), wrap("own too"), wrap("wanted")};
+  run(gpu, {read(data[0]), read(data[1])});
+  hold(gpu, {read(wrap("held")), read(wrap("held too"))}, {.tenant = 2});
+  for (int filler = 0; filler < 4; ++filler) run(gpu, {read(wrap("filler"))}, 0, 0, {.tenant = 1});
+  const Outcome& waiter = run(gpu, {read(data[2])}, 0, 0, {.tenant = 1});
+  ASSERT_FALSE(waiter.ended());
+  run(gpu, {read(data[2])});
+  EXPECT_TRUE(waiter.ok());
+}
+
 TEST_F(Fairness, ATenantWithinItsShareDoesNotWaitForAnothersBacklog) {
   restart({.tenants = {{.name = "batch", .quota = 0.5}, {.name = "other", .quota = 0.5}}});
   const Place gpu = add_device(8, {}, {.lookahead = 0.25});
