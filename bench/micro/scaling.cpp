@@ -39,8 +39,9 @@ void parked_acquires(benchmark::State& state) {
 void many_flows(benchmark::State& state) {
   FreeRig rig(size_of(state), 2 * size_of(state), {.progress = Progress::poll});
   std::array<std::vector<Flow>, 2> halves;
-  for (std::size_t index = 0; index < rig.tiles.size(); ++index)
+  for (std::size_t index = 0; index < rig.tiles.size(); ++index) {
     halves[index % 2].push_back(update(rig.tiles[index]));
+  }
   for ([[maybe_unused]] auto iteration : state) {
     for (const std::vector<Flow>& half : halves) rig.context.submit(rig.device, half, do_nothing);
   }
@@ -67,8 +68,9 @@ void interleaved_tiles(benchmark::State& state) {
   Context context;
   for ([[maybe_unused]] auto iteration : state) {
     std::vector<Data> tiles;
-    while (tiles.size() < size_of(state))
+    while (tiles.size() < size_of(state)) {
       tiles.push_back(context.wrap(matrix.data() + tiles.size() * layout.row_bytes, layout));
+    }
   }
   report_each(state, size_of(state));
 }

@@ -41,8 +41,9 @@ Result<Grant> Context::acquire_blocking(Place place, Flows flows, const RequestO
     return detail::start_acquire(*core_, place, flows, on_grant, options, Caller::sluice);
   });
   // It may have been delivered on another thread, whose exceptions are not the holder's.
-  if (grant && place.is_host())
+  if (grant && place.is_host()) {
     detail::Internals::request(*grant).granted.exceptions_at_grant = std::uncaught_exceptions();
+  }
   return grant;
 }
 

@@ -21,8 +21,9 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
   });
 
   Device& added = **devices_.push_back(std::make_unique<Device>(*this, id, std::move(backend), options));
-  for (DeviceId other = 0; other < id; ++other)
+  for (DeviceId other = 0; other < id; ++other) {
     added.links().set(other, device(other).port(), links[other].first);
+  }
   herald().add_device(added.inbox());
   host_memory().add_backend(*added.backend());
   if (journal()) journal()->add_device(added.name(), *added.backend());

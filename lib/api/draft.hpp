@@ -24,8 +24,9 @@ class Draft {
       request_.name = options.name;
     }
     if (site_.place() != place) refuse(no_such_device(place));
-    if (options.tenant > 0 && options.tenant >= core.options().tenants.size())
+    if (options.tenant > 0 && options.tenant >= core.options().tenants.size()) {
       refuse(no_such_tenant(options));
+    }
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Request::Kind::retire) refuse(shutdown_error(options.name));
   }

@@ -13,8 +13,9 @@ namespace {
 void audit_copy(Copy& copy, Shelf shelf, bool any_reservation, std::string_view device_name,
                 std::vector<std::string>& faults) {
   const auto expect = [&](bool holds, const char* fault) {
-    if (!holds)
+    if (!holds) {
       faults.push_back(fmt::format("the copy of {} on {} {}", describe(*copy.datum), device_name, fault));
+    }
   };
   const bool idle = copy.anchors == 0 && !copy.writing_back;
   expect(copy.shelf == shelf && Residency::shelf_for(copy) == shelf, "is on the wrong list");

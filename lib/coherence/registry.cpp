@@ -5,8 +5,9 @@
 namespace sluice::detail {
 
 std::string describe(const Datum& datum) {
-  if (datum.shape().name().empty())
+  if (datum.shape().name().empty()) {
     return fmt::format("an unnamed datum of {} bytes", datum.shape().size_bytes());
+  }
   return fmt::format("'{}'", datum.shape().name());
 }
 

@@ -15,7 +15,7 @@ class Agenda {
     room_changed,         // Something happened that can change who fits where.
     waiters_due,          // A parked request is worth looking at.
     copies_evicted,
-    batch_open,   // There are copies that have not been queued.
+    batch_open,   // There are transfers that have not been queued.
     look_around,  // The pool, the need for polling or the levels may have changed.
   };
 

@@ -121,8 +121,9 @@ SLUICE_HOT_ENTRY void Fetcher::conclude(Operation& fetch) {
   const bool from_peer = fetch.kind == Operation::Kind::peer_fetch;
   if (from_peer) {
     fetch.loan.lender->loans.fetch_sub(1, std::memory_order_relaxed);
-    if (fetch.loan.on_lender)
+    if (fetch.loan.on_lender) {
       fetch.loan.lender->inbox.post({Mail::Kind::loan_returned, fetch.loan.on_lender});
+    }
   }
   for (Use& use : fetch.uses) {
     use.unlink();

@@ -3,7 +3,7 @@
 //   state     meaning                                                             next
 //   absent    the memory was released or never taken; the next task takes it      draining, swapping
 //   ready     tasks are admitted                                                  draining
-//   draining  a change is wanted: nobody is admitted, and owners write back  any
+//   draining  a change is wanted: nobody is admitted, and owners write back       any
 //   swapping  the arena is empty, and the driver is called with no token held     absent, ready, draining
 #pragma once
 

@@ -54,8 +54,9 @@ SLUICE_HOT_ENTRY bool Device::replace_victim(Request& request, FlowState& missin
   request.room_bytes += room_bytes;
   if (!request.is_task() || lookahead_.is_spent(request.tenant, request.room_bytes)) return false;
   Copy* victim = cache_.reserver.equal_victim(room_bytes, cache_.policy.now(request.position));
-  if (!victim || std::ranges::find(request.flows, victim, &FlowState::copy) != request.flows.end())
+  if (!victim || std::ranges::find(request.flows, victim, &FlowState::copy) != request.flows.end()) {
     return false;
+  }
   cache_.reserver.replace(*victim, *missing.datum);
   missing.copy = victim;
   request.has_evicted = true;

@@ -78,8 +78,9 @@ SLUICE_RARE bool check_flows(Request& request) {
     if (!request.is_task() && (flow.push_out || flow.discard_after || writes(flow.mode))) {
       objection = "can only be prefetched as a plain read";
     }
-    if (objection)
+    if (objection) {
       return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, objection));
+    }
   }
   return true;
 }

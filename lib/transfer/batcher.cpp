@@ -54,8 +54,9 @@ SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Tran
 }
 
 SLUICE_HOT_ENTRY void Batcher::queue_batch() {
-  if (wiring_.in_flight.queue_transfers(*std::exchange(batch_, nullptr), route_, transfers_))
+  if (wiring_.in_flight.queue_transfers(*std::exchange(batch_, nullptr), route_, transfers_)) {
     count(batch_bytes_);
+  }
   transfers_.clear();
   batch_bytes_ = 0;
   has_large_one_ = was_left_open_ = false;

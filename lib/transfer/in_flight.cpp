@@ -163,8 +163,9 @@ SLUICE_HOT_ENTRY bool InFlight::poll(Lane& lane, bool uploads_are_known) {
     }
     if (skips_queries_) lane.stride = std::min(2 * lane.stride, most_per_lane);
     for (ended += count; count > 0; --count) {
-      while (has_uploads_through(lane.operations.front().behind_upload))
+      while (has_uploads_through(lane.operations.front().behind_upload)) {
         end_oldest(lane_of(Route::upload), {});
+      }
       end_oldest(lane, passed.status());
     }
   }
