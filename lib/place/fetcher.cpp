@@ -18,8 +18,8 @@ SLUICE_RARE Error refusal_to_fetch(const Request& request, const Datum& datum, V
 Result<Operation*> Fetcher::fetch_values(Request& request) {
   bool has_fetched = false;
   for (FlowState& flow : request.flows) {
-    if (flow.copy->standing == Standing::stale)
-      flow.supplied = false;  // The fetch that it waited for failed.
+    // The fetch that it waited for may have failed.
+    if (flow.copy->standing == Standing::stale) flow.supplied = false;
     if (!reads(flow.mode) || flow.supplied) continue;
     if (flow.copy->uses.empty()) {
       if (Status outcome = fetch(request, flow); !outcome) return outcome;

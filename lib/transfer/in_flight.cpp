@@ -57,8 +57,8 @@ SLUICE_RARE void InFlight::grow() { spare_.push_front(all_.emplace_back()); }
 bool InFlight::queue_transfers(Operation& operation, Route route, std::span<const Transfer> transfers,
                                Backend* source) {
   record_transfer(operation);
-  if (health_.is_lost() ||
-      transfers.empty()) {  // On a lost device, nothing would wait for a copy that started.
+  // On a lost device, nothing would wait for a transfer that started.
+  if (health_.is_lost() || transfers.empty()) {
     end(operation, health_.status());
     return !health_.is_lost();
   }
