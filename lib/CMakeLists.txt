@@ -33,7 +33,9 @@ sluice_library(sluice sluice
   coherence/registry.cpp
 
   cache/cache.cpp
+  cache/clearings.cpp
   cache/ledger.cpp
+  cache/racks.cpp
   cache/reserver.cpp
   cache/residency.cpp
   cache/tenancy.cpp

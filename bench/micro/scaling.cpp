@@ -125,6 +125,40 @@ void beside_a_tenant(benchmark::State& state) {
   report_each(state, 1);
 }
 
+// Each tenant in turn reads a tile that is not resident. `reserved` is how much of the pool is in their shares.
+void many_tenants(benchmark::State& state, double reserved) {
+  constexpr std::size_t resident = 2048;
+  const std::size_t tenants = size_of(state);
+  const Tenant each{.reserved = reserved / static_cast<double>(tenants)};
+  FreeRig rig(resident, 2 * resident,
+              {.progress = Progress::poll, .tenants = std::vector<Tenant>(tenants, each)});
+  std::size_t next = 0;
+  const auto task = [&] {
+    rig.context.submit(rig.device, {read(rig.tiles[next % rig.tiles.size()])}, do_nothing, {},
+                       {.tenant = next % tenants});
+    ++next;
+  };
+  while (next < rig.tiles.size()) task();
+  for ([[maybe_unused]] auto iteration : state) task();
+  report_each(state, 1);
+}
+
+// Every other tile is held, so a task of two tiles' size stays parked, and looks again after each small one.
+void blocked_by_scattered_grants(benchmark::State& state) {
+  FreeRig rig(size_of(state), size_of(state), {.progress = Progress::poll});
+  std::vector<Grant> held;
+  for (std::size_t index = 0; index < rig.tiles.size(); ++index) {
+    Grant grant = rig.context.acquire_blocking(rig.device, {read(rig.tiles[index])}).value();
+    index % 2 == 0 ? held.push_back(std::move(grant)) : grant.release_now();
+  }
+  const Data wide = rig.context.temporary(2 * rig.context.usage(rig.device).capacity_bytes / size_of(state));
+  rig.context.submit(rig.device, {write(wide)}, do_nothing);
+  for ([[maybe_unused]] auto iteration : state) rig.context.submit(rig.device, {read(rig.tiles[1])}, do_nothing);
+  if (rig.context.usage(rig.device).parked_requests == 0) fail(state, "nothing was parked");
+  for (Grant& grant : held) grant.release_now();
+  report_each(state, 1);
+}
+
 }  // namespace
 
 void register_scaling() {
@@ -139,6 +173,9 @@ void register_scaling() {
   at_three_sizes(add("scaling/mixed_small", mixed_sizes, 128 * KiB), 200);
   at_three_sizes(add("scaling/mixed_large", mixed_sizes, 16 * MiB), 200);
   at_three_sizes(add("scaling/beside_a_tenant", beside_a_tenant), 200);
+  at_three_sizes(add("scaling/scattered_grants", blocked_by_scattered_grants), 200);
+  add("scaling/tenants_with_shares", many_tenants, 1.0)->Arg(2)->Arg(8)->Arg(64);
+  add("scaling/tenants_without_shares", many_tenants, 0.0)->Arg(2)->Arg(8)->Arg(64);
 }
 
 }  // namespace sluice::bench

@@ -43,18 +43,19 @@ void Cache::audit(std::string_view device_name, std::vector<std::string>& faults
     std::size_t bytes = 0;
     for (Copy* copy : residency.all(shelf)) {
       audit_copy(*copy, shelf, !ledger.in_force().empty(), device_name, faults);
+      expect(!copy->in_pool() || copy->zone == arena.zones().of(*copy), "a copy has the wrong zone");
       bytes += copy->size_bytes;
       tenant_bytes[copy->tenant] += copy->size_bytes;
       held_bytes += copy->holds > 0 ? copy->size_bytes : 0;
       listed += copy->in_pool() ? 1 : 0;
     }
-    const auto has_hint = [](const Copy& copy) { return copy.hint != nullptr; };
-    expect(std::ranges::all_of(residency.list(shelf, true), has_hint) &&
-               std::ranges::none_of(residency.list(shelf, false), has_hint),
-           "a copy is listed against its hint");
     expect(bytes == residency.bytes(shelf), "a list's bytes are miscounted");
     occupied_bytes += bytes;
   }
+  residency.for_each_list([&](const Residency::Copies& list) {
+    expect(std::ranges::all_of(list, [&](const Copy& copy) { return &residency.list_for(copy) == &list; }),
+           "a copy is listed against its hint, its tenant or its zone");
+  });
   for (std::size_t tenant = 0; tenant < most_tenants; ++tenant) {
     expect(tenant_bytes[tenant] == residency.tenant_bytes(tenant), "a tenant's bytes are miscounted");
   }

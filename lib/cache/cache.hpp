@@ -14,10 +14,16 @@ namespace sluice::detail {
 struct Cache {
   Cache(DeviceId device, std::span<const Tenant> tenants, Counters& counters, Agenda& agenda)
       : ledger(arena, agenda),
-        residency(device, arena, ledger, agenda),
+        residency(device, tenants.size(), arena, ledger, agenda),
         policy(residency),
         tenancy(tenants, arena, ledger, residency),
         reserver(arena, ledger, residency, tenancy, counters, agenda) {}
+
+  // It must have no copies in the pool.
+  void reset(std::size_t capacity_bytes) {
+    residency.clearings().drop();
+    arena.reset(capacity_bytes, tenancy.divide(capacity_bytes));
+  }
 
   // What could be had if the caller released nothing.
   [[nodiscard]] std::size_t unheld_bytes() const noexcept {

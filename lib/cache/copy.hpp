@@ -4,20 +4,19 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cache/territory.hpp"
 #include "coherence/datum.hpp"
 #include "memory/arena.hpp"
 
 namespace sluice::detail {
 
 struct Copy;
-struct Hint;
 struct OnCopy;
 struct Shelved;
 
 // How often a transfer is tried before the requests that need it are failed. The last try goes by another
 // way.
 inline constexpr std::uint8_t transfer_attempts = 3;
-inline constexpr std::size_t most_tenants = 64;
 
 // Work in flight that reads or writes a copy.
 struct Use : LooseHook<OnCopy> {
@@ -34,6 +33,10 @@ struct Use : LooseHook<OnCopy> {
 
 // Which list a copy is on, and so which account its bytes are in.
 enum class Shelf : std::uint8_t { clean, owned, writing_back, in_use, outside_pool };
+
+// What ranks a copy that is in the pool: its Hint if it is hinted, and otherwise its Rack. A copy has room for
+// one pointer, so the hint knows the rack.
+struct Berth {};
 
 struct Copy : Replica, ListHook<Shelved>, Extent {
   using Replica::Replica;
@@ -57,12 +60,14 @@ struct Copy : Replica, ListHook<Shelved>, Extent {
   std::uint8_t kept = 0;                // By this many reservations, whose requests need it where it is.
   std::uint8_t failures = 0;            // Of its fetch or write-back, in a row.
   bool writing_back : 1 = false;
-  bool is_home : 1 = false;  // The caller's own memory, which stays even when it is stale.
+  bool is_hinted : 1 = false;  // It carries a next use.
   std::uint8_t tenant : 6 = 0;
+  bool is_home : 1 = false;  // The caller's own memory, which stays even when it is stale.
+  Zone zone : 7 = Zones::outside;
   std::uint32_t anchors = 0;  // One for each request or transfer that needs it to stay where it is.
   std::uint32_t holds = 0;    // The anchors that last until the caller chooses to release them.
   std::uint64_t last_use = 0;
-  Hint* hint = nullptr;
+  Berth* berth = nullptr;
   LooseList<Use, OnCopy> uses;  // The last writer first, if it has not ended, and then the readers since.
 };
 

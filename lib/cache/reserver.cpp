@@ -5,10 +5,25 @@
 #include "support/check.hpp"
 
 namespace sluice::detail {
+namespace {
+
+// Null if the best of its own class has another size, which is quicker to see.
+SLUICE_RARE Copy* best_if_it_may_match(Racks& racks, std::size_t size_bytes, Moment now) {
+  bool may_match = false;
+  racks.for_each({}, [&](Rack& rack) {
+    if (rack.least_bytes != std::bit_floor(size_bytes)) return;
+    const Copy* best = RackWalk(rack, now).next();
+    may_match = best && best->size_bytes == size_bytes;
+  });
+  return may_match ? Victims(racks, {}, now).next() : nullptr;
+}
+
+}  // namespace
 
 Copy* Reserver::equal_victim(std::size_t room_bytes, Moment now) {
-  if (arena_.best_fit(room_bytes)) return nullptr;
-  Copy* victim = Victims(residency_, now).next();
+  if (arena_.holes().best_fit(room_bytes)) return nullptr;
+  Rack* rack = residency_.racks().only_rack();
+  Copy* victim = rack ? RackWalk(*rack, now).next() : best_if_it_may_match(residency_.racks(), room_bytes, now);
   return victim && victim->is_reclaimable() && victim->size_bytes == room_bytes ? victim : nullptr;
 }
 
@@ -31,7 +46,7 @@ Reserver::Survey Reserver::look_up(Reservation& reservation) {
 }
 
 SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms) {
-  if (!tenancy_.is_shared()) return reserve_within(reservation, terms, {.spares_shares = false});
+  if (!tenancy_.is_shared()) return reserve_within(reservation, terms, {.is_thorough = true, .spares_shares = false});
   const bool last_try = terms.is_first && !terms.spares_within;
   return std::ranges::any_of(tenancy_.hunts(reservation, last_try), [&](const Tenancy::Hunt& hunt) {
     return reserve_within(reservation, terms, hunt);
@@ -50,6 +65,7 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
   };
   for (const bool in_use : {false, true}) {
     reach.in_use = in_use;
+    reach.is_thorough = in_use && hunt.is_thorough;
     if (succeeds(Layout::window_each)) return true;
     if (missing_.size() > 1 && succeeds(Layout::one_window)) return true;
     if (terms.spares_within) return false;
@@ -154,6 +170,7 @@ SLUICE_HOT_ENTRY bool Reserver::commit(Reservation& reservation) {
         need.copy = &residency_.create(*need.datum, need.room_bytes, reservation.tenant);
         need.is_current = false;
         put(*need.copy);
+        residency_.note_placed(*need.copy);
       }
     };
     arena_.refill(reservation.windows[index], [&](Extent& old) { evict(static_cast<Copy&>(old)); }, fill);

@@ -38,7 +38,8 @@ class Reserver {
         counters_(counters),
         agenda_(agenda) {}
 
-  // The best victim, if a reservation for one copy of this size would come to taking its place at once.
+  // The best victim, if a reservation for one copy of this size would come to taking its place at once. It is
+  // for a pool with no tenants.
   [[nodiscard]] Copy* equal_victim(std::size_t room_bytes, Moment now);
   void replace(Copy& victim, Datum& datum);
 

@@ -6,7 +6,7 @@ namespace sluice::detail {
 namespace {
 
 bool is_dead_and_dirty(const Copy& copy) noexcept {
-  return copy.shelf == Shelf::owned && copy.hint && copy.hint->next_use == never;
+  return copy.shelf == Shelf::owned && copy.is_hinted && hint_of(copy).next_use == never;
 }
 
 }  // namespace
@@ -17,7 +17,7 @@ Copy& Residency::create(Datum& datum, std::size_t room_bytes, std::size_t tenant
   copy.tenant = tenant % most_tenants;
   tenant_bytes_[tenant] += room_bytes;
   copy.shelf = room_bytes > 0 ? Shelf::in_use : Shelf::outside_pool;
-  if (room_bytes == 0) list(copy.shelf, false).push_back(copy);
+  if (room_bytes == 0) unranked_.push_back(copy);
   bytes_[index(copy.shelf)] += room_bytes;
   datum.attach(copy);
   return copy;
@@ -44,6 +44,7 @@ void Residency::reassign(Copy& copy, Datum& datum) {
 void Residency::forget(Copy& copy) {
   disown(copy);
   tenant_bytes_[copy.tenant] -= copy.size_bytes;
+  if (copy.in_pool()) racks_.remove(copy);
   storage_.destroy(copy);
 }
 
@@ -52,7 +53,7 @@ void Residency::disown(Copy& copy) {
          "nothing touches a copy that is dropped");
   if (copy.kept > 0) ledger_.forget(copy);
   unlist(copy);
-  hints_.clear(copy);
+  racks_.clear_hint(copy);
   copy.datum->detach(copy);
 }
 
@@ -60,6 +61,11 @@ void Residency::drop(Copy& copy) {
   if (copy.earmarked) ledger_.break_over(copy);
   if (copy.in_pool()) arena_.vacate(copy);
   forget(copy);
+}
+
+SLUICE_RARE void Residency::note_unheld(Copy& copy) {
+  if (copy.is_hinted) rack_of(copy).hints.note_changed(hint_of(copy));
+  if (clearings_.is_kept()) clearings_.note_unheld(copy);
 }
 
 SLUICE_RARE bool Residency::shelve(Copy& copy) {
@@ -74,8 +80,8 @@ SLUICE_RARE bool Residency::shelve(Copy& copy) {
   unlist(copy);
   enlist(copy, shelf_for(copy));
   if (copy.shelf != Shelf::writing_back) agenda_.note(Agenda::Item::room_changed);
-  if (is_dead_and_dirty(copy) && !copy.hint->LooseHook<WorthCleaning>::is_linked()) {
-    worth_cleaning_.push_back(*copy.hint);
+  if (is_dead_and_dirty(copy) && !hint_of(copy).LooseHook<WorthCleaning>::is_linked()) {
+    worth_cleaning_.push_back(hint_of(copy));
     agenda_.note(Agenda::Item::copy_worth_cleaning);
   }
   return copy.is_reclaimable();
@@ -93,8 +99,8 @@ Copy* Residency::take_copy_worth_cleaning() {
 void Residency::enlist(Copy& copy, Shelf shelf) {
   copy.shelf = shelf;
   bytes_[index(shelf)] += copy.size_bytes;
-  if (copy.hint) return list(shelf, true).push_back(copy);
-  enlist_by_age(list(shelf, false), copy);
+  if (!is_ranked_by_age(copy)) return unranked_.push_back(copy);
+  enlist_by_age(list_for(copy), copy);
 }
 
 // Copies mostly arrive near an end: the old after a write-back, and the young after kernels that ended out of
@@ -113,26 +119,22 @@ SLUICE_RARE void Residency::insert_by_age(Copies& copies, Copy& copy) {
   copies.insert(position, copy);
 }
 
-std::vector<Copy*> Residency::all(Shelf shelf) {
+std::vector<Copy*> Residency::all() {
   std::vector<Copy*> copies;
-  for (auto extent = arena_.extents().begin(); shelf == Shelf::in_use && extent != arena_.extents().end();
-       ++extent) {
-    if (!extent->is_hole && static_cast<Copy&>(*extent).shelf == shelf) {
-      copies.push_back(&static_cast<Copy&>(*extent));
+  for_each_list([&](Copies& list) {
+    for (Copy& copy : list) copies.push_back(&copy);
+  });
+  for (Extent& extent : arena_.extents()) {
+    if (!extent.is_hole && static_cast<Copy&>(extent).shelf == Shelf::in_use) {
+      copies.push_back(&static_cast<Copy&>(extent));
     }
-  }
-  for (Copies& each : lists_[index(shelf)]) {
-    for (Copy& copy : each) copies.push_back(&copy);
   }
   return copies;
 }
 
-std::vector<Copy*> Residency::all() {
-  std::vector<Copy*> copies;
-  for (std::size_t shelf = 0; shelf < shelves; ++shelf) {
-    const std::vector<Copy*> some = all(static_cast<Shelf>(shelf));
-    copies.insert(copies.end(), some.begin(), some.end());
-  }
+std::vector<Copy*> Residency::all(Shelf shelf) {
+  std::vector<Copy*> copies = all();
+  std::erase_if(copies, [&](const Copy* copy) { return copy->shelf != shelf; });
   return copies;
 }
 

@@ -1,29 +1,35 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
 
-#include "cache/copy.hpp"
-#include "cache/hints.hpp"
+#include "cache/clearings.hpp"
 #include "cache/ledger.hpp"
+#include "cache/racks.hpp"
 #include "dispatch/agenda.hpp"
 
 namespace sluice::detail {
 
 // A device's copies. Each is on one shelf, which its state decides, and its bytes are in that shelf's
-// account. Every shelf but `in_use` is a list, and runs from least to most recently used.
+// account. Unless it is in use, it is also on one list: its rack's, or that of the copies that have no place in
+// an order by age.
 class Residency {
  public:
-  using Copies = List<Copy, Shelved>;
+  using Copies = Rack::Copies;
 
-  Residency(DeviceId device, Arena& arena, Ledger& ledger, Agenda& agenda) noexcept
-      : device_(device), arena_(arena), ledger_(ledger), agenda_(agenda) {}
+  Residency(DeviceId device, std::size_t tenants, Arena& arena, Ledger& ledger, Agenda& agenda)
+      : device_(device), arena_(arena), ledger_(ledger), agenda_(agenda), racks_(tenants), clearings_(arena) {}
 
   [[nodiscard]] DeviceId device() const noexcept { return device_; }
 
-  // A copy with no value, which the caller places in the arena if it has a size, and then anchors.
+  // A copy with no value, which the caller anchors. If it has a size, the caller first places it in the arena.
   Copy& create(Datum& datum, std::size_t room_bytes, std::size_t tenant = 0);
+  void note_placed(Copy& copy) {
+    copy.zone = arena_.zones().of(copy) % (2 * most_tenants);
+    racks_.add(copy);
+  }
   // Makes the caller's own device memory the datum's owner.
   void adopt_home(Datum& datum);
   // Evicts a clean copy, and gives its room to `datum` as create() would, for the same tenant.
@@ -43,7 +49,7 @@ class Residency {
   // May drop the copy. The caller notes that the room has changed.
   void unanchor(Copy& copy) {
     if (--copy.anchors > 0) return;
-    if (copy.writing_back || copy.hint || copy.shelf != Shelf::in_use) [[unlikely]] {
+    if ((copy.writing_back | copy.is_hinted) != 0 || copy.shelf != Shelf::in_use) [[unlikely]] {
       return void(shelve(copy));
     }
     if (copy.standing == Standing::clean) return put_back(copy, Shelf::clean);
@@ -52,10 +58,14 @@ class Residency {
   }
   // One of its anchors now lasts as long as the caller likes, or no longer does.
   void hold(Copy& copy) {
-    if (copy.holds++ == 0) held_bytes_ += copy.size_bytes;
+    if (copy.holds++ > 0) return;
+    held_bytes_ += copy.size_bytes;
+    if (clearings_.is_kept()) clearings_.note_held(copy);
   }
   void unhold(Copy& copy) {
-    if (--copy.holds == 0) held_bytes_ -= copy.size_bytes;
+    if (--copy.holds > 0) return;
+    held_bytes_ -= copy.size_bytes;
+    if (copy.is_hinted || clearings_.is_kept()) note_unheld(copy);
   }
   // Puts a copy where its state says, or drops it if it is stale and nothing touches it. Returns whether its
   // bytes can now be reused.
@@ -63,11 +73,24 @@ class Residency {
   // The dirty copies that have come to rest with no next use, oldest first. Null if there are no more.
   Copy* take_copy_worth_cleaning();
 
-  // Copies with a next use are ranked by Hints, and are listed apart so that a walk in LRU order skips them.
-  [[nodiscard]] Copies& list(Shelf shelf, bool hinted) noexcept {
-    return lists_[index(shelf)][hinted ? 1 : 0];
+  [[nodiscard]] Racks& racks() noexcept { return racks_; }
+  [[nodiscard]] Clearings& clearings() noexcept { return clearings_; }
+  // The list that a copy belongs on, unless it is in use.
+  [[nodiscard]] Copies& list_for(const Copy& copy) noexcept {
+    return is_ranked_by_age(copy) ? rack_of(copy).by_age(copy.shelf) : unranked_;
   }
-  [[nodiscard]] Hints& hints() noexcept { return hints_; }
+  [[nodiscard]] bool has_owners_ranked_by_age() noexcept {
+    if (bytes(Shelf::owned) == 0) return false;
+    bool any = false;
+    racks_.for_each({}, [&](Rack& rack) { any |= !rack.by_age(Shelf::owned).empty(); });
+    return any;
+  }
+  // Calls `visit` for each list that may have copies.
+  template <class Visit>
+  void for_each_list(Visit visit) {
+    racks_.for_each({}, [&](Rack& rack) { std::ranges::for_each(rack.lists, visit); });
+    visit(unranked_);
+  }
   [[nodiscard]] std::size_t bytes(Shelf shelf) const noexcept { return bytes_[index(shelf)]; }
   [[nodiscard]] std::size_t tenant_bytes(std::size_t tenant) const noexcept { return tenant_bytes_[tenant]; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
@@ -85,6 +108,7 @@ class Residency {
 
  private:
   static constexpr std::size_t index(Shelf shelf) noexcept { return static_cast<std::size_t>(shelf); }
+  static bool is_ranked_by_age(const Copy& copy) noexcept { return copy.in_pool() && !copy.is_hinted; }
   static void unlink(Copy& copy) noexcept {
     Copies::node_algorithms::unlink(Copies::value_traits::to_node_ptr(copy));
   }
@@ -93,7 +117,7 @@ class Residency {
     bytes_[index(Shelf::in_use)] -= size_bytes;
     bytes_[index(shelf)] += size_bytes;
     copy.shelf = shelf;
-    enlist_by_age(list(shelf, false), copy);
+    enlist_by_age(static_cast<Rack&>(*copy.berth).by_age(shelf), copy);
   }
   static void enlist_by_age(Copies& copies, Copy& copy) {
     if (copies.empty() || copies.back().last_use <= copy.last_use) [[likely]] {
@@ -108,15 +132,17 @@ class Residency {
   static void insert_by_age(Copies& copies, Copy& copy);
   void enlist(Copy& copy, Shelf shelf);
   void disown(Copy& copy);
+  void note_unheld(Copy& copy);
 
   const DeviceId device_;
   Arena& arena_;
   Ledger& ledger_;
   Agenda& agenda_;
   Recycler<Copy> storage_;
-  Hints hints_;
+  Racks racks_;
+  Copies unranked_;
+  Clearings clearings_;
   LooseList<Hint, WorthCleaning> worth_cleaning_;
-  std::array<std::array<Copies, 2>, shelves> lists_;
   std::array<std::size_t, shelves> bytes_ = {};
   std::size_t held_bytes_ = 0;
   std::array<std::size_t, most_tenants> tenant_bytes_ = {};

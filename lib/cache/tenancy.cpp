@@ -17,8 +17,6 @@ std::size_t share_of(std::size_t size_bytes, double share) noexcept {
   return bytes / alignment_bytes * alignment_bytes;
 }
 
-constexpr TenantSet only(std::size_t tenant) noexcept { return TenantSet{1} << tenant; }
-
 }  // namespace
 
 void check_tenants(std::span<const Tenant> tenants) {
@@ -49,64 +47,68 @@ void check_tenants(std::span<const Tenant> tenants) {
 
 Tenancy::Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
                  const Residency& residency)
-    : tenants_(tenants),
-      arena_(arena),
-      ledger_(ledger),
-      residency_(residency),
-      ranges_(tenants.size()),
-      held_(tenants.size()) {}
+    : tenants_(tenants), arena_(arena), ledger_(ledger), residency_(residency), accounts_(tenants.size()) {}
+
+Zones Tenancy::divide(std::size_t capacity_bytes) {
+  Zones zones;
+  for (std::size_t tenant = 0; tenant < tenants_.size(); ++tenant) {
+    Account& account = accounts_[tenant];
+    account.quota_bytes = share_of(capacity_bytes, tenants_[tenant].quota);
+    std::size_t end = capacity_bytes;
+    for (std::size_t other = 0; other < tenants_.size(); ++other) {
+      if (tenants_[other].priority > tenants_[tenant].priority) account.above |= only(other);
+      const bool lies_above =
+          std::pair(tenants_[other].priority, tenant) > std::pair(tenants_[tenant].priority, other);
+      if (lies_above) end -= std::min(end, share_of(capacity_bytes, reserved_of(tenants_[other])));
+    }
+    zones.add({end - std::min(end, share_of(capacity_bytes, reserved_of(tenants_[tenant]))), end});
+  }
+  return zones;
+}
 
 std::size_t Tenancy::largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept {
   return is_shared() ? share_of(capacity_bytes, tenants_[tenant].quota) : capacity_bytes;
 }
 
-std::size_t Tenancy::quota_bytes(std::size_t tenant) const noexcept {
-  return share_of(arena_.capacity_bytes(), tenants_[tenant].quota);
-}
-
 bool Tenancy::may_admit(const Reservation& reservation) const noexcept {
-  if (!is_shared() || held_[reservation.tenant].bytes == 0) return true;
-  const Held& held = held_[reservation.tenant];
+  if (!is_shared() || accounts_[reservation.tenant].held_bytes == 0) return true;
+  const Account& account = accounts_[reservation.tenant];
   std::size_t new_bytes = 0;
   for (const Need& need : reservation.needs) {
-    new_bytes += held.grants.contains(need.datum) ? 0 : need.room_bytes;
+    new_bytes += account.grants.contains(need.datum) ? 0 : need.room_bytes;
   }
   return new_bytes <= unheld_bytes(reservation.tenant);
 }
 
 std::size_t Tenancy::unheld_bytes(std::size_t tenant) const noexcept {
-  if (!is_shared() || held_[tenant].bytes == 0) return SIZE_MAX;
-  return quota_bytes(tenant) - std::min(quota_bytes(tenant), held_[tenant].bytes);
+  if (!is_shared() || accounts_[tenant].held_bytes == 0) return SIZE_MAX;
+  const Account& account = accounts_[tenant];
+  return account.quota_bytes - std::min(account.quota_bytes, account.held_bytes);
 }
 
 SLUICE_RARE void Tenancy::hold(const Reservation& reservation) {
-  Held& held = held_[reservation.tenant];
+  Account& account = accounts_[reservation.tenant];
   for (const Need& need : reservation.needs) {
-    if (held.grants[need.datum]++ == 0) held.bytes += need.room_bytes;
+    if (account.grants[need.datum]++ == 0) account.held_bytes += need.room_bytes;
   }
 }
 
 SLUICE_RARE void Tenancy::unhold(const Reservation& reservation) {
-  Held& held = held_[reservation.tenant];
+  Account& account = accounts_[reservation.tenant];
   for (const Need& need : reservation.needs) {
-    if (--held.grants[need.datum] > 0) continue;
-    held.grants.erase(need.datum);
-    held.bytes -= need.room_bytes;
+    const auto grants = account.grants.find(need.datum);
+    if (--grants->second > 0) continue;
+    account.grants.erase(grants);
+    account.held_bytes -= need.room_bytes;
   }
 }
 
-void Tenancy::lay_out_ranges() {
-  const std::size_t capacity_bytes = arena_.capacity_bytes();
-  if (std::exchange(laid_out_bytes_, capacity_bytes) == capacity_bytes) return;
+TenantSet Tenancy::over_quota() const noexcept {
+  TenantSet found = 0;
   for (std::size_t tenant = 0; tenant < tenants_.size(); ++tenant) {
-    std::size_t end = capacity_bytes;
-    for (std::size_t other = 0; other < tenants_.size(); ++other) {
-      const bool is_above =
-          std::pair(tenants_[other].priority, tenant) > std::pair(tenants_[tenant].priority, other);
-      if (is_above) end -= std::min(end, share_of(capacity_bytes, reserved_of(tenants_[other])));
-    }
-    ranges_[tenant] = {end - std::min(end, share_of(capacity_bytes, reserved_of(tenants_[tenant]))), end};
+    if (residency_.tenant_bytes(tenant) > accounts_[tenant].quota_bytes) found |= only(tenant);
   }
+  return found;
 }
 
 std::size_t Tenancy::bytes_wanted(const Reservation& reservation) const noexcept {
@@ -119,60 +121,55 @@ std::size_t Tenancy::bytes_wanted(const Reservation& reservation) const noexcept
   return bytes;
 }
 
-bool Tenancy::is_within_share(const Reservation& reservation) {
-  lay_out_ranges();
-  const Range& share = ranges_[reservation.tenant];
-  const bool has_room = bytes_wanted(reservation) <= share.end - share.begin;
+bool Tenancy::is_within_share(const Reservation& reservation) const {
+  const Range& range = share(reservation.tenant);
+  const bool has_room = bytes_wanted(reservation) <= range.size_bytes();
   return !reservation.contested_copy() && std::ranges::all_of(reservation.needs, [&](const Need& need) {
-    return need.room_bytes == 0 || (need.copy ? share.contains(*need.copy) : has_room);
+    return need.room_bytes == 0 || (need.copy ? range.contains(*need.copy) : has_room);
   });
 }
 
-Tenancy::Hunts Tenancy::hunts(const Reservation& reservation, bool last_try) {
-  lay_out_ranges();
+Tenancy::Hunts Tenancy::hunts(const Reservation& reservation, bool last_try) const {
   const std::size_t tenant = reservation.tenant;
   const std::size_t wanted_bytes = bytes_wanted(reservation);
-  Territory anywhere{.ranges = ranges_};
-  TenantSet over_quota = 0;
-  for (std::size_t other = 0; other < tenants_.size(); ++other) {
-    if (tenants_[other].priority > tenants_[tenant].priority) anywhere.above |= only(other);
-    if (residency_.tenant_bytes(other) > quota_bytes(other)) over_quota |= only(other);
-  }
-  const auto among = [&](TenantSet evictable, Range range = {}) {
-    return Hunt{{evictable, anywhere.above, ranges_, range}};
+  const TenantSet above = accounts_[tenant].above;
+  const auto among = [&](TenantSet evictable) { return Territory{evictable, above}; };
+  const auto in_share_among = [&](TenantSet evictable) {
+    return Territory{evictable, above, Zones::inside(tenant), share(tenant)};
   };
 
   Hunts hunts;
-  if (wanted_bytes <= ranges_[tenant].end - ranges_[tenant].begin) {
-    hunts = {among(~only(tenant), ranges_[tenant]), among(everybody, ranges_[tenant])};
-  } else if (wanted_bytes > quota_bytes(tenant)) {
-    hunts = {among(only(tenant))};
-  } else if (over_quota != 0) {
-    hunts = {among(over_quota)};
+  if (wanted_bytes <= share(tenant).size_bytes()) {
+    hunts.push_back({in_share_among(~only(tenant))});
+    hunts.push_back({in_share_among(everybody)});
+  } else if (wanted_bytes > accounts_[tenant].quota_bytes) {
+    hunts.push_back({among(only(tenant))});
+  } else if (const TenantSet greedy = over_quota(); greedy != 0) {
+    hunts.push_back({among(greedy)});
   }
   if (!hunts.empty() && !last_try) return hunts;
-  hunts.insert(hunts.end(), {among(everybody), among(~anywhere.above)});
-  if (last_try) hunts.push_back({anywhere, false});
+  hunts.push_back({.territory = among(everybody), .is_thorough = above == 0});
+  if (above == 0) return hunts;
+  hunts.push_back({.territory = among(~above), .is_thorough = last_try});
+  if (last_try) hunts.push_back({.territory = among(everybody), .is_thorough = true, .spares_shares = false});
   return hunts;
 }
 
 bool Tenancy::spares_shares(const Reservation& reservation) const {
+  TenantSet losers = 0;
+  reservation.for_each_victim([&](const Copy& victim) { losers |= only(victim.tenant); });
+  losers &= accounts_[reservation.tenant].above;
+  if (losers == 0) return true;
+
   std::array<std::size_t, most_tenants> taken_bytes = {};
-  const auto count = [&](const Copy& victim) { taken_bytes[victim.tenant] += victim.size_bytes; };
-  reservation.for_each_victim(count);
-  const std::array by_this_one = taken_bytes;
-  for (const Reservation* other : ledger_.in_force()) {
-    if (other != &reservation) other->for_each_victim(count);
+  for (const Reservation* each : ledger_.in_force()) {
+    each->for_each_victim([&](const Copy& victim) { taken_bytes[victim.tenant] += victim.size_bytes; });
   }
-  for (std::size_t other = 0; other < tenants_.size(); ++other) {
-    if (by_this_one[other] == 0 || tenants_[other].priority <= tenants_[reservation.tenant].priority) {
-      continue;
-    }
-    if (residency_.tenant_bytes(other) - taken_bytes[other] < ranges_[other].end - ranges_[other].begin) {
-      return false;
-    }
-  }
-  return true;
+  bool spares = true;
+  for_each_tenant(losers, [&](std::size_t loser) {
+    spares &= residency_.tenant_bytes(loser) - taken_bytes[loser] >= share(loser).size_bytes();
+  });
+  return spares;
 }
 
 }  // namespace sluice::detail

@@ -13,7 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cache/window_search.hpp"
+#include "cache/residency.hpp"
 #include "sluice/options.hpp"
 
 namespace sluice::detail {
@@ -26,6 +26,7 @@ class Tenancy {
   // Where a request may look for room.
   struct Hunt {
     Territory territory = {};
+    bool is_thorough = false;  // Nothing that is tried later would find a window that this one misses.
     // Fails if it would leave a higher priority with fewer bytes than its share.
     bool spares_shares = true;
   };
@@ -34,6 +35,9 @@ class Tenancy {
   Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
           const Residency& residency);
 
+  // Works out the shares and quotas of a pool of this size.
+  [[nodiscard]] Zones divide(std::size_t capacity_bytes);
+
   [[nodiscard]] bool is_shared() const noexcept { return !tenants_.empty(); }
   [[nodiscard]] std::span<const Tenant> tenants() const noexcept { return tenants_; }
   // The most that one of the tenant's tasks may take.
@@ -41,9 +45,9 @@ class Tenancy {
 
   // Whether all that the reservation needs is in its tenant's share, or has room there. It must have been
   // looked up, or be in force.
-  [[nodiscard]] bool is_within_share(const Reservation& reservation);
+  [[nodiscard]] bool is_within_share(const Reservation& reservation) const;
   // In order of preference. Only the first waiter's `last_try` goes beyond what the tenant is entitled to.
-  [[nodiscard]] Hunts hunts(const Reservation& reservation, bool last_try);
+  [[nodiscard]] Hunts hunts(const Reservation& reservation, bool last_try) const;
   // Whether the reservations in force, of which this is one, leave each higher priority its share.
   [[nodiscard]] bool spares_shares(const Reservation& reservation) const;
 
@@ -55,23 +59,25 @@ class Tenancy {
   void unhold(const Reservation& reservation);
 
  private:
-  struct Held {
-    std::unordered_map<const Datum*, std::size_t> grants;
-    std::size_t bytes = 0;
+  struct Account {
+    TenantSet above = 0;  // The higher priorities.
+    std::size_t quota_bytes = 0;
+    std::unordered_map<const Datum*, std::size_t> grants;  // How many of its grants hold each datum.
+    std::size_t held_bytes = 0;
   };
 
-  void lay_out_ranges();
+  [[nodiscard]] const Range& share(std::size_t tenant) const noexcept {
+    return arena_.zones().range(Zones::inside(tenant));
+  }
+  [[nodiscard]] TenantSet over_quota() const noexcept;
   // What its tenant would have if this and the reservations in force were committed.
   [[nodiscard]] std::size_t bytes_wanted(const Reservation& reservation) const noexcept;
-  [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept;
 
   const std::span<const Tenant> tenants_;
   const Arena& arena_;
   const Ledger& ledger_;
   const Residency& residency_;
-  std::vector<Range> ranges_;
-  std::size_t laid_out_bytes_ = SIZE_MAX;  // The capacity that the ranges are for.
-  std::vector<Held> held_;
+  std::vector<Account> accounts_;
 };
 
 }  // namespace sluice::detail

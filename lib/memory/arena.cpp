@@ -7,10 +7,11 @@
 
 namespace sluice::detail {
 
-void Arena::reset(std::size_t capacity_bytes) {
+void Arena::reset(std::size_t capacity_bytes, const Zones& zones) {
   ensure(occupants_ == 0, "only an empty arena is reset");
   while (!extents_.empty()) remove(extents_.front());
   capacity_bytes_ = capacity_bytes;
+  zones_ = zones;
   if (capacity_bytes > 0) offer(insert_hole(extents_.end(), 0, capacity_bytes));
 }
 
@@ -24,16 +25,11 @@ std::size_t Arena::longest_free_run() const {
   return longest;
 }
 
-Extent* Arena::best_fit(std::size_t size_bytes) {
-  const auto found = holes_.lower_bound(size_bytes, Smaller{});
-  return found == holes_.end() ? nullptr : &*found;
-}
-
 Window Arena::earmark(Window window, std::size_t needed_bytes) {
   for_each(window, [&](Extent& extent) {
     ensure(!extent.earmarked, "no byte is earmarked twice");
     extent.earmarked = true;
-    if (extent.is_hole) holes_.erase(holes_.iterator_to(static_cast<Hole&>(extent)));
+    if (extent.is_hole) holes_.erase(static_cast<Hole&>(extent));
   });
   if (Extent& first = *window.first; first.is_hole && window.skipped_bytes > 0) {
     const std::size_t skipped_bytes = std::exchange(window.skipped_bytes, 0);
@@ -66,7 +62,7 @@ SLUICE_RARE void Arena::vacate(Extent& occupant) {
   offer(insert_hole(after, occupant.offset, occupant.size_bytes));
 }
 
-Arena::Hole& Arena::insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes) {
+Hole& Arena::insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes) {
   Hole& hole = spare_holes_.make();
   hole.offset = offset;
   hole.size_bytes = size_bytes;
@@ -80,7 +76,7 @@ SLUICE_RARE void Arena::offer(Hole& hole) {
   const auto position = Extents::s_iterator_to(hole);
   if (position != extents_.begin()) absorb(hole, *std::prev(position));
   if (std::next(position) != extents_.end()) absorb(hole, *std::next(position));
-  holes_.insert(hole);
+  holes_.insert(hole, zones_.of(hole));
 }
 
 void Arena::absorb(Hole& hole, Extent& neighbour) {
@@ -98,7 +94,7 @@ void Arena::remove(Extent& extent) {
     return;
   }
   auto& hole = static_cast<Hole&>(extent);
-  if (!hole.earmarked) holes_.erase(holes_.iterator_to(hole));
+  if (!hole.earmarked) holes_.erase(hole);
   free_bytes_ -= hole.size_bytes;
   spare_holes_.destroy(hole);
 }

@@ -3,39 +3,12 @@
 #include <cstddef>
 #include <iterator>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "support/intrusive.hpp"
+#include "memory/holes.hpp"
 #include "support/recycler.hpp"
 
 namespace sluice::detail {
-
-struct ByAddress;
-struct BySize;
-
-// A run of the pool: a hole, or the room that a copy takes.
-struct Extent : ListHook<ByAddress> {
-  [[nodiscard]] std::size_t end() const noexcept { return offset + size_bytes; }
-
-  std::size_t offset = 0;
-  std::size_t size_bytes = 0;
-  bool is_hole = false;
-  bool earmarked = false;  // Set aside for one request. An earmarked hole is neither offered nor merged.
-};
-
-// Adjacent extents, from `first` to `last` inclusive.
-struct Window {
-  [[nodiscard]] std::size_t begin() const noexcept { return first->offset + skipped_bytes; }
-  [[nodiscard]] std::size_t size_bytes() const noexcept { return last->end() - begin(); }
-  [[nodiscard]] bool contains(const Extent& extent) const noexcept {
-    return extent.offset >= first->offset && extent.offset <= last->offset;
-  }
-
-  Extent* first = nullptr;
-  Extent* last = nullptr;
-  std::size_t skipped_bytes = 0;  // At the front of `first`. They are cleared, but not filled.
-};
 
 // The layout of one device's pool: extents that tile it exactly. It deals in offsets and never touches
 // memory.
@@ -49,17 +22,16 @@ class Arena {
   ~Arena() { reset(0); }
 
   // The arena must hold nothing but holes.
-  void reset(std::size_t capacity_bytes);
+  void reset(std::size_t capacity_bytes, const Zones& zones = {});
 
   [[nodiscard]] std::size_t capacity_bytes() const noexcept { return capacity_bytes_; }
   [[nodiscard]] std::size_t free_bytes() const noexcept { return free_bytes_; }
   [[nodiscard]] std::size_t occupants() const noexcept { return occupants_; }
   [[nodiscard]] std::size_t longest_free_run() const;
   [[nodiscard]] Extents& extents() noexcept { return extents_; }
-
-  // The smallest unmarked hole that is large enough, or null.
-  Extent* best_fit(std::size_t size_bytes);
-  Extent* largest_hole() { return holes_.empty() ? nullptr : &*holes_.rbegin(); }
+  [[nodiscard]] const Zones& zones() const noexcept { return zones_; }
+  // The unmarked ones.
+  [[nodiscard]] Holes& holes() noexcept { return holes_; }
 
   // Earmarks a window, less the parts of holes at its ends that are skipped, or that `needed_bytes` does not
   // reach.
@@ -108,16 +80,6 @@ class Arena {
   void audit(std::vector<std::string>& faults) const;
 
  private:
-  struct Hole : Extent, SetHook<BySize> {};
-  struct Smaller {
-    bool operator()(const Hole& a, const Hole& b) const noexcept {
-      return std::tie(a.size_bytes, a.offset) < std::tie(b.size_bytes, b.offset);
-    }
-    bool operator()(const Hole& hole, std::size_t size_bytes) const noexcept {
-      return hole.size_bytes < size_bytes;
-    }
-  };
-
   Hole& insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes);
   void offer(Hole& hole);
   void absorb(Hole& hole, Extent& neighbour);
@@ -125,10 +87,11 @@ class Arena {
 
   Recycler<Hole> spare_holes_;
   Extents extents_;
-  Multiset<Hole, BySize, Smaller> holes_;  // The unmarked ones.
+  Holes holes_;
   std::size_t capacity_bytes_ = 0;
   std::size_t free_bytes_ = 0;
   std::size_t occupants_ = 0;
+  Zones zones_;
 };
 
 }  // namespace sluice::detail

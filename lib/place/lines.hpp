@@ -38,24 +38,29 @@ class Lines {
 
   explicit Lines(std::size_t tenants) : lines_(2 * std::max<std::size_t>(tenants, 1)) {}
 
-  void insert(Request& request) { line_of(request).insert(request); }
-  void erase(Request& request) { line_of(request).erase(Line::s_iterator_to(request)); }
+  void insert(Request& request) {
+    ListedLine& line = line_of(request);
+    if (line.empty()) occupied_.push_back(line);
+    line.insert(request);
+  }
+  void erase(Request& request) {
+    ListedLine& line = line_of(request);
+    line.erase(Line::s_iterator_to(request));
+    if (line.empty()) line.unlink();
+  }
 
   [[nodiscard]] bool has_priority_below(int priority) const noexcept {
-    return std::ranges::any_of(
-        lines_, [&](const Line& line) { return !line.empty() && line.rbegin()->priority < priority; });
+    return std::ranges::any_of(occupied_, [&](const Line& line) { return line.rbegin()->priority < priority; });
   }
   void append_to(std::vector<Request*>& all) {
-    for (Line& line : lines_) {
+    for (Line& line : occupied_) {
       for (Request& request : line) all.push_back(&request);
     }
   }
 
   void begin_walks() {
     walks_.clear();
-    for (Line& line : lines_) {
-      if (!line.empty()) walks_.push_back({&line, line.begin()});
-    }
+    for (Line& line : occupied_) walks_.push_back({&line, line.begin()});
   }
   // The walk whose next waiter is the soonest, or null when they have all ended.
   Walk* soonest() noexcept {
@@ -67,11 +72,15 @@ class Lines {
   }
 
  private:
-  Line& line_of(const Request& request) noexcept {
+  struct Occupied;
+  struct ListedLine : Line, LooseHook<Occupied> {};
+
+  ListedLine& line_of(const Request& request) noexcept {
     return lines_[2 * std::size_t{request.tenant} + (request.is_task() ? 0 : 1)];
   }
 
-  std::vector<Line> lines_;
+  std::vector<ListedLine> lines_;
+  LooseList<ListedLine, Occupied> occupied_;
   std::vector<Walk> walks_;
 };
 

@@ -10,7 +10,7 @@
 namespace sluice::detail {
 
 Resizer::Resizer(const Ground& ground, const Wiring& wiring) : ground_(ground), wiring_(wiring) {
-  ground_.cache.arena.reset(ground_.pool.allocated_bytes());
+  ground_.cache.reset(ground_.pool.allocated_bytes());
   come_to_rest();
 }
 
@@ -24,7 +24,7 @@ void Resizer::begin_draining() {
 
 void Resizer::begin_swap(PoolMemory::Swap swap) {
   state_ = State::swapping;
-  ground_.cache.arena.reset(0);
+  ground_.cache.reset(0);
   swap_ = std::move(swap);
   wiring_.lifetime.defer_chore([this] {
     ground_.pool.perform(swap_);
@@ -120,7 +120,7 @@ void Resizer::write_back_owners(Request& resize) {
 
 void Resizer::end_swap() {
   ground_.pool.end_swap(swap_);
-  ground_.cache.arena.reset(swap_.got_bytes);
+  ground_.cache.reset(swap_.got_bytes);
   come_to_rest();
   const Status outcome = std::move(swap_.outcome);
   wiring_.health.note_if_lost(outcome);

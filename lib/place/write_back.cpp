@@ -84,9 +84,9 @@ SLUICE_HOT_ENTRY void WriteBack::clean_next_victims() {
   Cache& cache = ground_.cache;
   const std::size_t goal_bytes = std::min(admissions_ahead * cache.reserver.take_evicted_bytes(),
                                           cache.arena.capacity_bytes() / smallest_share);
-  if (cache.residency.list(Shelf::owned, false).empty()) return;
+  if (!cache.residency.has_owners_ranked_by_age()) return;
   boost::container::static_vector<Copy*, most_victims> next;
-  Victims victims(cache.residency, cache.policy.now());
+  Victims victims(cache.residency.racks(), {}, cache.policy.now());
   for (std::size_t bytes = 0; next.size() < most_victims;) {
     Copy* victim = victims.next();
     if (!victim || bytes + victim->size_bytes > goal_bytes) break;
@@ -94,7 +94,7 @@ SLUICE_HOT_ENTRY void WriteBack::clean_next_victims() {
     next.push_back(victim);
   }
   for (Copy* victim : next) {
-    if (victim->shelf == Shelf::owned && !victim->hint && victim->failures == 0) add(*victim);
+    if (victim->shelf == Shelf::owned && !victim->is_hinted && victim->failures == 0) add(*victim);
   }
 }
 

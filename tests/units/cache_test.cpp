@@ -1,5 +1,7 @@
 #include "cache/cache.hpp"
 
+#include <random>
+
 #include "units/data_rig.hpp"
 
 namespace sluice::detail {
@@ -11,7 +13,7 @@ class CacheAlone : public DataRig {
  protected:
   void start(std::size_t blocks, std::vector<Tenant> shares = {}) {
     tenants = std::move(shares);
-    cache.emplace(0, tenants, counters, agenda).arena.reset(blocks * block);
+    cache.emplace(0, tenants, counters, agenda).reset(blocks * block);
   }
 
   void TearDown() override {
@@ -63,6 +65,10 @@ class CacheAlone : public DataRig {
     cache->residency.anchor(copy);
     cache->residency.hold(copy);
   }
+  void unhold(Copy& copy) {
+    cache->residency.unhold(copy);
+    cache->residency.unanchor(copy);
+  }
 
   static std::vector<const Copy*> victims_of(const Reservation& reservation) {
     std::vector<const Copy*> victims;
@@ -71,7 +77,7 @@ class CacheAlone : public DataRig {
   }
   std::vector<const Copy*> order_of_eviction() {
     std::vector<const Copy*> order;
-    Victims victims(cache->residency, cache->policy.now());
+    Victims victims(cache->residency.racks(), {}, cache->policy.now());
     while (const Copy* victim = victims.next()) order.push_back(victim);
     return order;
   }
@@ -235,7 +241,7 @@ TEST_F(CacheAlone, ALowerTenantEvictsItsOwnCopyAndNotTheOlderOneAboveIt) {
 }
 
 TEST_F(CacheAlone, TheOnlyWindowIsFoundHoweverFarItLiesFromTheBestVictims) {
-  constexpr std::size_t pairs = 100;
+  constexpr std::size_t pairs = 400;
   start(2 * pairs + 2);
   for (std::size_t pair = 0; pair < pairs; ++pair) {
     load();
@@ -246,6 +252,83 @@ TEST_F(CacheAlone, TheOnlyWindowIsFoundHoweverFarItLiesFromTheBestVictims) {
   Reservation& reservation = needing({&make_datum(2)});
   ASSERT_TRUE(reserve(reservation));
   EXPECT_THAT(victims_of(reservation), ElementsAre(&young, &youngest));
+}
+
+TEST_F(CacheAlone, AWindowIsFoundExactlyWhenTheGrantsLeaveOne) {
+  constexpr std::size_t blocks = 700;
+  start(blocks);
+  std::vector<Copy*> copies;
+  while (copies.size() < blocks) copies.push_back(&load());
+  for (Copy* copy : copies) hold(*copy);
+  std::mt19937 random(1);
+  // Long runs of changes with no question let the index lapse.
+  for (int round = 0; round < 600; ++round) {
+    for (std::size_t changes = round % 100 == 99 ? 2 * blocks : 3; changes > 0; --changes) {
+      Copy& copy = *copies[random() % blocks];
+      copy.holds > 0 ? unhold(copy) : hold(copy);
+    }
+    std::size_t widest = 0;
+    for (std::size_t run = 0; const Copy* copy : copies) {
+      run = copy->holds > 0 ? 0 : run + 1;
+      widest = std::max(widest, run);
+    }
+    ASSERT_FALSE(reserve(needing({&make_datum(widest + 1)}))) << round;
+    ASSERT_TRUE(reserve(needing({&make_datum(widest)}))) << round;
+    cache->ledger.cancel_all();
+  }
+}
+
+TEST_F(CacheAlone, OldCrumbsDoNotHideTheBestVictimOfTheRightSize) {
+  constexpr std::size_t pairs = 300;
+  start(pairs * 9);
+  std::vector<Copy*> large;
+  while (large.size() < pairs) {
+    load();
+    large.push_back(&load(8));
+  }
+  std::ranges::rotate(large, large.begin() + 50);
+  for (int age = 0; age < 100; ++age) {
+    for (Copy* copy : large) use(*copy);
+  }
+  Reservation& reservation = needing({&make_datum(8)});
+  ASSERT_TRUE(reserve(reservation));
+  EXPECT_THAT(victims_of(reservation), ElementsAre(large.front()));
+}
+
+TEST_F(CacheAlone, AHeldCopyIsOutOfTheOrderUntilItIsReleased) {
+  start(2);
+  Copy& farthest = load(1, 90);
+  const Copy& nearer = load(1, 50);
+  hold(farthest);
+  use(farthest, 90);
+  EXPECT_EQ(Victims(cache->residency.racks(), {}, cache->policy.now()).next(), &nearer);
+  unhold(farthest);
+  EXPECT_EQ(Victims(cache->residency.racks(), {}, cache->policy.now()).next(), &farthest);
+}
+
+TEST_F(CacheAlone, EachTenantFillsItsOwnShareAndThenEvictsItsOwnOldest) {
+  constexpr std::size_t share = 300;
+  start(4 * share, std::vector<Tenant>(4, {.quota = 0.25}));
+  std::array<const Copy*, 4> oldest = {};
+  for (std::size_t index = 0; index < 4 * share; ++index) {
+    const auto tenant = static_cast<std::uint8_t>(index % 4);
+    const Copy& copy = load(1, {}, tenant);
+    ASSERT_EQ(copy.offset / (share * block), 3 - tenant);
+    if (index < 4) oldest[tenant] = &copy;
+  }
+  Reservation& reservation = needing({&make_datum()}, 2);
+  ASSERT_TRUE(reserve(reservation));
+  EXPECT_THAT(victims_of(reservation), ElementsAre(oldest[2]));
+}
+
+TEST_F(CacheAlone, ATenantTakesItsShareBackFromTheOldestCopyThatLiesInIt) {
+  constexpr std::size_t blocks = 800;
+  start(blocks, {{.reserved = 0.25}, {.reserved = 0}});
+  std::vector<const Copy*> copies;
+  while (copies.size() < blocks) copies.push_back(&load(1, {}, 1));
+  Reservation& reservation = needing({&make_datum()}, 0);
+  ASSERT_TRUE(reserve(reservation));
+  EXPECT_THAT(victims_of(reservation), ElementsAre(copies[blocks / 4 * 3]));
 }
 
 TEST_F(CacheAlone, ManyNeedsEachGetTheNextBestVictim) {
