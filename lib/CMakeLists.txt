@@ -4,8 +4,11 @@ set(c_interface capi/backends.cpp capi/contexts.cpp capi/errors.cpp capi/request
 sluice_library(sluice sluice
   support/check.cpp
   support/error.cpp
+  support/failure.cpp
+  support/lifeline.cpp
 
   backend/backend.cpp
+  backend/driver.cpp
   backend/host.cpp
   backend/link_test.cpp
   backend/simulator.cpp
@@ -50,6 +53,7 @@ sluice_library(sluice sluice
   request/granted.cpp
   request/handoff.cpp
   request/request_pool.cpp
+  request/ties.cpp
 
   place/device.cpp
   place/fetcher.cpp
@@ -60,6 +64,7 @@ sluice_library(sluice sluice
   place/site.cpp
   place/stages.cpp
   place/streams.cpp
+  place/tied_room.cpp
   place/waiters.cpp
   place/write_back.cpp
 

@@ -20,6 +20,7 @@ sluice_suite(sluice-test-rules
     rules/devices_test.cpp
     rules/eviction_test.cpp
     rules/fairness_test.cpp
+    rules/hold_and_wait_test.cpp
     rules/host_failures_test.cpp
     rules/mail_test.cpp
     rules/requests_test.cpp
@@ -28,6 +29,11 @@ sluice_suite(sluice-test-rules
     rules/waiters_test.cpp
     rules/write_back_test.cpp
   LIBRARIES sluice::sluice)
+
+# It replaces operator new and pthread_create, so it is a program of its own.
+sluice_suite(sluice-test-failures
+  SOURCES failures/c_sweep_test.cpp failures/injection.cpp failures/sweep_test.cpp
+  LIBRARIES sluice::sluice ${CMAKE_DL_LIBS})
 
 if(SLUICE_HAS_OPENBLAS)
   sluice_suite(sluice-test-contract
@@ -56,7 +62,8 @@ file(GLOB lower_layers CONFIGURE_DEPENDS
   "${lib}/transfer/*.cpp")
 sluice_suite(sluice-test-units
   SOURCES
-    ${lower_layers} "${lib}/backend/backend.cpp" "${lib}/backend/cuda/pinned_ranges.cpp" "${lib}/observe/journal.cpp"
+    ${lower_layers} "${lib}/backend/backend.cpp" "${lib}/backend/driver.cpp"
+    "${lib}/backend/cuda/pinned_ranges.cpp" "${lib}/observe/journal.cpp"
     units/cache_test.cpp units/check_test.cpp units/pinned_ranges_test.cpp units/transfer_test.cpp
   LIBRARIES Boost::headers TBB::tbb fmt::fmt Threads::Threads)
 target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/include" "${lib}")

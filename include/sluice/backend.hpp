@@ -60,7 +60,8 @@ struct BackendInfo {
   bool failures_are_sticky = false;
 };
 
-/// One device. Every function may be called from several threads at once, and none may throw.
+/// One device. Every function may be called from several threads at once. None should throw. If one does,
+/// sluice takes it that the call did nothing, and retries it, works around it or fails the request.
 ///
 /// copy(), reaches(), record(), wait(), query(), recycle() and now() are called with the device's token held,
 /// so they should not wait for the device. An error with Code::device_lost is final, and promises that the
@@ -72,7 +73,7 @@ class SLUICE_API Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend();
 
-  /// Asked once.
+  /// Asked only while a device is being added.
   [[nodiscard]] virtual BackendInfo info() const = 0;
 
   /// An estimate of what allocate() could give now.

@@ -37,6 +37,7 @@ enum class Code : std::uint8_t {
   unavailable = 16,           ///< There is no such device, driver or link.
   stalled = 17,               ///< A task waits for memory that only the caller can release.
   skipped = 18,               ///< A prefetch was not worth its room, or a writer got there first.
+  back_off = 19,              ///< It and others wait for each other's grants. Release those that it named.
 };
 
 /// The enumerator's name.

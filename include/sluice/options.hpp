@@ -8,6 +8,7 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@
 #include "sluice/data.hpp"
 
 namespace sluice {
+
+class Grant;
 
 /// Who notices that a device's work has ended.
 enum class Progress : std::uint8_t {
@@ -108,6 +111,9 @@ struct RequestOptions {
   const Executor* executor = nullptr;
   /// An index into ContextOptions::tenants.
   std::size_t tenant = 0;
+  /// The grants that the caller will keep while this task waits for room. If only such grants keep such tasks
+  /// waiting, the least urgent task fails with Code::back_off. It is only read during the call.
+  std::span<const Grant* const> holding = {};
 };
 
 /// How long a blocking call may wait. Empty means for ever.

@@ -50,7 +50,8 @@ enum {
   SLUICE_WOULD_BLOCK = 15, /**< A blocking call was made from a callback. */
   SLUICE_UNAVAILABLE = 16, /**< There is no such device, driver or link. */
   SLUICE_STALLED = 17,     /**< A task waits for memory that only the caller can release. */
-  SLUICE_SKIPPED = 18      /**< A prefetch was not worth its room, or a writer got there first. */
+  SLUICE_SKIPPED = 18,     /**< A prefetch was not worth its room, or a writer got there first. */
+  SLUICE_BACK_OFF = 19     /**< It and others wait for each other's grants. Release those that it named. */
 };
 
 /** A failure. Null stands for success, and the functions that read one accept it. */
@@ -326,6 +327,9 @@ typedef struct sluice_flow {
   uint64_t next_use;       /**< With #SLUICE_NEXT_USE: the position of the next reader on this device. */
 } sluice_flow;
 
+/** Access to a task's data. Its holder must end it exactly once, even after the context is gone. */
+typedef struct sluice_grant sluice_grant;
+
 /** See sluice::RequestOptions. */
 typedef struct sluice_request_options {
   size_t struct_size;              /**< Set by the caller. */
@@ -336,6 +340,8 @@ typedef struct sluice_request_options {
   uint64_t position;               /**< This task's place in the order that next uses refer to. */
   const sluice_executor* executor; /**< In place of the context's. It must outlive the request. */
   size_t tenant;                   /**< An index into the context's tenants. */
+  sluice_grant* const* holding; /**< The grants that the caller will keep while this task waits for room. */
+  size_t holding_count;         /**< How many they are. */
 } sluice_request_options;
 
 /** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
@@ -343,8 +349,6 @@ typedef struct sluice_ticket {
   uint64_t opaque[4]; /**< sluice's own. */
 } sluice_ticket;
 
-/** Access to a task's data. Its holder must end it exactly once, even after the context is gone. */
-typedef struct sluice_grant sluice_grant;
 /** What a body works with, until it returns. */
 typedef struct sluice_launch sluice_launch;
 

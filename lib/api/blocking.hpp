@@ -32,12 +32,17 @@ Outcome await(Core& core, Timeout timeout, Start start) {
   const Deadline deadline = deadline_after(timeout);
   std::optional<Outcome> outcome;
   std::atomic<bool> arrived = false;
-  const Ticket ticket = start([&outcome, &arrived, &core](Outcome value) {
-    outcome.emplace(std::move(value));
-    Signal& signal = core.signal();
-    arrived = true;
-    signal.notify();
-  });
+  Ticket ticket;
+  try {
+    ticket = start([&outcome, &arrived, &core](Outcome value) {
+      outcome.emplace(std::move(value));
+      Signal& signal = core.signal();
+      arrived = true;
+      signal.notify();
+    });
+  } catch (const std::bad_alloc&) {
+    return bare_failure(Code::out_of_host_memory);
+  }
   const auto has_arrived = [&] { return arrived.load(); };
   if (!has_arrived() && !core.block_until(has_arrived, deadline)) {
     withdraw(core, ticket, Mail::Kind::expire);

@@ -37,13 +37,15 @@ Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions&
     throw Error(Code::invalid_argument, "capacity_bytes is below least_capacity_bytes");
   }
   if (options.staging_threads == 0) throw Error(Code::invalid_argument, "staging_threads must be at least 1");
-  if (detail::Scope::is_open()) throw detail::would_block_error();
+  if (detail::Scope::is_open()) detail::would_block_error().check();
   return core_->add_device(std::move(backend), options);
 }
 
 std::size_t Context::device_count() const noexcept { return core_->device_count(); }
 
-Backend& Context::backend(Place device) const { return *find_device(*core_, device).value()->backend(); }
+Backend& Context::backend(Place device) const {
+  return find_device(*core_, device).value()->driver().backend();
+}
 
 Status Context::link(Place from, Place to) const {
   Result<Device*> source = find_device(*core_, from);
@@ -57,7 +59,7 @@ Status Context::link(Place from, Place to) const {
 std::size_t Context::largest_task_bytes(Place device, std::size_t tenant) const {
   Device& found = *find_device(*core_, device).value();
   if (tenant > 0 && tenant >= core_->options().tenants.size()) {
-    throw detail::no_such_tenant({.tenant = tenant});
+    detail::no_such_tenant({.tenant = tenant}).check();
   }
   const Visit visit(found);
   return found.largest_task_bytes(tenant);

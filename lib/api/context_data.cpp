@@ -46,10 +46,11 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
   Datum& datum =
       core.registry().create(core.herald(), {home, layout.row_bytes * layout.rows, std::move(details)},
                              home == Home::device ? nullptr : address);
+  Data data = Internals::handle(datum);
   if (detail::Journal* journal = core.journal()) {
     journal->add_datum(&datum, {std::string(name), datum.shape().size_bytes(), home == Home::none});
   }
-  return Internals::handle(datum);
+  return data;
 }
 
 }  // namespace

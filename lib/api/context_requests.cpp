@@ -71,10 +71,12 @@ Status Context::wait_idle(Timeout timeout) {
   if (core_->block_until([&] { return core_->is_idle(); }, detail::deadline_after(timeout))) {
     return core_->take_unheard();
   }
-  const std::optional<Error> stall = stall_report();
-  if (!stall) return Error(Code::timed_out, "timed out with requests still running, or grants still held");
-  return Error(Code::timed_out, fmt::format("timed out: {}", stall->what()),
-               {stall->task(), {}, stall->shortage()});
+  return detail::failure(Code::timed_out, [&] {
+    const std::optional<Error> stall = stall_report();
+    if (!stall) return Error(Code::timed_out, "timed out with requests still running, or grants still held");
+    return Error(Code::timed_out, fmt::format("timed out: {}", stall->what()),
+                 {stall->task(), {}, stall->shortage()});
+  });
 }
 
 }  // namespace sluice

@@ -1,4 +1,7 @@
 // Flushing a datum, and retiring it, which is a flush followed by a command.
+#include <memory>
+#include <new>
+
 #include "api/blocking.hpp"
 #include "api/draft.hpp"
 
@@ -10,7 +13,7 @@ Ticket refuse(Core& core, const Status& reason, Done done, Caller caller) {
   const Scope scope;
   Draft draft(scope, core, {}, Request::Kind::flush, {}, caller);
   draft->handoff.done = std::move(done);
-  draft.refuse(reason.error());
+  draft.refuse(reason);
   return draft.send();
 }
 
@@ -36,37 +39,50 @@ Ticket checked_flush(Core& core, const Data& data, Done done, Caller caller) {
   return start_flush(core, data, std::move(done), caller);
 }
 
-void report(Core& core, Done& done, const Status& outcome) {
-  if (done) {
-    done(outcome);
-  } else if (!outcome && outcome.code() != Code::cancelled) {
-    core.note_unheard(outcome);
+// What the two halves of a retire share.
+struct Retirement {
+  void report(const Status& outcome) {
+    if (done) {
+      std::exchange(done, {})(outcome);
+    } else if (!outcome && outcome.code() != Code::cancelled) {
+      core.note_unheard(outcome);
+    }
   }
-}
+  // The datum stays as it was.
+  void give_up(const Status& failure) {
+    Internals::datum(data)->cancel_retire();
+    report(failure);
+  }
+
+  Core& core;
+  Data data;
+  Done done;
+  Caller caller;
+};
 
 // Drops the value and waits for the home to be free. `earlier` is what became of the value.
-Ticket start_release(Core& core, const Data& data, Status earlier, Done done, Caller caller) {
+Ticket start_release(const std::shared_ptr<Retirement>& retirement, Status earlier) {
   const Scope scope;
-  Draft draft(scope, core, {}, Request::Kind::retire, {}, caller);
-  draft->handoff.done = [&core, data, earlier = std::move(earlier),
-                         done = std::move(done)](const Status& outcome) mutable {
-    if (!outcome) Internals::datum(data)->cancel_retire();
-    report(core, done, outcome.ok() ? earlier : outcome);
+  Draft draft(scope, retirement->core, {}, Request::Kind::retire, {}, retirement->caller);
+  draft->handoff.done = [retirement, earlier = std::move(earlier)](const Status& outcome) {
+    outcome.ok() ? retirement->report(earlier) : retirement->give_up(outcome);
   };
-  return draft.send({read(data)});
+  return draft.send({read(retirement->data)});
 }
 
-Ticket flush_and_release(Core& core, const Data& data, Done done, Caller caller) {
-  auto then_release = [&core, data, caller, done = std::move(done)](const Status& flushed) mutable {
+Ticket flush_and_release(const std::shared_ptr<Retirement>& retirement) {
+  const auto then_release = [retirement](const Status& flushed) {
     const Code code = flushed.code();
-    if (code == Code::ok || code == Code::no_value || code == Code::poisoned || code == Code::data_lost) {
-      start_release(core, data, code == Code::no_value ? Status{} : flushed, std::move(done), caller);
-    } else {
-      Internals::datum(data)->cancel_retire();
-      report(core, done, flushed);
+    if (code != Code::ok && code != Code::no_value && code != Code::poisoned && code != Code::data_lost) {
+      return retirement->give_up(flushed);
+    }
+    try {
+      start_release(retirement, code == Code::no_value ? Status{} : flushed);
+    } catch (const std::bad_alloc&) {
+      retirement->give_up(bare_failure(Code::out_of_host_memory));
     }
   };
-  return start_flush(core, data, std::move(then_release), caller, true);
+  return start_flush(retirement->core, retirement->data, then_release, retirement->caller, true);
 }
 
 Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller caller) {
@@ -76,8 +92,8 @@ Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller 
     return refuse(core, refusal({}, **datum, Verdict::retired), std::move(done), caller);
   }
   try {
-    if (how == Retire::drop) return start_release(core, data, {}, std::move(done), caller);
-    return flush_and_release(core, data, std::move(done), caller);
+    const auto retirement = std::make_shared<Retirement>(Retirement{core, data, std::move(done), caller});
+    return how == Retire::drop ? start_release(retirement, {}) : flush_and_release(retirement);
   } catch (...) {
     (*datum)->cancel_retire();
     throw;

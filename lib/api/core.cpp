@@ -1,5 +1,6 @@
 #include "api/core.hpp"
 
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -16,24 +17,40 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
   const auto id = static_cast<DeviceId>(device_count());
   std::vector<std::pair<Result<unsigned>, Result<unsigned>>> links;
   for_each_device([&](Device& other) {
-    Result<unsigned> inward = open_link(*other.backend(), *backend);
-    links.emplace_back(std::move(inward), open_link(*backend, *other.backend()));
+    Result<unsigned> inward = open_link(other.driver().backend(), *backend);
+    links.emplace_back(std::move(inward), open_link(*backend, other.driver().backend()));
   });
 
-  Device& added = **devices_.push_back(std::make_unique<Device>(*this, id, std::move(backend), options));
+  auto made = std::make_unique<Device>(*this, id, std::move(backend), options);
+  std::list<ProgressThread> thread = start_thread(*made);
+  if (journal()) journal()->add_device(made->name(), made->driver());
+
+  // Nothing can fail from here on.
+  Device& added = **devices_.push_back(std::move(made));
   for (DeviceId other = 0; other < id; ++other) {
     added.links().set(other, device(other).port(), links[other].first);
   }
   herald().add_device(added.inbox());
-  host_memory().add_backend(*added.backend());
-  if (journal()) journal()->add_device(added.name(), *added.backend());
+  host_memory().add_backend(added.driver(), added.info().holds_bytes);
   ++device_count_;
   for (DeviceId other = 0; other < id; ++other) {
     const Manager::Visit visit(device(other));
     device(other).links().set(id, added.port(), links[other].second);
   }
-  if (Commons::options().progress == Progress::thread) threads_.emplace_back(added);
+  threads_.splice(threads_.end(), thread);
   return added.place();
+}
+
+// One, or none if the caller polls.
+std::list<ProgressThread> Core::start_thread(Device& device) const {
+  std::list<ProgressThread> thread;
+  try {
+    if (options().progress == Progress::thread) thread.emplace_back(device);
+  } catch (const std::system_error& refused) {
+    throw Error(Code::unavailable,
+                "the progress thread of " + device.name() + " could not start: " + refused.what());
+  }
+  return thread;
 }
 
 bool Core::needs_polling() {
@@ -50,7 +67,7 @@ bool Core::poll(Patience* patience) {
     // Only one device may keep this thread waiting, or the others' news would be late by the sum.
     std::chrono::microseconds wait = patience ? patience->next() : std::chrono::microseconds{};
     for_each_device([&](Device& device) {
-      if (device.needs_polling()) device.backend()->idle(std::exchange(wait, {}));
+      if (device.needs_polling()) device.driver().idle(std::exchange(wait, {}));
     });
   }
   return needs_polling();

@@ -3,7 +3,7 @@
 #include <oneapi/tbb/concurrent_vector.h>
 
 #include <atomic>
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 
@@ -40,14 +40,17 @@ class Core final : public Commons {
   void shut_down();
 
  private:
+  using Allocator = LifelineAllocator<std::unique_ptr<Device>>;
+
+  std::list<ProgressThread> start_thread(Device& device) const;
   [[nodiscard]] bool needs_polling();
 
   Host host_{*this};
-  tbb::concurrent_vector<std::unique_ptr<Device>, std::allocator<std::unique_ptr<Device>>> devices_;
+  tbb::concurrent_vector<std::unique_ptr<Device>, Allocator> devices_{Allocator(&lifeline())};
   std::atomic<std::size_t> device_count_ = 0;  // Those that are ready for use.
 
   std::mutex adding_mutex_;  // Guards what follows.
-  std::deque<ProgressThread> threads_;
+  std::list<ProgressThread> threads_;
 };
 
 }  // namespace sluice::detail

@@ -27,6 +27,7 @@ class Draft {
     if (options.tenant > 0 && options.tenant >= core.options().tenants.size()) {
       refuse(no_such_tenant(options));
     }
+    if (!options.holding.empty()) take_holding(request_, options.holding);
     // A retire's second half must still follow its flush.
     if (core.is_closing() && kind != Request::Kind::retire) refuse(shutdown_error(options.name));
   }
@@ -37,9 +38,10 @@ class Draft {
   }
 
   Request* operator->() noexcept { return &request_; }
-  void refuse(const Error& reason) { refuse(request_, reason); }
+  void refuse(const Status& reason) { refuse(request_, reason); }
 
   Ticket send(Flows flows = {}) {
+    site_.commons().lifeline().provide_for(flows.size());
     const Ticket ticket = Internals::ticket(site_.commons(), site_.place(), request_);
     const bool is_fit = request_.outcome.ok() && take_flows(request_, flows);
     is_sent_ = true;
@@ -56,7 +58,7 @@ class Draft {
   Draft(Site& site, Request::Kind kind, const RequestOptions& options)
       : site_(site), request_(site.requests().take(kind, options)) {}
 
-  SLUICE_RARE static void refuse(Request& request, const Error& reason) {
+  SLUICE_RARE static void refuse(Request& request, const Status& reason) {
     if (request.outcome.ok()) request.outcome = reason;
   }
   SLUICE_RARE static void tear_up(Request& request) noexcept {

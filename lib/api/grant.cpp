@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "request/venue.hpp"
+#include "support/failure.hpp"
 
 namespace sluice {
 namespace {
@@ -31,9 +32,9 @@ std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
 
 void Grant::order(Stream stream) {
   if (is_inert(request_)) return;
-  Backend* backend = request_->venue.backend();
+  const detail::Driver driver = request_->venue.driver();
   bool& may_have_work = request_->granted.may_have_work;
-  if (backend && !may_have_work) may_have_work = !backend->is_capturing(stream);
+  if (driver && !may_have_work) may_have_work = !driver.is_capturing(stream);
   detail::order_stream(*request_, stream);
 }
 
@@ -47,7 +48,8 @@ SLUICE_HOT_ENTRY void Grant::release_now(Done done) {
 
 void Grant::fail(std::string_view reason, Done done) {
   if (!is_inert(request_)) request_->granted.failure_is_known = true;
-  const std::string failure = reason.empty() ? "failed" : fmt::format("failed: {}", reason);
+  const std::string failure =
+      reason.empty() ? "" : detail::text_or_nothing([&] { return fmt::format("failed: {}", reason); });
   end_grant(std::exchange(request_, nullptr), Ending::failed, {}, &done, failure);
 }
 

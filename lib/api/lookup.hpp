@@ -14,7 +14,7 @@ SLUICE_RARE inline Error no_such_device(Place place) {
   return {Code::invalid_argument, "this context has no device " + std::to_string(place.index())};
 }
 
-SLUICE_RARE inline Error no_such_tenant(const RequestOptions& options) {
+SLUICE_RARE inline Status no_such_tenant(const RequestOptions& options) {
   return task_error(Code::invalid_argument, options.name,
                     "is for tenant " + std::to_string(options.tenant) + ", which this context does not have");
 }

@@ -22,8 +22,8 @@ class ProgressThread {
 
  private:
   void run() {
-    Backend& backend = *device_.backend();
-    backend.adopt_thread();
+    const Driver driver = device_.driver();
+    driver.adopt_thread();
     Patience patience;
     while (!stopping_) {
       if (!device_.needs_polling()) {
@@ -32,7 +32,7 @@ class ProgressThread {
       } else if (device_.poll(&patience)) {
         patience.reset();
       } else {
-        backend.idle(patience.next());
+        driver.idle(patience.next());
       }
     }
   }

@@ -7,6 +7,8 @@
 
 #include "sluice/data.hpp"
 
+#include "backend/driver.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -21,17 +23,17 @@ auto owned(Result<void*> memory, Free free) {
   return std::unique_ptr<void, Free>(memory.value(), free);
 }
 
-auto device_buffer(Backend& backend) {
+auto device_buffer(Driver backend) {
   return owned(backend.allocate(pattern_bytes),
-               [&](void* memory) { backend.deallocate(memory, pattern_bytes); });
+               [backend](void* memory) { backend.deallocate(memory, pattern_bytes); });
 }
 
-auto host_buffer(Backend& backend) {
+auto host_buffer(Driver backend) {
   return owned(backend.allocate_staging(pattern_bytes),
-               [&](void* memory) { backend.deallocate_staging(memory, pattern_bytes); });
+               [backend](void* memory) { backend.deallocate_staging(memory, pattern_bytes); });
 }
 
-void copy_and_wait(Backend& backend, Route route, void* to, const void* from, Backend* source = nullptr) {
+void copy_and_wait(Driver backend, Route route, void* to, const void* from, Backend* source = nullptr) {
   const Transfer transfer{to, from, pattern_bytes, 1, pattern_bytes, pattern_bytes};
   const Event event = backend.copy(route, {&transfer, 1}, source).value();
   if (event == Event::none) return;

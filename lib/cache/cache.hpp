@@ -12,12 +12,14 @@ namespace sluice::detail {
 // What stays in one pool, and where. It deals in offsets and sizes, and knows no requests or back ends. Each
 // part uses only those above it.
 struct Cache {
-  Cache(DeviceId device, std::span<const Tenant> tenants, Counters& counters, Agenda& agenda)
-      : ledger(arena, agenda),
-        residency(device, tenants.size(), arena, ledger, agenda),
+  Cache(DeviceId device, std::span<const Tenant> tenants, Counters& counters, Agenda& agenda,
+        Lifeline& lifeline)
+      : arena(lifeline),
+        ledger(arena, agenda, lifeline),
+        residency(device, tenants.size(), arena, ledger, agenda, lifeline),
         policy(residency),
-        tenancy(tenants, arena, ledger, residency),
-        reserver(arena, ledger, residency, tenancy, counters, agenda) {}
+        tenancy(tenants, arena, ledger, residency, lifeline),
+        reserver(arena, ledger, residency, tenancy, counters, agenda, lifeline) {}
 
   // It must have no copies in the pool.
   void reset(std::size_t capacity_bytes) {

@@ -16,7 +16,7 @@ namespace sluice::detail {
 // up since the last one has cost as much as making it again would.
 class Clearings {
  public:
-  explicit Clearings(Arena& arena) noexcept : arena_(arena) {}
+  Clearings(Arena& arena, Lifeline& lifeline) noexcept : arena_(arena), held_(&lifeline), runs_(&lifeline) {}
 
   [[nodiscard]] bool is_kept() const noexcept { return changes_left_ > 0; }
   // These two are for while it is kept.
@@ -31,7 +31,8 @@ class Clearings {
     keep();
     for (auto run = runs_.rbegin(); run != runs_.rend() && run->first >= size_bytes; ++run) {
       const auto after = held_.lower_bound(run->second);
-      const auto first = after == held_.begin() ? arena_.extents().begin() : std::next(position(std::prev(after)));
+      const auto first =
+          after == held_.begin() ? arena_.extents().begin() : std::next(position(std::prev(after)));
       if (search(first, position(after))) return;
     }
   }
@@ -41,7 +42,7 @@ class Clearings {
   }
 
  private:
-  using Held = std::map<std::size_t, Copy*>;        // By offset.
+  using Held = std::pmr::map<std::size_t, Copy*>;   // By offset.
   using Run = std::pair<std::size_t, std::size_t>;  // Its size, and where it begins.
 
   void keep();
@@ -54,7 +55,7 @@ class Clearings {
   Arena& arena_;
   std::size_t changes_left_ = 0;
   Held held_;
-  std::set<Run> runs_;
+  std::pmr::set<Run> runs_;
 };
 
 }  // namespace sluice::detail

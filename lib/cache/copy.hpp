@@ -34,8 +34,8 @@ struct Use : LooseHook<OnCopy> {
 // Which list a copy is on, and so which account its bytes are in.
 enum class Shelf : std::uint8_t { clean, owned, writing_back, in_use, outside_pool };
 
-// What ranks a copy that is in the pool: its Hint if it is hinted, and otherwise its Rack. A copy has room for
-// one pointer, so the hint knows the rack.
+// What ranks a copy that is in the pool: its Hint if it is hinted, and otherwise its Rack. A copy has room
+// for one pointer, so the hint knows the rack.
 struct Berth {};
 
 struct Copy : Replica, ListHook<Shelved>, Extent {

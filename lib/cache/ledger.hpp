@@ -11,9 +11,10 @@ namespace sluice::detail {
 // out when it next looks.
 class Ledger {
  public:
-  Ledger(Arena& arena, Agenda& agenda) noexcept : arena_(arena), agenda_(agenda) {}
+  Ledger(Arena& arena, Agenda& agenda, Lifeline& lifeline) noexcept
+      : arena_(arena), agenda_(agenda), in_force_(&lifeline) {}
 
-  [[nodiscard]] const std::vector<Reservation*>& in_force() const noexcept { return in_force_; }
+  [[nodiscard]] const std::pmr::vector<Reservation*>& in_force() const noexcept { return in_force_; }
 
   void open(Reservation& reservation);
   // Ends a reservation whose windows have been filled.
@@ -29,7 +30,7 @@ class Ledger {
  private:
   Arena& arena_;
   Agenda& agenda_;
-  std::vector<Reservation*> in_force_;
+  std::pmr::vector<Reservation*> in_force_;
 };
 
 }  // namespace sluice::detail

@@ -15,9 +15,9 @@ namespace sluice::detail {
 struct InRow;
 struct InColumn;
 
-// The copies of one size class, from a power of two up to the next, that one tenant has in one zone, in the order of eviction. Those three decide
-// whether a search may evict a copy, and whether that is likely to help. So it walks the racks that suit it,
-// and never steps over the rest.
+// The copies of one size class, from a power of two up to the next, that one tenant has in one zone, in the
+// order of eviction. Those three decide whether a search may evict a copy, and whether that is likely to
+// help. So it walks the racks that suit it, and never steps over the rest.
 struct Rack : Berth, LooseHook<InRow>, LooseHook<InColumn> {
   using Copies = List<Copy, Shelved>;
 
@@ -43,8 +43,10 @@ inline Rack& rack_of(const Copy& copy) noexcept {
 // A pool's racks. Those that have copies are listed in a row for each tenant, and a column for each zone.
 class Racks {
  public:
-  explicit Racks(std::size_t tenants)
-      : rows_(std::max<std::size_t>(tenants, 1)), columns_(Zones::inside(tenants)) {}
+  Racks(std::size_t tenants, Lifeline& lifeline)
+      : lifeline_(lifeline), rows_(std::max<std::size_t>(tenants, 1)), columns_(Zones::inside(tenants)) {}
+
+  [[nodiscard]] Lifeline& lifeline() const noexcept { return lifeline_; }
 
   // For a copy that has been placed in the pool, or is leaving it.
   void add(Copy& copy);
@@ -78,12 +80,14 @@ class Racks {
  private:
   void drop_hint(Copy& copy);
 
-  std::map<std::tuple<unsigned, Zone, std::size_t>, Rack> racks_;  // By tenant, zone and size class.
+  Lifeline& lifeline_;
+  std::pmr::map<std::tuple<unsigned, Zone, std::size_t>, Rack> racks_{
+      &lifeline_};  // By tenant, zone and size class.
   std::vector<LooseList<Rack, InRow>> rows_;
   std::vector<LooseList<Rack, InColumn>> columns_;
   TenantSet tenants_ = 0;  // Those whose rows are not empty.
   std::size_t stocked_ = 0;
-  Recycler<Hint> hints_;
+  Recycler<Hint> hints_{&lifeline_};
 };
 
 }  // namespace sluice::detail

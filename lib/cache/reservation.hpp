@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -35,6 +34,8 @@ struct ReservedWindow : Window {
 // missing copies will use, and keeps the resident ones from being evicted. It evicts nothing until it is
 // committed.
 struct Reservation {
+  explicit Reservation(Lifeline& lifeline) noexcept : needs(&lifeline), windows(&lifeline) {}
+
   // What lies between a reservation and its commit, from the least to the worst.
   enum class Obstacle : std::uint8_t { none, write_back, running_work, stuck_copy };
 
@@ -76,8 +77,8 @@ struct Reservation {
     return nullptr;
   }
 
-  std::vector<Need> needs;
-  boost::container::small_vector<ReservedWindow, 3> windows;
+  std::pmr::vector<Need> needs;
+  SmallVector<ReservedWindow, 3> windows;
   std::uint8_t tenant = 0;
   bool is_in_force = false;
 };

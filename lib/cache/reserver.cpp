@@ -23,7 +23,8 @@ SLUICE_RARE Copy* best_if_it_may_match(Racks& racks, std::size_t size_bytes, Mom
 Copy* Reserver::equal_victim(std::size_t room_bytes, Moment now) {
   if (arena_.holes().best_fit(room_bytes)) return nullptr;
   Rack* rack = residency_.racks().only_rack();
-  Copy* victim = rack ? RackWalk(*rack, now).next() : best_if_it_may_match(residency_.racks(), room_bytes, now);
+  Copy* victim =
+      rack ? RackWalk(*rack, now).next() : best_if_it_may_match(residency_.racks(), room_bytes, now);
   return victim && victim->is_reclaimable() && victim->size_bytes == room_bytes ? victim : nullptr;
 }
 
@@ -46,7 +47,8 @@ Reserver::Survey Reserver::look_up(Reservation& reservation) {
 }
 
 SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms) {
-  if (!tenancy_.is_shared()) return reserve_within(reservation, terms, {.is_thorough = true, .spares_shares = false});
+  if (!tenancy_.is_shared())
+    return reserve_within(reservation, terms, {.is_thorough = true, .spares_shares = false});
   const bool last_try = terms.is_first && !terms.spares_within;
   return std::ranges::any_of(tenancy_.hunts(reservation, last_try), [&](const Tenancy::Hunt& hunt) {
     return reserve_within(reservation, terms, hunt);

@@ -30,13 +30,14 @@ class Reserver {
   };
 
   Reserver(Arena& arena, Ledger& ledger, Residency& residency, Tenancy& tenancy, Counters& counters,
-           Agenda& agenda) noexcept
+           Agenda& agenda, Lifeline& lifeline) noexcept
       : arena_(arena),
         ledger_(ledger),
         residency_(residency),
         tenancy_(tenancy),
         counters_(counters),
-        agenda_(agenda) {}
+        agenda_(agenda),
+        missing_(&lifeline) {}
 
   // The best victim, if a reservation for one copy of this size would come to taking its place at once. It is
   // for a pool with no tenants.
@@ -72,7 +73,7 @@ class Reserver {
   Tenancy& tenancy_;
   Counters& counters_;
   Agenda& agenda_;
-  std::vector<Need*> missing_;
+  std::pmr::vector<Need*> missing_;
   std::size_t evicted_bytes_ = 0;
 };
 

@@ -119,8 +119,8 @@ SLUICE_RARE void Residency::insert_by_age(Copies& copies, Copy& copy) {
   copies.insert(position, copy);
 }
 
-std::vector<Copy*> Residency::all() {
-  std::vector<Copy*> copies;
+std::pmr::vector<Copy*> Residency::all() {
+  std::pmr::vector<Copy*> copies(&racks_.lifeline());
   for_each_list([&](Copies& list) {
     for (Copy& copy : list) copies.push_back(&copy);
   });
@@ -132,8 +132,8 @@ std::vector<Copy*> Residency::all() {
   return copies;
 }
 
-std::vector<Copy*> Residency::all(Shelf shelf) {
-  std::vector<Copy*> copies = all();
+std::pmr::vector<Copy*> Residency::all(Shelf shelf) {
+  std::pmr::vector<Copy*> copies = all();
   std::erase_if(copies, [&](const Copy* copy) { return copy->shelf != shelf; });
   return copies;
 }

@@ -13,18 +13,26 @@
 namespace sluice::detail {
 
 // A device's copies. Each is on one shelf, which its state decides, and its bytes are in that shelf's
-// account. Unless it is in use, it is also on one list: its rack's, or that of the copies that have no place in
-// an order by age.
+// account. Unless it is in use, it is also on one list: its rack's, or that of the copies that have no place
+// in an order by age.
 class Residency {
  public:
   using Copies = Rack::Copies;
 
-  Residency(DeviceId device, std::size_t tenants, Arena& arena, Ledger& ledger, Agenda& agenda)
-      : device_(device), arena_(arena), ledger_(ledger), agenda_(agenda), racks_(tenants), clearings_(arena) {}
+  Residency(DeviceId device, std::size_t tenants, Arena& arena, Ledger& ledger, Agenda& agenda,
+            Lifeline& lifeline)
+      : device_(device),
+        arena_(arena),
+        ledger_(ledger),
+        agenda_(agenda),
+        storage_(&lifeline),
+        racks_(tenants, lifeline),
+        clearings_(arena, lifeline) {}
 
   [[nodiscard]] DeviceId device() const noexcept { return device_; }
 
-  // A copy with no value, which the caller anchors. If it has a size, the caller first places it in the arena.
+  // A copy with no value, which the caller anchors. If it has a size, the caller first places it in the
+  // arena.
   Copy& create(Datum& datum, std::size_t room_bytes, std::size_t tenant = 0);
   void note_placed(Copy& copy) {
     copy.zone = arena_.zones().of(copy) % (2 * most_tenants);
@@ -95,8 +103,8 @@ class Residency {
   [[nodiscard]] std::size_t tenant_bytes(std::size_t tenant) const noexcept { return tenant_bytes_[tenant]; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
   // A snapshot, for a caller that changes the lists as it goes.
-  [[nodiscard]] std::vector<Copy*> all(Shelf shelf);
-  [[nodiscard]] std::vector<Copy*> all();
+  [[nodiscard]] std::pmr::vector<Copy*> all(Shelf shelf);
+  [[nodiscard]] std::pmr::vector<Copy*> all();
 
   static Shelf shelf_for(const Copy& copy) noexcept {
     if (!copy.in_pool()) return Shelf::outside_pool;

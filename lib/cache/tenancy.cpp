@@ -46,8 +46,11 @@ void check_tenants(std::span<const Tenant> tenants) {
 }
 
 Tenancy::Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
-                 const Residency& residency)
-    : tenants_(tenants), arena_(arena), ledger_(ledger), residency_(residency), accounts_(tenants.size()) {}
+                 const Residency& residency, Lifeline& lifeline)
+    : tenants_(tenants), arena_(arena), ledger_(ledger), residency_(residency) {
+  accounts_.reserve(tenants.size());
+  while (accounts_.size() < tenants.size()) accounts_.emplace_back(lifeline);
+}
 
 Zones Tenancy::divide(std::size_t capacity_bytes) {
   Zones zones;

@@ -33,13 +33,16 @@ class Tenancy {
   using Hunts = boost::container::static_vector<Hunt, 5>;
 
   Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
-          const Residency& residency);
+          const Residency& residency, Lifeline& lifeline);
 
   // Works out the shares and quotas of a pool of this size.
   [[nodiscard]] Zones divide(std::size_t capacity_bytes);
 
   [[nodiscard]] bool is_shared() const noexcept { return !tenants_.empty(); }
   [[nodiscard]] std::span<const Tenant> tenants() const noexcept { return tenants_; }
+  [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept {
+    return accounts_[tenant].quota_bytes;
+  }
   // The most that one of the tenant's tasks may take.
   [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept;
 
@@ -60,9 +63,11 @@ class Tenancy {
 
  private:
   struct Account {
+    explicit Account(Lifeline& lifeline) : grants(&lifeline) {}
+
     TenantSet above = 0;  // The higher priorities.
     std::size_t quota_bytes = 0;
-    std::unordered_map<const Datum*, std::size_t> grants;  // How many of its grants hold each datum.
+    std::pmr::unordered_map<const Datum*, std::size_t> grants;  // How many of its grants hold each datum.
     std::size_t held_bytes = 0;
   };
 

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <array>
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 
 #include "cache/policy.hpp"
 
 namespace sluice::detail {
 
-// Walks one rack's copies from the farthest to the nearest, merging its lists and its hints. Copies in use come
-// up only if they carry a next use, and held ones never do. The rack must not change during the walk.
+// Walks one rack's copies from the farthest to the nearest, merging its lists and its hints. Copies in use
+// come up only if they carry a next use, and held ones never do. The rack must not change during the walk.
 class RackWalk {
  public:
   // It leaves out those whose next use is no farther off than `beyond`.
@@ -71,7 +70,8 @@ class MergedWalks {
     std::uint64_t away = 0;
   };
 
-  MergedWalks(Racks& racks, const Territory& territory, Moment now, const auto&... arguments) : now_(now) {
+  MergedWalks(Racks& racks, const Territory& territory, Moment now, const auto&... arguments)
+      : now_(now), heads_(&racks.lifeline()) {
     racks.for_each(territory, [&](Rack& rack) { advance(heads_.emplace_back(rack, now, arguments...)); });
   }
 
@@ -103,7 +103,7 @@ class MergedWalks {
 
  private:
   Moment now_;
-  boost::container::small_vector<Head, 12> heads_;
+  SmallVector<Head, 12> heads_;
 };
 
 using Victims = MergedWalks<RackWalk>;

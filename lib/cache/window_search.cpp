@@ -77,7 +77,8 @@ WindowSearch::Seeds& WindowSearch::seeds_from_the_start() {
 void WindowSearch::price_around_holes(Bidding& bidding) {
   const Territory& territory = reach_.territory;
   Holes& holes = arena_.holes();
-  if (Hole* largest = territory.zone ? holes.largest(*territory.zone) : holes.largest()) bidding.around(*largest, 0);
+  if (Hole* largest = territory.zone ? holes.largest(*territory.zone) : holes.largest())
+    bidding.around(*largest, 0);
   if (territory.zone) holes.for_each_astride(territory.range, [&](Hole& hole) { bidding.around(hole, 0); });
 }
 
@@ -94,7 +95,8 @@ void WindowSearch::price_around_seeds(Bidding& bidding, Seeds& seeds, std::size_
       bidding.around(*head->copy, price(rate, head->copy->size_bytes));
       ++priced;
     }
-    if (is_too_large || (bidding.best() && head->taken() >= seeds_worth_taking(head->least_bytes(), size_bytes))) {
+    if (is_too_large ||
+        (bidding.best() && head->taken() >= seeds_worth_taking(head->least_bytes(), size_bytes))) {
       head->stop();
     } else {
       seeds.advance(*head);

@@ -2,11 +2,12 @@
 
 #include "capi/boundary.hpp"
 #include "support/exception_text.hpp"
+#include "support/failure.hpp"
 
 namespace sluice::capi {
 namespace {
 
-static_assert(SLUICE_SKIPPED == static_cast<int>(Code::skipped));
+static_assert(SLUICE_BACK_OFF == static_cast<int>(Code::back_off));
 
 thread_local std::optional<Error> last_error;
 
@@ -21,7 +22,7 @@ sluice_code note_exception() noexcept {
     } catch (const Error& error) {
       last_error = error;
     } catch (const std::bad_alloc&) {
-      last_error.emplace(Code::out_of_host_memory, "the system refused host memory");
+      last_error = detail::bare_failure(Code::out_of_host_memory).error();
     } catch (...) {
       last_error.emplace(Code::unavailable, detail::exception_text());
     }

@@ -1,4 +1,7 @@
 // Requests, grants and launches. A C grant is the request behind a Grant, so that it costs no allocation.
+#include <forward_list>
+#include <vector>
+
 #include "capi/flows.hpp"
 #include "request/internals.hpp"
 
@@ -26,15 +29,30 @@ struct Borrowed : Grant {
 
 const Launch& unwrap(const sluice_launch& launch) noexcept { return reinterpret_cast<const Launch&>(launch); }
 
-RequestOptions options_of(const sluice_request_options* options) {
-  const sluice_request_options given = read_struct(options);
-  return {.name = text(given.name),
-          .priority = given.priority,
-          .position = given.has_position ? std::optional(given.position) : std::nullopt,
-          .arrival = given.landed ? Arrival::landed : Arrival::queued,
-          .executor = given.executor,
-          .tenant = given.tenant};
-}
+// A C caller's options, as C++ takes them.
+class Options {
+ public:
+  explicit Options(const sluice_request_options* options) : given_(read_struct(options)) {
+    for (sluice_grant* grant : array(given_.holding, given_.holding_count, "holding")) {
+      holding_.push_back(grant ? &borrowed_.emplace_front(*grant) : nullptr);
+    }
+  }
+
+  [[nodiscard]] RequestOptions view() const noexcept {
+    return {.name = text(given_.name),
+            .priority = given_.priority,
+            .position = given_.has_position ? std::optional(given_.position) : std::nullopt,
+            .arrival = given_.landed ? Arrival::landed : Arrival::queued,
+            .executor = given_.executor,
+            .tenant = given_.tenant,
+            .holding = holding_};
+  }
+
+ private:
+  const sluice_request_options given_;
+  std::forward_list<Borrowed> borrowed_;
+  std::vector<const Grant*> holding_;
+};
 
 Retire retire_of(int how) {
   if (how != SLUICE_KEEP && how != SLUICE_DROP) refuse("how must be SLUICE_KEEP or SLUICE_DROP");
@@ -59,7 +77,7 @@ sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sl
     const auto tell = [on_grant, user](Result<Grant> grant) {
       on_grant(grant ? hand_out(std::move(*grant)) : nullptr, error_of(grant.status()), user);
     };
-    return on.acquire(place_of(place), FlowList(flows, count).view(), tell, options_of(options));
+    return on.acquire(place_of(place), FlowList(flows, count).view(), tell, Options(options).view());
   });
 }
 
@@ -70,7 +88,7 @@ sluice_code sluice_acquire_blocking(sluice_context* context, sluice_place place,
     required(grant, "grant") = nullptr;
     *grant = hand_out(required(context, "context")
                           .acquire_blocking(place_of(place), FlowList(flows, count).view(),
-                                            options_of(options), timeout_of(timeout_ns))
+                                            Options(options).view(), timeout_of(timeout_ns))
                           .value());
   });
 }
@@ -86,7 +104,7 @@ sluice_code sluice_submit(sluice_context* context, sluice_place place, const slu
       }
     };
     return on.submit(place_of(place), FlowList(flows, count).view(), run, done_of(done, user),
-                     options_of(options));
+                     Options(options).view());
   });
 }
 
@@ -145,7 +163,7 @@ sluice_code sluice_prefetch(sluice_context* context, sluice_place place, const s
                             sluice_ticket* ticket) {
   return request(context, ticket, [&](Context& on) {
     return on.prefetch(place_of(place), FlowList(flows, count).view(), done_of(done, user),
-                       options_of(options));
+                       Options(options).view());
   });
 }
 

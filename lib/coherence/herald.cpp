@@ -30,7 +30,7 @@ SLUICE_RARE void Herald::spread(Datum& datum, const News& news) {
 
 std::vector<std::string> Herald::lost_data() {
   const std::lock_guard lock(mutex_);
-  return lost_data_;
+  return {lost_data_.begin(), lost_data_.end()};
 }
 
 }  // namespace sluice::detail

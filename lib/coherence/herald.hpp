@@ -2,9 +2,8 @@
 
 #include <oneapi/tbb/concurrent_vector.h>
 
-#include <boost/container/small_vector.hpp>
 #include <cstddef>
-#include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -32,8 +31,10 @@ struct Subscriber {
 
 // What a datum's transition leaves to be done once its lock is free.
 struct News {
+  explicit News(Lifeline& lifeline) noexcept : reviewers(&lifeline) {}
+
   Subscriber* woken = nullptr;
-  boost::container::small_vector<DeviceId, 4> reviewers;  // Each must review the datum once.
+  SmallVector<DeviceId, 4> reviewers;  // Each must review the datum once.
   void* dead_mirror = nullptr;
   std::size_t dead_mirror_bytes = 0;
   bool value_lost = false;    // Counts as a review, so that the datum's name can still be read.
@@ -58,10 +59,11 @@ class Herald {
   Lifetime& lifetime_;
   Registry& registry_;
   MirrorSupply& mirrors_;
-  tbb::concurrent_vector<Inbox*, std::allocator<Inbox*>> devices_;
+  tbb::concurrent_vector<Inbox*, LifelineAllocator<Inbox*>> devices_{
+      LifelineAllocator<Inbox*>(&lifetime_.lifeline())};
 
   std::mutex mutex_;  // Guards what follows.
-  std::vector<std::string> lost_data_;
+  std::pmr::vector<std::pmr::string> lost_data_{&lifetime_.lifeline()};
 };
 
 }  // namespace sluice::detail

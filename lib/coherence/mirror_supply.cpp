@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "coherence/registry.hpp"
+#include "support/failure.hpp"
 
 namespace sluice::detail {
 
@@ -12,9 +13,12 @@ SLUICE_RARE Status MirrorSupply::provide(Datum& datum) {
   Result<void*> mirror = host_memory_.allocate_mirror(shape.size_bytes());
   if (!mirror) {
     const Error& cause = mirror.error();
-    return Error(cause.code(),
-                 fmt::format("there is no host memory for a mirror of {}: {}", describe(datum), cause.what()),
-                 {.datum = std::string(shape.name()), .shortage = cause.shortage()});
+    return failure(cause.code(), [&] {
+      return Error(
+          cause.code(),
+          fmt::format("there is no host memory for a mirror of {}: {}", describe(datum), cause.what()),
+          {.datum = std::string(shape.name()), .shortage = cause.shortage()});
+    });
   }
   if (!datum.adopt_mirror(*mirror)) free(*mirror, shape.size_bytes());
   return {};

@@ -26,7 +26,7 @@ class Registry {
   void list_home(Datum& datum);
 
   std::mutex mutex_;
-  Recycler<Datum> storage_;
+  Recycler<Datum> storage_{std::pmr::new_delete_resource()};
   Homes homes_;
 };
 

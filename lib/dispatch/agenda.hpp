@@ -14,6 +14,7 @@ class Agenda {
     copy_worth_cleaning,  // A dirty copy will never be used here again.
     room_changed,         // Something happened that can change who fits where.
     waiters_due,          // A parked request is worth looking at.
+    ties_due,             // A waiter that names its grants may have become stuck, or free.
     copies_evicted,
     batch_open,   // There are transfers that have not been queued.
     look_around,  // The pool, the need for polling or the levels may have changed.

@@ -3,7 +3,6 @@
 #include <oneapi/tbb/concurrent_queue.h>
 
 #include <cstdint>
-#include <memory>
 
 #include "dispatch/scope.hpp"
 #include "dispatch/token.hpp"
@@ -24,6 +23,7 @@ struct Mail {
     loan_returned,  // and gives the loan back.
     staged,         // The stager has finished an operation.
     pool_swapped,
+    ties_changed,
   };
 
   Kind kind = Kind::start;
@@ -34,12 +34,13 @@ struct Mail {
 // How a place is reached by a thread that may hold another place's token.
 class Inbox {
  public:
-  Inbox(Token& token, Addressee& reader) : token_(token), reader_(reader) {}
+  Inbox(Token& token, Addressee& reader, Lifeline& lifeline)
+      : token_(token), reader_(reader), lifeline_(lifeline), letters_(&lifeline) {}
 
   // Needs an open Scope. The token's holder reads it, or else this thread does when its scope closes.
   SLUICE_RARE void post(Mail mail) {
     letters_.push(mail);
-    if (!token_.flag_mail()) Scope::visit_later(reader_);
+    if (!token_.flag_mail()) Scope::visit_later(reader_, lifeline_);
   }
   // For the token's holder.
   bool try_take(Mail& mail) { return letters_.try_pop(mail); }
@@ -47,7 +48,8 @@ class Inbox {
  private:
   Token& token_;
   Addressee& reader_;
-  tbb::concurrent_queue<Mail, std::allocator<Mail>> letters_;
+  Lifeline& lifeline_;
+  tbb::concurrent_queue<Mail, LifelineAllocator<Mail>> letters_;
 };
 
 }  // namespace sluice::detail

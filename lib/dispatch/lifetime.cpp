@@ -1,6 +1,6 @@
 #include "dispatch/lifetime.hpp"
 
-#include <memory>
+#include <memory_resource>
 #include <utility>
 
 #include "dispatch/scope.hpp"
@@ -13,9 +13,12 @@ class Chore final : public Job {
   Chore(Lifetime& lifetime, Callback<void()> work) noexcept : lifetime_(lifetime), work_(std::move(work)) {}
 
   void run() noexcept override {
-    const std::unique_ptr<Chore> self(this);
-    const Scope scope;
-    work_();
+    const Lifetime::Reference lifetime(*lifetime_);  // Its own memory is the context's.
+    {
+      const Scope scope;
+      work_();
+    }
+    std::pmr::polymorphic_allocator<>(&(*lifetime).lifeline()).delete_object(this);
   }
   [[nodiscard]] const void* context() const noexcept override { return &*lifetime_; }
 
@@ -27,7 +30,7 @@ class Chore final : public Job {
 }  // namespace
 
 SLUICE_RARE void Lifetime::defer_chore(Callback<void()> chore) {
-  Scope::defer(*new Chore(*this, std::move(chore)));
+  Scope::defer(*std::pmr::polymorphic_allocator<>(&lifeline_).new_object<Chore>(*this, std::move(chore)));
 }
 
 }  // namespace sluice::detail

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "sluice/callback.hpp"
+#include "support/lifeline.hpp"
 #include "support/paths.hpp"
 
 namespace sluice::detail {
@@ -35,15 +36,19 @@ class Lifetime {
     if (--references_ == 0) destroy();
   }
 
+  [[nodiscard]] Lifeline& lifeline() noexcept { return lifeline_; }
+
   void begin_closing() noexcept { closing_ = true; }
   [[nodiscard]] bool is_closing() const noexcept { return closing_.load(); }
 
-  // Runs `chore` on this thread once it holds no token. Needs an open Scope.
+  // Runs `chore` on this thread once it holds no token. Needs an open Scope. The chore must be small enough
+  // for a Callback to keep it inline.
   void defer_chore(Callback<void()> chore);
 
  private:
   SLUICE_RARE void destroy() noexcept { delete this; }
 
+  Lifeline lifeline_;
   std::atomic<bool> closing_ = false;
   std::atomic<std::size_t> references_ = 1;
 };

@@ -24,7 +24,7 @@ class Manager : public Addressee {
     Manager& manager_;
   };
 
-  Manager() = default;
+  explicit Manager(Lifeline& lifeline) : inbox_(token_, *this, lifeline) {}
   Manager(const Manager&) = delete;
   Manager& operator=(const Manager&) = delete;
   virtual ~Manager() = default;
@@ -72,7 +72,7 @@ class Manager : public Addressee {
 
   Token token_;
   std::atomic<bool> polled_ = false;  // The holder is a poller. Only a hint, so it orders nothing.
-  Inbox inbox_{token_, *this};
+  Inbox inbox_;
 };
 
 }  // namespace sluice::detail

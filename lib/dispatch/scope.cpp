@@ -5,8 +5,8 @@
 
 namespace sluice::detail {
 
-void Scope::visit_later(Addressee& addressee) {
-  auto& addressees = current->addressees_ ? *current->addressees_ : current->addressees_.emplace();
+void Scope::visit_later(Addressee& addressee, Lifeline& lifeline) {
+  auto& addressees = current->addressees_ ? *current->addressees_ : current->addressees_.emplace(&lifeline);
   if (std::find(addressees.begin(), addressees.end(), &addressee) == addressees.end()) {
     addressees.push_back(&addressee);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <optional>
 
+#include "support/lifeline.hpp"
 #include "support/paths.hpp"
 
 namespace sluice::detail {
@@ -56,7 +56,7 @@ class Scope {
   static bool is_open() noexcept { return current != nullptr; }
 
   static void defer(Job& job) noexcept { current->append(job); }
-  static void visit_later(Addressee& addressee);
+  static void visit_later(Addressee& addressee, Lifeline& lifeline);
   // What closing an inner scope does, for a caller that knows that one is open.
   static void deliver_mail() noexcept {
     if (current->addressees_) current->visit_addressees();
@@ -93,7 +93,7 @@ class Scope {
   const Job* running_ = nullptr;
   Job* first_job_ = nullptr;
   Job** last_link_ = &first_job_;
-  std::optional<boost::container::small_vector<Addressee*, 4>> addressees_;  // Most scopes send no mail.
+  std::optional<SmallVector<Addressee*, 4>> addressees_;  // Most scopes send no mail.
 };
 
 }  // namespace sluice::detail

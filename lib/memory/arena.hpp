@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memory/holes.hpp"
+#include "support/lifeline.hpp"
 #include "support/recycler.hpp"
 
 namespace sluice::detail {
@@ -16,7 +17,7 @@ class Arena {
  public:
   using Extents = List<Extent, ByAddress>;
 
-  Arena() = default;
+  explicit Arena(Lifeline& lifeline) noexcept : spare_holes_(&lifeline) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
   ~Arena() { reset(0); }

@@ -18,11 +18,13 @@ class Crew {
   explicit Crew(std::size_t threads) noexcept : threads_(threads) {}
 
   // Calls `work` once with each index below `count`, and returns when all those calls have.
-  void share(std::size_t count, std::function<void(std::size_t)> work) {
-    const auto shift = std::make_shared<Shift>(count, std::move(work));
-    const std::size_t hands = threads_ > 1 ? std::min({threads_, count, allowed_threads()}) : 1;
-    if (hands > 1 && !helpers_) helpers_ = tbb_workers(threads_ - 1);
-    for (std::size_t helper = 1; helper < hands; ++helper) helpers_([shift] { shift->take_part(); });
+  template <class Work>
+  void share(std::size_t count, const Work& work) {
+    const std::shared_ptr<Shift> shift = call_helpers(count, std::cref(work));
+    if (!shift) {
+      for (std::size_t index = 0; index < count; ++index) work(index);
+      return;
+    }
     shift->take_part();
     for (Backoff backoff; shift->ended.load() < count;) backoff.pause();
   }
@@ -44,6 +46,20 @@ class Crew {
     std::atomic<std::size_t> begun = 0;
     std::atomic<std::size_t> ended = 0;
   };
+
+  // Null if there is no memory for a shift. A helper that cannot start is one that has not turned up.
+  std::shared_ptr<Shift> call_helpers(std::size_t count, std::function<void(std::size_t)> work) noexcept {
+    std::shared_ptr<Shift> shift;
+    try {
+      shift = std::make_shared<Shift>(count, std::move(work));
+      const std::size_t hands = threads_ > 1 ? std::min({threads_, count, allowed_threads()}) : 1;
+      if (hands > 1 && !helpers_) helpers_ = tbb_workers(threads_ - 1);
+      for (std::size_t helper = 1; helper < hands; ++helper) helpers_([shift] { shift->take_part(); });
+      return shift;
+    } catch (...) {
+      return shift;
+    }
+  }
 
   const std::size_t threads_;
   Executor helpers_;  // Made at first need.

@@ -5,13 +5,18 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "support/failure.hpp"
+
 namespace sluice::detail {
 namespace {
 
-Error over_budget(std::string_view option, std::size_t needed, std::size_t used, std::size_t budget) {
-  return {Code::out_of_host_memory,
-          fmt::format("{} more bytes would exceed {}: {} of {} are in use", needed, option, used, budget),
-          {.shortage = {.needed_bytes = needed, .capacity_bytes = budget, .free_bytes = budget - used}}};
+Status over_budget(std::string_view option, std::size_t needed, std::size_t used,
+                   std::size_t budget) noexcept {
+  return failure(Code::out_of_host_memory, [&]() -> Error {
+    return {Code::out_of_host_memory,
+            fmt::format("{} more bytes would exceed {}: {} of {} are in use", needed, option, used, budget),
+            {.shortage = {.needed_bytes = needed, .capacity_bytes = budget, .free_bytes = budget - used}}};
+  });
 }
 
 const std::byte* bytes_at(const void* host) { return static_cast<const std::byte*>(host); }
@@ -30,8 +35,11 @@ Result<void*> HostMemory::allocate_mirror(std::size_t size_bytes) {
                      : map_pages(size_bytes, backing_);
   if (mirror) return mirror;
   refund_mirror(size_bytes);
-  return Error(Code::out_of_host_memory, fmt::format("the system refused {} bytes for a mirror", size_bytes),
-               {.shortage = {.needed_bytes = size_bytes}});
+  return failure(Code::out_of_host_memory, [&] {
+    return Error(Code::out_of_host_memory,
+                 fmt::format("the system refused {} bytes for a mirror", size_bytes),
+                 {.shortage = {.needed_bytes = size_bytes}});
+  });
 }
 
 void HostMemory::free_mirror(void* mirror, std::size_t size_bytes) {
@@ -40,10 +48,11 @@ void HostMemory::free_mirror(void* mirror, std::size_t size_bytes) {
   unmap_pages(mirror, size_bytes);
 }
 
-void HostMemory::try_pin_mirror(Backend& backend, const void* mirror, std::size_t size_bytes) {
+void HostMemory::try_pin_mirror(Driver backend, const void* mirror, std::size_t size_bytes) {
   if (size_bytes < least_pinned_mirror_bytes) return;
   const std::lock_guard lock(mutex_);
-  const auto pin = pins_.try_emplace(bytes_at(mirror), Pin{size_bytes}).first;
+  const auto pin =
+      pins_.try_emplace(bytes_at(mirror), Pin{size_bytes, false, std::pmr::vector<Driver>(&lifeline_)}).first;
   if (!extend(*pin, backend) && pin->second.through.empty()) pins_.erase(pin);
 }
 
@@ -54,10 +63,11 @@ Status HostMemory::pin_region(const void* host, std::size_t size_bytes) {
       std::prev(after)->first + std::prev(after)->second.size_bytes > bytes_at(host)) {
     return Error(Code::invalid_argument, "the region overlaps one that is already pinned");
   }
-  const auto pin = pins_.emplace(bytes_at(host), Pin{size_bytes, true}).first;
+  const auto pin =
+      pins_.emplace(bytes_at(host), Pin{size_bytes, true, std::pmr::vector<Driver>(&lifeline_)}).first;
   Status first_failure;
-  for (Backend* backend : backends_) {
-    Status outcome = extend(*pin, *backend);
+  for (const Driver backend : backends_) {
+    Status outcome = extend(*pin, backend);
     if (first_failure.ok()) first_failure = std::move(outcome);
   }
   if (!first_failure && pin->second.through.empty()) pins_.erase(pin);
@@ -76,10 +86,10 @@ void HostMemory::unpin(const void* host) {
   if (const auto pin = pins_.find(bytes_at(host)); pin != pins_.end()) undo(pin);
 }
 
-void HostMemory::add_backend(Backend& backend) {
+void HostMemory::add_backend(Driver backend, bool holds_bytes) {
   const std::lock_guard lock(mutex_);
-  backends_.push_back(&backend);
-  if (!backend.info().holds_bytes) backing_ = Backing::on_touch;
+  backends_.push_back(backend);
+  if (!holds_bytes) backing_ = Backing::on_touch;
   for (auto& pin : pins_) {
     if (pin.second.is_region) static_cast<void>(extend(pin, backend));  // What cannot be pinned is staged.
   }
@@ -91,7 +101,7 @@ void HostMemory::forget_backends() {
   backends_.clear();
 }
 
-Status HostMemory::extend(Pins::value_type& pin, Backend& backend) {
+Status HostMemory::extend(Pins::value_type& pin, Driver backend) {
   auto& [host, entry] = pin;
   if (backend.reaches(host, entry.size_bytes)) return {};
   const std::size_t charge = entry.through.empty() ? entry.size_bytes : 0;
@@ -99,13 +109,13 @@ Status HostMemory::extend(Pins::value_type& pin, Backend& backend) {
     return over_budget("pin_budget_bytes", charge, pinned_bytes_, pin_budget_bytes_);
   }
   if (Status outcome = backend.pin(host, entry.size_bytes); !outcome) return outcome;
-  entry.through.push_back(&backend);
+  entry.through.push_back(backend);
   pinned_bytes_ += charge;
   return {};
 }
 
 void HostMemory::undo(Pins::iterator pin) {
-  for (Backend* backend : pin->second.through) backend->unpin(pin->first);
+  for (const Driver backend : pin->second.through) backend.unpin(pin->first);
   if (!pin->second.through.empty()) pinned_bytes_ -= pin->second.size_bytes;
   pins_.erase(pin);
 }

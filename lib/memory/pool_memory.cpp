@@ -4,11 +4,12 @@
 
 #include <utility>
 
+#include "support/failure.hpp"
 #include "support/mebibytes.hpp"
 
 namespace sluice::detail {
 
-PoolMemory::PoolMemory(Backend& backend, const std::string& device_name, const DeviceOptions& options)
+PoolMemory::PoolMemory(Driver backend, const std::string& device_name, const DeviceOptions& options)
     : backend_(backend),
       device_name_(device_name),
       options_(options),
@@ -57,13 +58,15 @@ std::size_t PoolMemory::share_of(std::size_t free_bytes) const noexcept {
   return aligned_down(bytes - std::min(bytes, options_.margin_bytes));
 }
 
-Error PoolMemory::refusal(Code code, std::size_t needed_bytes, std::string_view advice,
-                          std::string_view cause) const {
+Status PoolMemory::refusal(Code code, std::size_t needed_bytes, std::string_view advice,
+                           std::string_view cause) const {
   const std::size_t free_bytes = backend_.available_bytes();
-  return {code,
-          fmt::format("{} needs {} for its pool, and has {} free: {} ({})", device_name_,
-                      in_mebibytes(needed_bytes), in_mebibytes(free_bytes), advice, cause),
-          {.shortage = {.needed_bytes = needed_bytes, .free_bytes = free_bytes}}};
+  return failure(code, [&]() -> Error {
+    return {code,
+            fmt::format("{} needs {} for its pool, and has {} free: {} ({})", device_name_,
+                        in_mebibytes(needed_bytes), in_mebibytes(free_bytes), advice, cause),
+            {.shortage = {.needed_bytes = needed_bytes, .free_bytes = free_bytes}}};
+  });
 }
 
 // The old pool goes first, because a full card cannot hold both. The free figure is only an estimate, and
@@ -101,10 +104,12 @@ void PoolMemory::perform(Swap& swap) const {
     }
   }
   if (!looks_again) return;
-  swap.outcome =
-      refusal(Code::out_of_device_memory, least_bytes, "lower the size of the largest task, or the margin",
-              fmt::format("it may take {:g} of what is free, less {} bytes", options_.free_share,
-                          options_.margin_bytes));
+  swap.outcome = failure(Code::out_of_device_memory, [&] {
+    return refusal(Code::out_of_device_memory, least_bytes,
+                   "lower the size of the largest task, or the margin",
+                   fmt::format("it may take {:g} of what is free, less {} bytes", options_.free_share,
+                               options_.margin_bytes));
+  });
 }
 
 }  // namespace sluice::detail

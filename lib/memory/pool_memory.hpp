@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "backend/driver.hpp"
 #include "sluice/backend.hpp"
 #include "sluice/data.hpp"
 #include "sluice/options.hpp"
@@ -29,7 +30,10 @@ class PoolMemory {
   };
 
   // Takes the first pool, unless the options leave that to the first task. Throws Error.
-  PoolMemory(Backend& backend, const std::string& device_name, const DeviceOptions& options);
+  PoolMemory(Driver backend, const std::string& device_name, const DeviceOptions& options);
+  PoolMemory(const PoolMemory&) = delete;
+  PoolMemory& operator=(const PoolMemory&) = delete;
+  ~PoolMemory() { free(); }
   void free();
 
   [[nodiscard]] std::byte* base() const noexcept { return base_; }
@@ -54,10 +58,9 @@ class PoolMemory {
 
  private:
   [[nodiscard]] std::size_t share_of(std::size_t free_bytes) const noexcept;
-  [[nodiscard]] Error refusal(Code code, std::size_t needed_bytes, std::string_view advice,
-                              std::string_view cause) const;
+  Status refusal(Code code, std::size_t needed_bytes, std::string_view advice, std::string_view cause) const;
 
-  Backend& backend_;
+  const Driver backend_;
   const std::string& device_name_;
   const DeviceOptions options_;
   std::byte* base_ = nullptr;

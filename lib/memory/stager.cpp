@@ -28,8 +28,10 @@ void for_each_run(const Transfer& transfer, std::size_t offset, std::size_t size
 
 }  // namespace
 
-Stager::Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads)
+Stager::Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads,
+               Lifeline& lifeline)
     : backend_(backend),
+      lifeline_(lifeline),
       host_memory_(host_memory),
       ring_bytes_(footprint(buffer_bytes / 2)),
       holds_bytes_(backend.info().holds_bytes),
@@ -41,7 +43,7 @@ void Stager::add(Job job) {
   arrivals_.push_back(std::move(job));
 }
 
-bool Stager::pump(std::vector<Job>& ended) {
+bool Stager::pump(std::pmr::vector<Job>& ended) {
   const std::unique_lock pumping(pump_mutex_, std::try_to_lock);
   if (!pumping) return false;
   {
@@ -85,7 +87,7 @@ bool Stager::bypasses_ring(Job& job) {
 bool Stager::start_load(Lane& lane) {
   const std::size_t first_job = lane.started_jobs;
   const std::size_t full = lane.head + footprint(ring_bytes_ / loads_per_ring);
-  Load load;
+  Load load{std::pmr::vector<Piece>(&lifeline_)};
   while (lane.started_jobs < lane.jobs.size() && load.pieces.size() < most_pieces) {
     Job& job = lane.jobs[lane.started_jobs];
     if (!job.outcome) {
@@ -121,7 +123,7 @@ bool Stager::add_piece(Lane& lane, Load& load, std::size_t most_bytes) {
 
 // A load that could not be queued still takes its turn, so that the ring is freed in order.
 void Stager::queue(Lane& lane, Load load) {
-  std::vector<Transfer> transfers;
+  std::pmr::vector<Transfer> transfers(&lifeline_);
   for (const auto& [job, offset, size, staged] : load.pieces) {
     ++job->running_pieces;
     if (!staged) {
@@ -163,7 +165,7 @@ bool Stager::end_load(Lane& lane) {
 
 void Stager::copy_on_host(const Load& load) {
   if (!holds_bytes_) return;
-  std::vector<Piece> slices;
+  std::pmr::vector<Piece> slices(&lifeline_);
   std::size_t all_bytes = 0;
   for (const auto& [job, offset, size, staged] : load.pieces) {
     for (std::size_t done = 0; done < size && job->outcome.ok(); done += slice_bytes) {

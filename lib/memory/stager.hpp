@@ -27,14 +27,15 @@ class Stager {
     std::size_t running_pieces = 0;
   };
 
-  Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads);
+  Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_bytes, std::size_t threads,
+         Lifeline& lifeline);
 
   // Quick, and safe with a token held.
   void add(Job job);
 
   // Does a bounded amount of copying, with no token held. Appends the jobs that ended to `ended`, and returns
   // whether anything moved. Returns at once if another thread is pumping.
-  bool pump(std::vector<Job>& ended);
+  bool pump(std::pmr::vector<Job>& ended);
 
   // There must be no jobs.
   void free_buffer();
@@ -47,14 +48,16 @@ class Stager {
     std::byte* staged;
   };
   struct Load {
-    std::vector<Piece> pieces;
+    std::pmr::vector<Piece> pieces;
     Event event = Event::none;
   };
   struct Lane {
+    Lane(Route way, Lifeline& lifeline) : route(way), jobs(&lifeline), loads(&lifeline) {}
+
     Route route;
-    std::deque<Job> jobs = {};
+    std::pmr::deque<Job> jobs;
     std::size_t started_jobs = 0;  // These, at the front, have no piece left to start.
-    std::deque<Load> loads = {};
+    std::pmr::deque<Load> loads;
     std::size_t head = 0;  // Both count bytes for ever; the ring holds those between them.
     std::size_t tail = 0;
   };
@@ -66,15 +69,16 @@ class Stager {
   void copy_on_host(const Load& load);
   bool bypasses_ring(Job& job);
 
-  Backend& backend_;
+  const Driver backend_;
+  Lifeline& lifeline_;
   HostMemory& host_memory_;
   const std::size_t ring_bytes_;
   const bool holds_bytes_;
   std::mutex arrivals_mutex_;
-  std::vector<Job> arrivals_;
+  std::pmr::vector<Job> arrivals_{&lifeline_};
   std::mutex pump_mutex_;  // Guards what follows.
   std::byte* buffer_ = nullptr;
-  std::array<Lane, 2> lanes_ = {Lane{Route::upload}, Lane{Route::download}};
+  std::array<Lane, 2> lanes_ = {Lane(Route::upload, lifeline_), Lane(Route::download, lifeline_)};
   Crew crew_;
 };
 

@@ -30,13 +30,13 @@ std::vector<Instant> History::estimate_starts() const {
   return starts;
 }
 
-void Journal::add_device(std::string name, Backend& backend) {
+void Journal::add_device(std::string name, Driver clock) {
   const std::lock_guard lock(mutex_);
+  levels_.resize(history_.devices.size() + 1);
   history_.devices.push_back(std::move(name));
-  levels_.emplace_back();
   if (clock_) return;
-  origin_ = backend.now() - now();
-  clock_ = &backend;
+  origin_ = clock.now().value_or(origin_) - now();
+  clock_ = clock;
 }
 
 void Journal::add_datum(const void* datum, History::Datum description) {
@@ -49,11 +49,12 @@ void Journal::add_datum(const void* datum, History::Datum description) {
 SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
   const std::lock_guard lock(mutex_);
   if (!take_room()) return no_span;
-  Span& task = history_.spans.emplace_back(Span{.place = place, .name = std::move(name)});
+  Span task{.place = place, .name = std::move(name)};
   for (const Use& use : uses) {
     task.accesses.push_back({index_of_[use.datum], use.mode});
     task.size_bytes += history_.data[task.accesses.back().datum].size_bytes;
   }
+  history_.spans.push_back(std::move(task));
   return history_.spans.size() - 1;
 }
 
@@ -89,6 +90,12 @@ SLUICE_RARE void Journal::sample(Place device, const History::Levels& levels) {
   }
 }
 
+SLUICE_RARE void Journal::cut_short() noexcept {
+  const std::lock_guard lock(mutex_);
+  room_ = 0;
+  history_.cut_short = true;
+}
+
 History Journal::history() {
   const std::lock_guard lock(mutex_);
   return history_;
@@ -101,7 +108,8 @@ bool Journal::take_room() noexcept {
 }
 
 Instant Journal::now() const {
-  return (clock_ ? clock_->now() : std::chrono::steady_clock::now().time_since_epoch()) - origin_;
+  return (clock_ ? clock_.now().value_or(origin_) : std::chrono::steady_clock::now().time_since_epoch()) -
+         origin_;
 }
 
 }  // namespace sluice::detail

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backend/driver.hpp"
 #include "sluice/backend.hpp"
 #include "sluice/data.hpp"
 #include "sluice/place.hpp"
@@ -82,7 +83,7 @@ class Journal {
   explicit Journal(std::size_t most_entries) noexcept : room_(most_entries) {}
 
   // The first device's clock is the journal's from then on, so that a simulation is drawn in its own time.
-  void add_device(std::string name, Backend& backend);
+  void add_device(std::string name, Driver clock);
   void add_datum(const void* datum, History::Datum description);
 
   SpanId add_task(Place place, std::string name, const std::vector<Use>& uses);
@@ -91,6 +92,9 @@ class Journal {
   SpanId begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes);
   void end(SpanId span);
   void sample(Place device, const History::Levels& levels);
+
+  // For when an entry could not be made. It takes no more, as if it were full.
+  void cut_short() noexcept;
 
   [[nodiscard]] History history();
 
@@ -103,7 +107,7 @@ class Journal {
   History history_;
   std::unordered_map<const void*, std::size_t> index_of_;  // The latest datum at each address.
   std::vector<History::Levels> levels_;                    // By device.
-  Backend* clock_ = nullptr;
+  Driver clock_;
   std::chrono::nanoseconds origin_ = std::chrono::steady_clock::now().time_since_epoch();
 };
 

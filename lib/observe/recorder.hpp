@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,26 +41,45 @@ class Recorder {
     if (is_on()) journal_->end(span);
   }
   void sample(const History::Levels& levels) {
-    if (is_on()) journal_->sample(place_, levels);
+    if (is_on()) write([&] { journal_->sample(place_, levels); });
   }
 
  private:
+  // A journal is not worth failing a request for.
+  template <class Write>
+  SLUICE_RARE void write(Write entry) noexcept {
+    try {
+      entry();
+    } catch (const std::bad_alloc&) {
+      journal_->cut_short();
+    }
+  }
   template <class Flows>
   SLUICE_RARE SpanId write_task(const std::string& name, const Flows& flows) {
-    std::vector<Journal::Use> uses;
-    for (const auto& flow : flows) uses.push_back({flow.datum, flow.mode});
-    return journal_->add_task(place_, name, uses);
+    SpanId task = no_span;
+    write([&] {
+      std::vector<Journal::Use> uses;
+      for (const auto& flow : flows) uses.push_back({flow.datum, flow.mode});
+      task = journal_->add_task(place_, name, uses);
+    });
+    return task;
   }
   template <class Prerequisites>
   SLUICE_RARE void write_grant(SpanId task, const Prerequisites& prerequisites) {
-    std::vector<SpanId> after;
-    for (const auto* prerequisite : prerequisites) after.push_back(prerequisite->span);
-    journal_->grant(task, std::move(after));
+    write([&] {
+      std::vector<SpanId> after;
+      for (const auto* prerequisite : prerequisites) after.push_back(prerequisite->span);
+      journal_->grant(task, std::move(after));
+    });
   }
   template <class Describe>
   SLUICE_RARE SpanId write_span(Span::Kind kind, const Describe& describe) {
-    auto [name, size_bytes] = describe();
-    return journal_->begin(kind, place_, std::move(name), size_bytes);
+    SpanId span = no_span;
+    write([&] {
+      auto [name, size_bytes] = describe();
+      span = journal_->begin(kind, place_, std::move(name), size_bytes);
+    });
+    return span;
   }
 
   Journal* const journal_;

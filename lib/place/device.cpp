@@ -7,19 +7,22 @@
 #include <thread>
 #include <utility>
 
+#include "place/tied_room.hpp"
+
 namespace sluice::detail {
 
 using Item = Agenda::Item;
 
 Device::Device(Commons& commons, DeviceId id, std::unique_ptr<Backend> backend, const DeviceOptions& options)
-    : Site(commons, Place::device(id), backend.get()),
+    : Site(commons, Place::device(id), *backend),
       owned_backend_(std::move(backend)),
       info_(owned_backend_->info()),
       name_(fmt::format("device {} ({})", id, info_.name)),
       stager_(*owned_backend_, commons.host_memory(), options.staging_bytes,
-              commons.options().progress == Progress::thread ? options.staging_threads : 1),
+              commons.options().progress == Progress::thread ? options.staging_threads : 1,
+              commons.lifeline()),
       pool_(*owned_backend_, name_, options),
-      cache_(id, commons.options().tenants, counters_, agenda_),
+      cache_(id, commons.options().tenants, counters_, agenda_, commons.lifeline()),
       lookahead_(cache_, options.lookahead) {}
 
 // Mail
@@ -40,6 +43,8 @@ void Device::handle(Mail mail) {
       return staging_.end(operation());
     case Mail::Kind::pool_swapped:
       return resizer_.end_swap();
+    case Mail::Kind::ties_changed:
+      return agenda_.note(Item::ties_due);
     default:
       return Site::handle(mail);
   }
@@ -60,6 +65,7 @@ void Device::review(Datum& datum) {
 void Device::command(Request& resize) {
   if (health_.is_lost()) return abort_for_loss(resize);
   resizer_.add(resize);
+  agenda_.note(Item::ties_due);
 }
 
 // The agenda
@@ -77,6 +83,7 @@ SLUICE_HOT_ENTRY void Device::settle() {
     if (!resizer_.is_ready()) resizer_.advance();
     if (agenda_.take(Item::copies_evicted)) write_back_.clean_next_victims();
     if (agenda_.take(Item::batch_open)) traffic_.issue_due();
+    if (agenda_.take(Item::ties_due) && waiters_.has_ties()) judge_ties();
   } while (!agenda_.empty());
 
   waiters_.count_newcomers();
@@ -120,6 +127,31 @@ SLUICE_HOT_ENTRY void Device::serve_waiters() {
   }
 }
 
+// A verdict is only given once everything else has settled.
+SLUICE_RARE void Device::judge_ties() {
+  if (!agenda_.empty()) return agenda_.note(Item::ties_due);
+  Request* loser = commons().ties().judge(*this, [&](Ties::Share& tied) { return are_all_stuck(tied); });
+  if (!loser) return;
+  waiters_.fail(*loser,
+                shortages_.waiting_error(Code::back_off, *loser,
+                                         "must release the grants that it named, and try again, because "
+                                         "they are part of a deadlock"));
+}
+
+// A resize waits for every grant. And on a device where nothing is under way, whoever waits is blocked.
+bool Device::are_all_stuck(Ties::Share& tied) {
+  const TiedRoom room(cache_, tied.grants, commons().lifeline());
+  if (room.empty()) return false;
+  if (resizer_.is_draining()) return true;
+  const bool is_still =
+      !has_work_in_flight() && cache_.ledger.in_force().empty() && room.is_all_that_is_held();
+  return std::ranges::all_of(tied.waiters, [&](const auto& entry) {
+    const Request& waiter = *entry.second;
+    const bool waits_for_limit = waiter.room_bytes > cache_.arena.capacity_bytes();
+    return !waits_for_limit && (is_still || room.keeps_out(waiter));
+  });
+}
+
 // Grants that are held keep their anchors, and learn of the loss when they end.
 SLUICE_RARE void Device::abandon_everything() {
   traffic_.issue_due();  // So that the open batches fail with the rest.
@@ -158,7 +190,7 @@ bool Device::poll(const Patience* own_thread) {
     std::this_thread::yield();
     return true;  // Nothing was looked at, so this is no reason to wait for the device.
   }
-  backend()->group_calls([&] { moved |= look_at_work(); });
+  driver().group_calls([&] { moved |= look_at_work(); });
   if (own_thread && (moved || own_thread->is_eager())) {
     traffic_.expect_poll();
     note_need_for_polling();
@@ -197,11 +229,12 @@ std::optional<Error> Device::stall_report() {
   const auto oldest =
       std::ranges::find_if(roll_.requests(), [](const Request& each) { return each.stage.is_parked(); });
   if (oldest == roll_.requests().end()) return std::nullopt;
-  return shortages_.waiting_error(Code::stalled, waiters_.empty() ? *oldest : *waiters_.all().front(),
-                                  "is stalled");
+  return shortages_
+      .waiting_error(Code::stalled, waiters_.empty() ? *oldest : *waiters_.all().front(), "is stalled")
+      .error();
 }
 
-Error Device::timeout_error(const Request& request) {
+Status Device::timeout_error(const Request& request) {
   if (!request.stage.is_parked()) return Site::timeout_error(request);
   return shortages_.waiting_error(Code::timed_out, request, "timed out waiting for room");
 }

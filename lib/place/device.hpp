@@ -25,6 +25,7 @@ class Device final : public Site {
   // These need no token, and must not be called with one.
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] const BackendInfo& info() const noexcept { return info_; }
   [[nodiscard]] Port& port() noexcept { return port_; }
   [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_.load() || has_mail(); }
   // Notified when the device comes to need polling.
@@ -74,11 +75,13 @@ class Device final : public Site {
   void settle() override;
   void conclude_operations();
   void serve_waiters();
+  void judge_ties();
+  [[nodiscard]] bool are_all_stuck(Ties::Share& tied);
   void abandon_everything();
   void note_need_for_polling();
   bool look_at_work();
   void call_for_relief() override;
-  [[nodiscard]] Error timeout_error(const Request& request) override;
+  Status timeout_error(const Request& request) override;
 
   // Each part uses only those above it.
   std::unique_ptr<Backend> owned_backend_;
@@ -89,19 +92,18 @@ class Device final : public Site {
   Stager stager_;
   PoolMemory pool_;
   Cache cache_;
-  InFlight in_flight_{*backend(), info_.failures_are_sticky, health_, recorder_, agenda_};
-  Staging staging_{stager_, in_flight_, inbox()};
-  HostTraffic traffic_{{*backend(), in_flight_, staging_, counters_, agenda_, info_.small_copy_bytes},
-                       health_};
-  Port port_{inbox(), *backend()};
-  Links links_;
-  const Ground ground_{name_, pool_, cache_, counters_, agenda_};
+  InFlight in_flight_{driver(), info_.failures_are_sticky, health_, recorder_, agenda_, commons().lifeline()};
+  Staging staging_{stager_, in_flight_, inbox(), commons().lifeline()};
+  HostTraffic traffic_{{driver(), in_flight_, staging_, counters_, agenda_, info_.small_copy_bytes}, health_};
+  Port port_{inbox(), driver().backend()};
+  Links links_{commons().lifeline()};
+  const Ground ground_{name_, pool_, cache_, counters_, agenda_, commons().lifeline()};
   Lookahead lookahead_;
-  Streams streams_{*backend(), info_.compute_streams, in_flight_, health_};
+  Streams streams_{driver(), info_.compute_streams, in_flight_, health_};
   Shortages shortages_{ground_, roll_};
   Fetcher fetcher_{ground_, in_flight_, traffic_.uploads, links_, port_};
   WriteBack write_back_{ground_, traffic_.downloads, commons().mirrors()};
-  Waiters waiters_{ground_, lookahead_, write_back_, roll_, recorder_, *backend()};
+  Waiters waiters_{ground_, lookahead_, write_back_, roll_, recorder_, commons().ties(), driver()};
   Resizer resizer_{ground_, {waiters_, write_back_, shortages_, roll_, health_, commons(), inbox()}};
 
   std::atomic<bool> needs_polling_ = false;  // Written with the token held, and read without.

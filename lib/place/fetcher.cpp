@@ -7,7 +7,7 @@
 namespace sluice::detail {
 namespace {
 
-SLUICE_RARE Error refusal_to_fetch(const Request& request, const Datum& datum, Verdict verdict) {
+SLUICE_RARE Status refusal_to_fetch(const Request& request, const Datum& datum, Verdict verdict) {
   if (verdict != Verdict::conflict) return refusal(request.name, datum, verdict);
   return flow_error(Code::skipped, request.name, datum, "was not prefetched, because a writer has it");
 }
@@ -71,10 +71,12 @@ Status Fetcher::fetch(Request& request, FlowState& flow) {
   return {};
 }
 
-SLUICE_RARE Error Fetcher::failure_to_copy(const Request& request, const Datum& datum) const {
-  return flow_error(
-      Code::transfer_failed, request.name, datum,
-      fmt::format("could not be copied to {}: {}", ground_.device_name, last_failure_.message()));
+SLUICE_RARE Status Fetcher::failure_to_copy(const Request& request, const Datum& datum) const {
+  return failure(Code::transfer_failed, [&] {
+    return flow_error(
+        Code::transfer_failed, request.name, datum,
+        fmt::format("could not be copied to {}: {}", ground_.device_name, last_failure_.message()));
+  });
 }
 
 SLUICE_RARE void Fetcher::ask_peer(Copy& copy, const Source& source) {
@@ -99,7 +101,8 @@ void Fetcher::lend(Operation& fetch) {
 }
 
 void Fetcher::borrow(Operation& fetch) {
-  if (!fetch.loan.on_lender) return in_flight_.end(fetch, Error(Code::skipped, "the source has gone"));
+  if (!fetch.loan.on_lender)
+    return in_flight_.end(fetch, bare_failure(Code::skipped));  // The source has gone.
   const Copy& copy = *fetch.uses.front().copy;
   const std::size_t size_bytes = copy.datum->shape().size_bytes();
   const Transfer transfer{

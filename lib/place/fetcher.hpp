@@ -30,7 +30,7 @@ class Fetcher {
  private:
   Status fetch(Request& request, FlowState& flow);
   void ask_peer(Copy& copy, const Source& source);
-  [[nodiscard]] Error failure_to_copy(const Request& request, const Datum& datum) const;
+  Status failure_to_copy(const Request& request, const Datum& datum) const;
 
   const Ground ground_;
   InFlight& in_flight_;

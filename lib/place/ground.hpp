@@ -16,6 +16,7 @@ struct Ground {
   Cache& cache;
   Counters& counters;
   Agenda& agenda;
+  Lifeline& lifeline;
 };
 
 }  // namespace sluice::detail

@@ -7,7 +7,7 @@ namespace sluice::detail {
 // The host as a place. It has no arena and no work in flight: its requests only wait for mirrors.
 class Host final : public Site {
  public:
-  explicit Host(Commons& commons) : Site(commons, Place{}, nullptr) {}
+  explicit Host(Commons& commons) : Site(commons, Place{}, Driver()) {}
 
   void take_back(Request& request) override;
 

@@ -36,7 +36,9 @@ class Lines {
     void stop() { next = line->end(); }
   };
 
-  explicit Lines(std::size_t tenants) : lines_(2 * std::max<std::size_t>(tenants, 1)) {}
+  explicit Lines(std::size_t tenants) : lines_(2 * std::max<std::size_t>(tenants, 1)) {
+    walks_.reserve(lines_.size());
+  }
 
   void insert(Request& request) {
     ListedLine& line = line_of(request);
@@ -50,9 +52,10 @@ class Lines {
   }
 
   [[nodiscard]] bool has_priority_below(int priority) const noexcept {
-    return std::ranges::any_of(occupied_, [&](const Line& line) { return line.rbegin()->priority < priority; });
+    return std::ranges::any_of(occupied_,
+                               [&](const Line& line) { return line.rbegin()->priority < priority; });
   }
-  void append_to(std::vector<Request*>& all) {
+  void append_to(std::pmr::vector<Request*>& all) {
     for (Line& line : occupied_) {
       for (Request& request : line) all.push_back(&request);
     }

@@ -58,8 +58,10 @@ SLUICE_RARE void Resizer::add(Request& resize) {
   change.size_bytes = aligned_down(change.size_bytes);
   const bool is_in_use = ground_.cache.residency.bytes(Shelf::in_use) > 0 || !wiring_.waiters.empty();
   if (change.kind == PoolChange::Kind::release && (is_in_use || is_changing())) {
-    return wiring_.roll.fail(
-        resize, Error(Code::busy, fmt::format("the memory of {} is in use", ground_.device_name)));
+    return wiring_.roll.fail(resize, failure(Code::busy, [&] {
+                               return Error(Code::busy,
+                                            fmt::format("the memory of {} is in use", ground_.device_name));
+                             }));
   }
   if (is_ready() && size_after(change) == ground_.pool.size_bytes()) return finish(resize, {});
   resize.stage.park();
@@ -129,11 +131,13 @@ void Resizer::end_swap() {
   Request& resize = *resizes_.front();
   if (outcome.ok()) return finish(resize, {});
   resize.change.size_bytes = swap_.got_bytes;
-  Shortage shortage = outcome.error().shortage();
-  shortage.capacity_bytes = swap_.got_bytes;
-  finish(resize, Error(outcome.code(),
-                       fmt::format("{}; its capacity is now {} bytes", outcome.message(), swap_.got_bytes),
-                       {.shortage = shortage}));
+  finish(resize, failure(outcome.code(), [&] {
+           Shortage shortage = outcome.error().shortage();
+           shortage.capacity_bytes = swap_.got_bytes;
+           return Error(outcome.code(),
+                        fmt::format("{}; its capacity is now {} bytes", outcome.message(), swap_.got_bytes),
+                        {.shortage = shortage});
+         }));
 }
 
 void Resizer::finish(Request& resize, Status outcome) {
@@ -153,7 +157,7 @@ void Resizer::fail_waiters(const Status& failure) {
     if (!failure) {
       waiters.fail(request, on_behalf_of(request.name, failure.error()));
     } else if (const Status refused = refusal_of(request); !refused) {
-      waiters.fail(request, refused.error());
+      waiters.fail(request, refused);
     }
   }
   ground_.agenda.note(Agenda::Item::room_changed);

@@ -35,6 +35,7 @@ class Resizer {
   Resizer(const Ground& ground, const Wiring& wiring);
 
   [[nodiscard]] bool is_ready() const noexcept { return state_ == State::ready; }
+  [[nodiscard]] bool is_draining() const noexcept { return state_ == State::draining; }
   [[nodiscard]] bool is_swapping() const noexcept { return state_ == State::swapping; }
   // Why a request is not to wait for room: it exceeds the capacity and always will, or is a prefetch that
   // exceeds a limit.
@@ -64,7 +65,7 @@ class Resizer {
   const Ground ground_;
   const Wiring wiring_;
   State state_ = State::absent;
-  std::vector<Request*> resizes_;
+  std::pmr::vector<Request*> resizes_{&ground_.lifeline};
   bool retried_write_backs_ = false;  // For the first of them.
   bool is_pool_wanted_ = false;  // It was in use or asked for, so it comes back when a limit of 0 is lifted.
   PoolMemory::Swap swap_;

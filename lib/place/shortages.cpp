@@ -28,29 +28,33 @@ Usage Shortages::usage() const {
           .tenant_bytes = std::move(tenant_bytes)};
 }
 
-SLUICE_RARE Error Shortages::too_large_error(const Request& request) const {
-  const Tenancy& tenancy = ground_.cache.tenancy;
-  const std::size_t free_bytes =
-      ground_.pool.base() ? ground_.cache.arena.free_bytes() : ground_.pool.size_bytes();
-  const std::string where = tenancy.is_shared()
-                                ? fmt::format("the quota of tenant '{}' on {}",
-                                              tenancy.tenants()[request.tenant].name, ground_.device_name)
-                                : "on " + ground_.device_name;
-  return shortage_error(Code::too_large, request.name, "cannot fit " + where,
-                        {request.room_bytes, largest_task_bytes(request.tenant), free_bytes});
+SLUICE_RARE Status Shortages::too_large_error(const Request& request) const {
+  return failure(Code::too_large, [&] {
+    const Tenancy& tenancy = ground_.cache.tenancy;
+    const std::size_t free_bytes =
+        ground_.pool.base() ? ground_.cache.arena.free_bytes() : ground_.pool.size_bytes();
+    const std::string where = tenancy.is_shared()
+                                  ? fmt::format("the quota of tenant '{}' on {}",
+                                                tenancy.tenants()[request.tenant].name, ground_.device_name)
+                                  : "on " + ground_.device_name;
+    return shortage_error(Code::too_large, request.name, "cannot fit " + where,
+                          {request.room_bytes, largest_task_bytes(request.tenant), free_bytes});
+  });
 }
 
-Error Shortages::waiting_error(Code code, const Request& parked, std::string_view predicate) const {
-  const Usage now = usage();
-  const std::size_t needed_bytes = parked.is_command() ? parked.change.size_bytes : parked.room_bytes;
-  Shortage shortage{needed_bytes, now.capacity_bytes, now.free_bytes, now.largest_hole_bytes};
-  for (const Request& other : roll_.requests()) {
-    if (!other.stage.is_granted() || other.room_bytes == 0) continue;
-    Holder& holder = shortage.holders.emplace_back(Holder{other.name, {}, other.room_bytes});
-    for (const FlowState& flow : other.flows) holder.data.emplace_back(flow.datum->shape().name());
-  }
-  return shortage_error(code, parked.name, fmt::format("{} {}", predicate, where_it_waits(parked)),
-                        std::move(shortage));
+Status Shortages::waiting_error(Code code, const Request& parked, std::string_view predicate) const {
+  return failure(code, [&] {
+    const Usage now = usage();
+    const std::size_t needed_bytes = parked.is_command() ? parked.change.size_bytes : parked.room_bytes;
+    Shortage shortage{needed_bytes, now.capacity_bytes, now.free_bytes, now.largest_hole_bytes};
+    for (const Request& other : roll_.requests()) {
+      if (!other.stage.is_granted() || other.room_bytes == 0) continue;
+      Holder& holder = shortage.holders.emplace_back(Holder{other.name, {}, other.room_bytes});
+      for (const FlowState& flow : other.flows) holder.data.emplace_back(flow.datum->shape().name());
+    }
+    return shortage_error(code, parked.name, fmt::format("{} {}", predicate, where_it_waits(parked)),
+                          std::move(shortage));
+  });
 }
 
 std::string Shortages::where_it_waits(const Request& parked) const {

@@ -21,9 +21,9 @@ class Shortages {
   [[nodiscard]] bool is_too_large(const Request& request) const noexcept {
     return request.room_bytes > largest_task_bytes(request.tenant);
   }
-  [[nodiscard]] Error too_large_error(const Request& request) const;
+  Status too_large_error(const Request& request) const;
   // "task 'gemm' ", `predicate`, where it waits, and who holds the room.
-  [[nodiscard]] Error waiting_error(Code code, const Request& parked, std::string_view predicate) const;
+  Status waiting_error(Code code, const Request& parked, std::string_view predicate) const;
 
  private:
   [[nodiscard]] std::string where_it_waits(const Request& parked) const;

@@ -8,7 +8,7 @@ namespace sluice::detail {
 // and goes recalls it only once.
 SLUICE_RARE void Siding::put_aside(Request& request) {
   forget(request);
-  Traits traits{.tenant = request.tenant};
+  Traits traits(request.tenant, lifeline_);
   for (Need& need : request.parking.reservation.needs) {
     const auto* copy = static_cast<const Copy*>(need.datum->find(cache_.residency.device()).replica);
     need.was_held |= copy && copy->holds > 0;
@@ -35,7 +35,7 @@ SLUICE_RARE void Siding::send_scouts() {
   for (auto group = groups_.begin(); group != groups_.end();) {
     const std::size_t tenant = group->first.tenant;
     if (group->first.least_bytes > std::min(cache_.unheld_bytes(), cache_.tenancy.unheld_bytes(tenant))) {
-      group = groups_.lower_bound({.tenant = tenant + 1});
+      group = groups_.lower_bound(Traits(tenant + 1, lifeline_));
     } else {
       send_scout(group++);
     }
@@ -80,7 +80,7 @@ SLUICE_RARE bool Siding::recall_users(const Datum& datum, Change change) {
   }
 }
 
-void Siding::append_to(std::vector<Request*>& all) {
+void Siding::append_to(std::pmr::vector<Request*>& all) {
   for (auto& [traits, group] : groups_) {
     for (Request& request : group.waiters) all.push_back(&request);
   }

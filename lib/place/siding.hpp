@@ -19,7 +19,8 @@ namespace sluice::detail {
 // sends its first waiter back into line as a *scout*. The next only follows if that one is no longer blocked.
 class Siding {
  public:
-  Siding(const Cache& cache, Lines& lines) noexcept : cache_(cache), lines_(lines) {}
+  Siding(const Cache& cache, Lines& lines, Lifeline& lifeline) noexcept
+      : cache_(cache), lines_(lines), lifeline_(lifeline) {}
 
   [[nodiscard]] bool empty() const noexcept { return groups_.empty(); }
   [[nodiscard]] bool is_scout(const Request& in_line) const {
@@ -38,25 +39,27 @@ class Siding {
   bool note_loaded(const Datum& datum) { return recall_users(datum, Change::loading); }
   bool note_held(const Datum& datum) { return recall_users(datum, Change::holding); }
 
-  void append_to(std::vector<Request*>& all);
+  void append_to(std::pmr::vector<Request*>& all);
 
  private:
   enum class Change : bool { loading, holding };
   using User = std::tuple<const Datum*, Change, Request*>;
 
   struct Traits {
+    Traits(std::size_t of_tenant, Lifeline& lifeline) noexcept
+        : tenant(of_tenant), missing_sizes(&lifeline), resident_data(&lifeline) {}
     auto operator<=>(const Traits&) const = default;
 
-    std::size_t tenant = 0;
+    std::size_t tenant;
     std::size_t least_bytes = 0;  // Of the data that no grant has held.
-    std::vector<std::size_t> missing_sizes = {};
-    std::vector<const Datum*> resident_data = {};
+    std::pmr::vector<std::size_t> missing_sizes;
+    std::pmr::vector<const Datum*> resident_data;
   };
   struct Group {
     Line waiters;
     Request* scout = nullptr;
   };
-  using Groups = std::map<Traits, Group>;
+  using Groups = std::pmr::map<Traits, Group>;
 
   bool recall_users(const Datum& datum, Change change);
   void send_scout(Groups::iterator group);
@@ -65,9 +68,10 @@ class Siding {
 
   const Cache& cache_;
   Lines& lines_;
-  Groups groups_;
-  std::unordered_map<const Request*, Groups::iterator> group_of_;  // Scouts too.
-  std::set<User> users_;                                           // Who is to be recalled by which change.
+  Lifeline& lifeline_;
+  Groups groups_{&lifeline_};
+  std::pmr::unordered_map<const Request*, Groups::iterator> group_of_{&lifeline_};  // Scouts too.
+  std::pmr::set<User> users_{&lifeline_};  // Who is to be recalled by which change.
 };
 
 }  // namespace sluice::detail

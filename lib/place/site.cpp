@@ -93,7 +93,7 @@ void Site::withdraw(Request& request, Mail mail) {
                      : task_error(Code::cancelled, request.name, "was cancelled"));
 }
 
-Error Site::timeout_error(const Request& request) {
+Status Site::timeout_error(const Request& request) {
   if (!request.awaited_datum) return task_error(Code::timed_out, request.name, "timed out");
   return flow_error(Code::timed_out, request.name, *request.awaited_datum, "was not ready in time");
 }
@@ -127,7 +127,7 @@ SLUICE_RARE void Site::push_out(Request& request) {
 }
 
 void Site::shut_down() {
-  std::vector<Request*> seized;
+  std::pmr::vector<Request*> seized(&commons().lifeline());
   {
     const Visit visit(*this);
     roll_.for_each([&](Request& request) {

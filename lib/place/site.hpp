@@ -9,8 +9,8 @@ namespace sluice::detail {
 // The steps of a request's life that are the same on the host and on a device.
 class Site : public Venue {
  public:
-  Site(Commons& commons, Place place, Backend* backend)
-      : Venue(commons, place, backend), recorder_(commons.journal(), place) {}
+  Site(Commons& commons, Place place, Driver driver)
+      : Venue(commons, place, driver), recorder_(commons.journal(), place), roll_(commons.lifeline()) {}
 
   // Opens a new request's flows, and starts it or refuses it. Needs an open Scope, and no token.
   void submit(Request& request);
@@ -29,7 +29,7 @@ class Site : public Venue {
   virtual void command(Request& request) = 0;
   // Gives back what a request that was never granted holds here.
   virtual void unwind(Request& request) = 0;
-  [[nodiscard]] virtual Error timeout_error(const Request& request);
+  virtual Status timeout_error(const Request& request);
 
   // Handles the mail that is about a request.
   void handle(Mail mail) override;

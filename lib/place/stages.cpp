@@ -179,7 +179,7 @@ void Device::grant(Request& request) {
 SLUICE_HOT_ENTRY void Device::take_back(Request& request) {
   enter();
   if (request.granted.ending == Ending::on_stream) {
-    note_event(request, backend()->record(request.granted.stream));
+    note_event(request, driver().record(request.granted.stream));
     recorder_.release(request.span, request.granted.stream);
   }
   run(request);
@@ -198,7 +198,7 @@ void Device::run(Request& request) {
   const std::uint64_t behind_upload = streams_.let_go_of_prerequisites(request);
   health_.note_if_lost(request.outcome);
   if (granted.event == Event::none || health_.is_lost()) {
-    if (granted.event != Event::none) backend()->recycle(granted.event);
+    if (granted.event != Event::none) driver().recycle(granted.event);
     recorder_.end(request.span);
     return publish(request, has_landed, health_.status());
   }

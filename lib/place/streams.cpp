@@ -7,7 +7,7 @@ namespace sluice::detail {
 namespace {
 
 // Of two operations on one of sluice's own streams, the later stands for both.
-void add_prerequisite(std::vector<Operation*>& prerequisites, Operation& operation) {
+void add_prerequisite(std::pmr::vector<Operation*>& prerequisites, Operation& operation) {
   if (operation.own_stream != Operation::no_stream) {
     for (Operation*& known : prerequisites) {
       if (known->own_stream != operation.own_stream) continue;
@@ -31,7 +31,7 @@ std::size_t stream_to_follow(const Request& request) noexcept {
 
 Operation* Streams::gather_prerequisites(Request& request) {
   const bool waits_on_host = request.wants_landed || !request.is_task();
-  std::vector<Operation*>& prerequisites = request.granted.prerequisites;
+  std::pmr::vector<Operation*>& prerequisites = request.granted.prerequisites;
   prerequisites.clear();
   for (const FlowState& flow : request.flows) {
     for (const Use& use : flow.copy->uses) {
@@ -79,12 +79,19 @@ SLUICE_RARE std::uint64_t Streams::unreference(Request& request) {
   return granted.ending == Ending::on_stream && in_flight_.skips_queries() ? last_upload : 0;
 }
 
+Result<Event> Streams::record_on_own_stream(Granted& granted) {
+  const Result<Stream> stream = backend_.compute_stream(0);
+  if (!stream) return stream.status();
+  granted.stream = stream.value();
+  for (const Operation* each : granted.prerequisites) backend_.wait(granted.stream, each->event);
+  return backend_.record(granted.stream);
+}
+
 // A grant that ends with no stream may not have waited for its prerequisites, and yet what follows it must.
 void Streams::record_behind_prerequisites(Granted& granted) {
   if (std::ranges::all_of(granted.prerequisites, &Operation::has_ended)) return;
-  granted.stream = backend_.compute_stream(0);
-  for (const Operation* each : granted.prerequisites) backend_.wait(granted.stream, each->event);
-  Result<Event> event = backend_.record(granted.stream);
+  Result<Event> event = record_on_own_stream(granted);
+  if (!event && event.status().code() != Code::device_lost) event = backend_.record_all();
   if (event) granted.event = *event;
   health_.note_if_lost(event.status());
 }

@@ -13,7 +13,7 @@ namespace sluice::detail {
 // after everything that touches it. The operations that this makes a task wait for are its *prerequisites*.
 class Streams {
  public:
-  Streams(Backend& backend, std::size_t compute_streams, InFlight& in_flight, Health& health) noexcept
+  Streams(Driver backend, std::size_t compute_streams, InFlight& in_flight, Health& health) noexcept
       : backend_(backend),
         count_(std::max<std::size_t>(compute_streams, 1)),
         in_flight_(in_flight),
@@ -32,9 +32,10 @@ class Streams {
   std::size_t take_next_stream() noexcept;
   void prepare_behind_others(Request& request);
   std::uint64_t unreference(Request& request);
+  Result<Event> record_on_own_stream(Granted& granted);
   void record_behind_prerequisites(Granted& granted);
 
-  Backend& backend_;
+  const Driver backend_;
   const std::size_t count_;
   InFlight& in_flight_;
   Health& health_;

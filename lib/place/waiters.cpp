@@ -30,6 +30,10 @@ void Waiters::add(Request& request) {
   }
   lines_.insert(request);
   ++size_;
+  if (request.names_grants) {
+    ++tied_;
+    ties_.add(request);
+  }
   uncounted_.push_back(request);
   ground_.agenda.note(Agenda::Item::waiters_due);
 }
@@ -41,13 +45,13 @@ void Waiters::remove(Request& request) {
   ground_.agenda.note(Agenda::Item::room_changed);
 }
 
-SLUICE_RARE void Waiters::fail(Request& request, const Error& failure) {
+SLUICE_RARE void Waiters::fail(Request& request, const Status& failure) {
   remove(request);
   roll_.fail(request, failure);
 }
 
-std::vector<Request*> Waiters::all() {
-  std::vector<Request*> all;
+std::pmr::vector<Request*> Waiters::all() {
+  std::pmr::vector<Request*> all(&ground_.lifeline);
   lines_.append_to(all);
   siding_.append_to(all);
   std::ranges::sort(all, {}, [](const Request* each) { return Sooner::rank(*each); });
@@ -58,6 +62,7 @@ void Waiters::note_room_changed() {
   if (empty()) return;
   ++epoch_;
   if (!siding_.empty()) siding_.send_scouts();
+  if (has_ties()) ground_.agenda.note(Agenda::Item::ties_due);
   ground_.agenda.note(Agenda::Item::waiters_due);
 }
 
@@ -278,6 +283,10 @@ SLUICE_RARE void Waiters::count_park(Request& request) {
 void Waiters::dequeue(Request& request) {
   lines_.erase(request);
   --size_;
+  if (request.names_grants) {
+    --tied_;
+    ties_.remove(request);
+  }
   request.LooseHook<Uncounted>::unlink();
   if (request.parking.is_counted) recorder_.end(request.parking.span);
   if (!empty()) return;
@@ -287,7 +296,7 @@ void Waiters::dequeue(Request& request) {
 
 void Waiters::count_starvation() {
   if (!starved_since_) return;
-  const std::chrono::nanoseconds now = clock_.now();
+  const std::chrono::nanoseconds now = clock_.now().value_or(*starved_since_);
   ground_.counters.starved_ns +=
       static_cast<std::uint64_t>((now - std::exchange(*starved_since_, now)).count());
 }

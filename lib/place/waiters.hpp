@@ -21,6 +21,7 @@
 #include "place/siding.hpp"
 #include "place/write_back.hpp"
 #include "request/roll.hpp"
+#include "request/ties.hpp"
 
 namespace sluice::detail {
 
@@ -34,23 +35,26 @@ class Waiters {
   };
 
   Waiters(const Ground& ground, const Lookahead& lookahead, WriteBack& write_back, Roll& roll,
-          Recorder& recorder, Backend& clock) noexcept
+          Recorder& recorder, Ties& ties, Driver clock)
       : ground_(ground),
         lookahead_(lookahead),
         write_back_(write_back),
         roll_(roll),
         recorder_(recorder),
+        ties_(ties),
         clock_(clock) {}
 
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  // Whether any of them names the grants that its caller holds.
+  [[nodiscard]] bool has_ties() const noexcept { return tied_ > 0; }
   // A snapshot, soonest first.
-  [[nodiscard]] std::vector<Request*> all();
+  [[nodiscard]] std::pmr::vector<Request*> all();
 
   // The request's reservation must have its needs.
   void add(Request& request);
   void remove(Request& request);
-  void fail(Request& request, const Error& failure);
+  void fail(Request& request, const Status& failure);
   // Begins a new *epoch*, in which everybody is worth another look.
   void note_room_changed();
 
@@ -93,10 +97,12 @@ class Waiters {
   WriteBack& write_back_;
   Roll& roll_;
   Recorder& recorder_;
-  Backend& clock_;
+  Ties& ties_;
+  const Driver clock_;
   Lines lines_{ground_.cache.tenancy.tenants().size()};
-  Siding siding_{ground_.cache, lines_};
+  Siding siding_{ground_.cache, lines_, ground_.lifeline};
   std::size_t size_ = 0;
+  std::size_t tied_ = 0;
   std::uint64_t arrivals_ = 0;
   LooseList<Request, Uncounted> uncounted_;
   std::optional<std::chrono::nanoseconds> starved_since_;

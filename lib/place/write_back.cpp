@@ -58,11 +58,13 @@ SLUICE_HOT_ENTRY void WriteBack::conclude(Operation& batch) {
 
 SLUICE_RARE void WriteBack::give_up(Copy& copy, const Error& cause) {
   copy.failures = transfer_attempts;
-  const Error failure = flow_error(
-      cause.code(), {}, *copy.datum,
-      fmt::format("could not be written back, and stays on {}: {}", ground_.device_name, cause.what()));
-  last_failure_ =
-      Error(failure.code(), failure.what(), {.datum = failure.datum(), .shortage = cause.shortage()});
+  last_failure_ = failure(cause.code(), [&] {
+    const Status stuck = flow_error(
+        cause.code(), {}, *copy.datum,
+        fmt::format("could not be written back, and stays on {}: {}", ground_.device_name, cause.what()));
+    return Error(cause.code(), stuck.message(),
+                 {.datum = stuck.error().datum(), .shortage = cause.shortage()});
+  });
   copy.datum->give_up_write_back(last_failure_);
   ground_.agenda.note(Agenda::Item::room_changed);
 }

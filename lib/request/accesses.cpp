@@ -26,8 +26,8 @@ class SeenData {
   std::uint64_t bits_ = 0;
 };
 
-SLUICE_RARE bool refuse(Request& request, const Error& reason) {
-  request.outcome = reason;
+SLUICE_RARE bool refuse(Request& request, Status reason) {
+  request.outcome = std::move(reason);
   request.flows.clear();
   return false;
 }
@@ -100,7 +100,7 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
   const auto is_inherited = [](Verdict verdict) {
     return verdict == Verdict::poisoned || verdict == Verdict::lost;
   };
-  std::vector<FlowState> opened(request.flows.data(), &first);
+  std::pmr::vector<FlowState> opened(request.flows.data(), &first, &request.venue.commons().lifeline());
   const Datum* refused = first.datum;
   for (const FlowState& flow : std::span(request.flows).subspan(opened.size() + 1)) {
     if (!is_inherited(reason)) break;
@@ -113,7 +113,7 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
       reason = verdict;
     }
   }
-  const Error error = refusal(request.name, *refused, reason);
+  const Status error = refusal(request.name, *refused, reason);
   for (const FlowState& flow : opened) flow.datum->close(flow.mode, {.poison = is_inherited(reason)});
   return refuse(request, error);
 }
@@ -156,6 +156,22 @@ bool take_flows(Request& request, Flows given) {
   }
   merge_repeats(request);
   return check_flows(request);
+}
+
+SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> holding) {
+  request.holding.clear();
+  for (const Grant* grant : holding) {
+    const Request* held = grant && *grant ? &Internals::request(*grant) : nullptr;
+    if (!held || &held->venue.commons() != &request.venue.commons()) {
+      if (!request.outcome) return;
+      request.outcome =
+          task_error(Code::invalid_argument, request.name,
+                     held ? "names a grant of another context" : "names a grant that is not held");
+      return;
+    }
+    request.holding.push_back({held, held->serial});
+  }
+  request.names_grants = request.is_task();
 }
 
 bool open_flows(Request& request) {

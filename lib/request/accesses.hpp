@@ -5,6 +5,9 @@
 
 namespace sluice::detail {
 
+// Notes the grants that the caller holds, or gives the request an outcome that says what is wrong with them.
+void take_holding(Request& request, std::span<const Grant* const> holding);
+
 // If either of these returns false, the request holds nothing, and its outcome says why.
 // Copies and checks the caller's flows, and merges repeats. It touches no datum, so it may throw bad_alloc.
 bool take_flows(Request& request, Flows given);

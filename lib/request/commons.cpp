@@ -11,7 +11,8 @@ SLUICE_RARE void Commons::announce_work() {
     try {
       if (!is_closing()) options_.on_work();
     } catch (...) {
-      note_unheard(Error(Code::task_failed, "the on_work hook threw"));
+      note_unheard(
+          failure(Code::task_failed, [] { return Error(Code::task_failed, "the on_work hook threw"); }));
     }
     --running_hooks_;
   });

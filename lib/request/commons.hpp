@@ -11,7 +11,9 @@
 #include "dispatch/lifetime.hpp"
 #include "memory/host_memory.hpp"
 #include "observe/journal.hpp"
+#include "request/ties.hpp"
 #include "sluice/options.hpp"
+#include "support/failure.hpp"
 #include "support/signal.hpp"
 
 namespace sluice::detail {
@@ -19,7 +21,10 @@ namespace sluice::detail {
 // What the places of one context share. Thread-safe.
 class Commons : public Lifetime {
  public:
-  explicit Commons(ContextOptions options) : options_(std::move(options)), host_memory_(options_) {}
+  explicit Commons(ContextOptions options)
+      : options_(std::move(options)), host_memory_(options_, lifeline()) {
+    static_cast<void>(bare_failure(Code::out_of_host_memory));
+  }
 
   [[nodiscard]] const ContextOptions& options() const noexcept { return options_; }
   // Null unless the context keeps one.
@@ -28,6 +33,7 @@ class Commons : public Lifetime {
   [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }
   [[nodiscard]] Herald& herald() noexcept { return herald_; }
+  [[nodiscard]] Ties& ties() noexcept { return ties_; }
   [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.herald() == &herald_; }
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
@@ -49,6 +55,7 @@ class Commons : public Lifetime {
   MirrorSupply mirrors_{*this, host_memory_};
   Registry registry_;
   Herald herald_{*this, registry_, mirrors_};
+  Ties ties_{lifeline()};
   Signal signal_;
   std::atomic<unsigned> running_hooks_ = 0;
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "coherence/registry.hpp"
+#include "support/exception_text.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -34,35 +35,44 @@ std::string describe_holder(const Holder& holder) {
 
 }  // namespace
 
-Error task_error(Code code, std::string_view task, std::string_view predicate) {
-  return {code, fmt::format("{} {}", describe_task(task), predicate), {.task = std::string(task)}};
+Status task_error(Code code, std::string_view task, std::string_view predicate) noexcept {
+  return failure(code, [&]() -> Error {
+    return {code, fmt::format("{} {}", describe_task(task), predicate), {.task = std::string(task)}};
+  });
 }
 
-Error flow_error(Code code, std::string_view task, const Datum& datum, std::string_view predicate) {
-  return {code,
-          fmt::format("{}{} {}", prefix(task), describe(datum), predicate),
-          {.task = std::string(task), .datum = std::string(datum.shape().name())}};
+Status flow_error(Code code, std::string_view task, const Datum& datum, std::string_view predicate) noexcept {
+  return failure(code, [&]() -> Error {
+    return {code,
+            fmt::format("{}{} {}", prefix(task), describe(datum), predicate),
+            {.task = std::string(task), .datum = std::string(datum.shape().name())}};
+  });
 }
 
-Error shortage_error(Code code, std::string_view task, std::string_view predicate, Shortage shortage) {
-  std::string message =
-      fmt::format("{} {}: it needs {} bytes, and the capacity is {} bytes", describe_task(task), predicate,
-                  shortage.needed_bytes, shortage.capacity_bytes);
-  if (code != Code::too_large) {
-    message += fmt::format(", with {} free and a largest hole of {}", shortage.free_bytes,
-                           shortage.largest_hole_bytes);
-  }
-  if (!shortage.holders.empty()) {
-    message += "; grants are held by " + listing(shortage.holders, describe_holder);
-  }
-  return {code, message, {.task = std::string(task), .shortage = std::move(shortage)}};
+Status shortage_error(Code code, std::string_view task, std::string_view predicate,
+                      Shortage shortage) noexcept {
+  return failure(code, [&]() -> Error {
+    std::string message =
+        fmt::format("{} {}: it needs {} bytes, and the capacity is {} bytes", describe_task(task), predicate,
+                    shortage.needed_bytes, shortage.capacity_bytes);
+    if (code != Code::too_large) {
+      message += fmt::format(", with {} free and a largest hole of {}", shortage.free_bytes,
+                             shortage.largest_hole_bytes);
+    }
+    if (!shortage.holders.empty()) {
+      message += "; grants are held by " + listing(shortage.holders, describe_holder);
+    }
+    return {code, message, {.task = std::string(task), .shortage = std::move(shortage)}};
+  });
 }
 
-Error on_behalf_of(std::string_view task, const Error& cause) {
-  return {cause.code(), prefix(task) + cause.what(), {std::string(task), cause.datum(), cause.shortage()}};
+Status on_behalf_of(std::string_view task, const Error& cause) noexcept {
+  return failure(cause.code(), [&]() -> Error {
+    return {cause.code(), prefix(task) + cause.what(), {std::string(task), cause.datum(), cause.shortage()}};
+  });
 }
 
-Error refusal(std::string_view task, const Datum& datum, Verdict verdict) {
+Status refusal(std::string_view task, const Datum& datum, Verdict verdict) noexcept {
   const auto error = [&](Code code, std::string_view predicate) {
     return flow_error(code, task, datum, predicate);
   };
@@ -85,19 +95,27 @@ Error refusal(std::string_view task, const Datum& datum, Verdict verdict) {
   }
 }
 
-Error foreign_datum_error(std::string_view task, std::size_t flow_index, const Datum* datum) {
+Status foreign_datum_error(std::string_view task, std::size_t flow_index, const Datum* datum) noexcept {
   if (datum) return flow_error(Code::invalid_argument, task, *datum, "belongs to another context");
-  return task_error(Code::invalid_argument, task, fmt::format("has an empty handle as flow {}", flow_index));
+  return failure(Code::invalid_argument, [&] {
+    return task_error(Code::invalid_argument, task,
+                      fmt::format("has an empty handle as flow {}", flow_index));
+  });
 }
 
-Error callback_error(std::string_view task, std::string_view what) {
-  return task_error(Code::task_failed, task, fmt::format("had a callback that threw: {}", what));
+Status callback_error(std::string_view task) noexcept {
+  return failure(Code::task_failed, [&] {
+    return task_error(Code::task_failed, task, "had a callback that threw: " + exception_text());
+  });
 }
 
-Error shutdown_error(std::string_view task) {
+Status shutdown_error(std::string_view task) noexcept {
   return task_error(Code::cancelled, task, "was cancelled, because its context is being destroyed");
 }
 
-Error would_block_error() { return {Code::would_block, "a blocking call cannot be made from a callback"}; }
+Status would_block_error() noexcept {
+  return failure(Code::would_block,
+                 [] { return Error(Code::would_block, "a blocking call cannot be made from a callback"); });
+}
 
 }  // namespace sluice::detail

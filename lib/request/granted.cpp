@@ -11,27 +11,35 @@ namespace {
 
 // Waiting for the whole device can block, so it is done before the token is taken.
 SLUICE_RARE void record_failure(Request& request, std::string_view failure) {
-  request.outcome = task_error(Code::task_failed, request.name, failure);
-  if (Backend* backend = request.venue.backend()) note_event(request, backend->record_all());
+  request.outcome = task_error(Code::task_failed, request.name, failure.empty() ? "failed" : failure);
+  if (const Driver driver = request.venue.driver()) note_event(request, driver.record_all());
 }
 
-SLUICE_RARE void note_no_event(Request& request, const Error& cause) {
+SLUICE_RARE void note_no_event(Request& request, const Status& failed) {
   Granted& granted = request.granted;
-  request.outcome = cause;
-  const bool is_refusal = cause.code() == Code::invalid_argument || cause.code() == Code::busy;
-  if (granted.ending != Ending::on_stream || !is_refusal) return;
+  const Error& cause = failed.error();
+  request.outcome = failed;
+  if (granted.ending != Ending::on_stream || cause.code() == Code::device_lost) return;
+  if (cause.code() != Code::invalid_argument && cause.code() != Code::busy) {
+    granted.ending = Ending::failed;
+    request.outcome = on_behalf_of(request.name, cause);
+    return note_event(request, request.venue.driver().record_all());
+  }
   granted.ending = Ending::stream_refused;
-  request.outcome =
-      task_error(Code::invalid_argument, request.name, std::string("was refused: ") + cause.what());
+  request.outcome = failure(Code::invalid_argument, [&] {
+    return task_error(Code::invalid_argument, request.name, std::string("was refused: ") + cause.what());
+  });
   // Work from before a capture began can only be outlasted with the whole device.
   if (cause.code() == Code::busy && granted.may_have_work) {
-    note_event(request, request.venue.backend()->record_all());
+    note_event(request, request.venue.driver().record_all());
   }
 }
 
 SLUICE_RARE void end_again(Request* request, Done* done) {
   if (request) request->handoff.let_go();
-  if (done && *done) (*done)(Error(Code::cancelled, "the grant had already ended"));
+  if (done && *done) {
+    (*done)(failure(Code::cancelled, [] { return Error(Code::cancelled, "the grant had already ended"); }));
+  }
 }
 
 void give_back(Request& request, Ending ending, Stream stream, Done* done, std::string_view failure) {
@@ -50,7 +58,7 @@ void give_back(Request& request, Ending ending, Stream stream, Done* done, std::
 void order_stream(Request& request, Stream stream) {
   Granted& granted = request.granted;
   if (granted.prerequisites.empty() || (granted.is_ordered && granted.ordered_stream == stream)) return;
-  for (const Operation* each : granted.prerequisites) request.venue.backend()->wait(stream, each->event);
+  for (const Operation* each : granted.prerequisites) request.venue.driver().wait(stream, each->event);
   granted.is_ordered = true;
   granted.ordered_stream = stream;
 }
@@ -76,15 +84,15 @@ void end_orphaned_grant(Request& request) {
   request.outcome = shutdown_error(request.name);
   request.granted.ending = Ending::failed;
   request.granted.event = Event::none;
-  if (Backend* backend = request.venue.backend()) {
-    if (Result<Event> drained = backend->record_all()) request.granted.event = *drained;
+  if (const Driver driver = request.venue.driver()) {
+    if (Result<Event> drained = driver.record_all()) request.granted.event = *drained;
   }
   request.venue.take_back(request);
 }
 
 void note_event(Request& request, const Result<Event>& event) {
   if (!event) [[unlikely]] {
-    return note_no_event(request, event.error());
+    return note_no_event(request, event.status());
   }
   request.granted.event = event.value();
 }

@@ -14,12 +14,14 @@ namespace sluice::detail {
 enum class Ending : std::uint8_t { on_stream, now, failed, stream_refused };
 
 struct Granted {
+  explicit Granted(Lifeline& lifeline) noexcept : prerequisites(&lifeline) {}
+
   // Whether its work had ended by the time that the grant did.
   [[nodiscard]] bool left_no_work() const noexcept { return event == Event::none && prerequisites.empty(); }
 
   // Written by the place before it grants.
-  std::vector<Operation*> prerequisites;  // What a stream must wait for.
-  std::size_t stream_index = 0;           // Of a body.
+  std::pmr::vector<Operation*> prerequisites;  // What a stream must wait for.
+  std::size_t stream_index = 0;                // Of a body.
 
   // Written by the holder.
   bool is_ordered = false;

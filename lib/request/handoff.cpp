@@ -70,24 +70,26 @@ void Handoff::deliver_grant() noexcept {
 
 void Handoff::run_body() {
   Callback<void()> next;
-  if (Backend* backend = request_.venue.backend()) {
-    backend->group_calls([&] { launch(backend->compute_stream(request_.granted.stream_index), next); });
+  if (const Driver driver = request_.venue.driver()) {
+    driver.group_calls([&] { launch(next); });
   } else {
-    launch({}, next);
+    launch(next);
   }
   if (next) next();
 }
 
-SLUICE_HOT_ENTRY void Handoff::launch(Stream stream, Callback<void()>& next) {
+SLUICE_HOT_ENTRY void Handoff::launch(Callback<void()>& next) {
   Grant grant = Internals::grant(request_);
   try {
+    const Driver driver = request_.venue.driver();
+    const Stream stream = driver ? driver.backend().compute_stream(request_.granted.stream_index) : Stream();
     order_stream(request_, stream);
     const auto call = [&] {
       body(Internals::launch(grant, stream, request_.granted.stream_index, next));
       body.reset();  // Its captures are the caller's code too.
     };
-    if (Backend* backend = request_.venue.backend()) {
-      backend->run_on_device(request_.name, call);
+    if (driver) {
+      driver.backend().run_on_device(request_.name, call);
     } else {
       call();
     }
@@ -99,8 +101,8 @@ SLUICE_HOT_ENTRY void Handoff::launch(Stream stream, Callback<void()>& next) {
 
 SLUICE_RARE void Handoff::fail_body(Grant& grant) {
   body.reset();
-  end_grant(Internals::take_request(grant), Ending::failed, {}, nullptr,
-            "failed: its body threw: " + exception_text());
+  const std::string detailed = text_or_nothing([] { return "failed: its body threw: " + exception_text(); });
+  end_grant(Internals::take_request(grant), Ending::failed, {}, nullptr, detailed);
 }
 
 void Handoff::deliver_outcome() noexcept {
@@ -120,7 +122,7 @@ void Handoff::deliver_outcome() noexcept {
 }
 
 SLUICE_RARE void Handoff::note_thrown() const {
-  request_.venue.commons().note_unheard(callback_error(request_.name, exception_text()));
+  request_.venue.commons().note_unheard(callback_error(request_.name));
 }
 
 }  // namespace sluice::detail

@@ -88,7 +88,7 @@ class Handoff {
   void deliver_grant() noexcept;
   void deliver_outcome() noexcept;
   void run_body();
-  void launch(Stream stream, Callback<void()>& next);
+  void launch(Callback<void()>& next);
   void fail_body(Grant& grant);
   // What the caller's code throws is kept for wait_idle().
   template <class Action>

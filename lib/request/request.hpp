@@ -35,15 +35,26 @@ struct FlowState : FlowFields {
 
 // What a request keeps while it looks for room.
 struct Parking {
+  explicit Parking(Lifeline& lifeline) noexcept : reservation(lifeline) {}
+
   Reservation reservation;
   std::uint64_t arrival = 0;
   std::uint64_t reserved_at = 0;  // These two are epochs of the room.
   std::uint64_t blocked_at = 0;
+  std::uint64_t tied_at = 0;  // A version of the ties.
   SpanId span = no_span;
   std::uint32_t overtaken = 0;
   std::uint32_t passed_by_shares = 0;  // By other tenants, within their own shares.
   bool is_counted = false;
   bool retried_write_backs = false;
+};
+
+// A grant that a request says its caller holds. It may have been released since, and its request reused.
+struct NamedGrant {
+  auto operator<=>(const NamedGrant&) const = default;
+
+  const Request* request = nullptr;
+  std::uint64_t serial = 0;
 };
 
 // What a resize asks for.
@@ -60,8 +71,8 @@ struct PoolChange {
 struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, LooseHook<Uncounted> {
   enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize };
 
-  Request(Venue& at, Inbox& letters, std::uint32_t index) noexcept
-      : Subscriber(letters), venue(at), slot(index) {}
+  Request(Venue& at, Inbox& letters, std::uint32_t index, Lifeline& lifeline) noexcept
+      : Subscriber(letters), venue(at), slot(index), granted(lifeline), parking(lifeline) {}
 
   [[nodiscard]] bool is_task() const noexcept { return kind <= Kind::submit; }
   [[nodiscard]] bool is_command() const noexcept { return kind >= Kind::retire; }
@@ -89,11 +100,13 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   std::string name;
   std::vector<FlowState> flows;
   std::vector<std::uint32_t> flow_of_index;  // Empty if the flows are as they were given.
+  std::vector<NamedGrant> holding;           // Only if it `names_grants`.
   PoolChange change;
 
   // How far it has come. Guarded by the token, from when its place has it.
   Stage stage;
   bool has_evicted = false;
+  bool names_grants = false;
   FlushTurn flush_turn;
   std::size_t room_bytes = 0;  // What its copies take of the pool.
   Datum* awaited_datum = nullptr;

@@ -18,7 +18,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.priority = options.priority;
   request.tenant = static_cast<std::uint8_t>(options.tenant);
   request.flow_of_index.clear();
-  request.has_evicted = false;
+  request.has_evicted = request.names_grants = false;
   request.granted.is_ordered = false;
   request.granted.may_have_work = kind == Request::Kind::submit || request.wants_landed;
   request.granted.failure_is_known = false;
@@ -26,7 +26,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
 }
 
 SLUICE_RARE Request& RequestPool::grow() {
-  return all_.emplace_back(venue_, inbox_, static_cast<std::uint32_t>(all_.size()));
+  return all_.emplace_back(venue_, inbox_, static_cast<std::uint32_t>(all_.size()), commons_.lifeline());
 }
 
 // The context's destructor may go ahead as soon as it sees nothing outstanding, so the unlock comes last.

@@ -21,7 +21,7 @@ class RequestPool {
 
   // Serials start from the clock, which outruns them, so that a ticket of a dead context at the same address
   // is stale.
-  RequestPool(Commons& commons, Venue& venue, Inbox& inbox) noexcept
+  RequestPool(Commons& commons, Venue& venue, Inbox& inbox)
       : commons_(commons),
         venue_(venue),
         inbox_(inbox),

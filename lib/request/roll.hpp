@@ -13,6 +13,8 @@ class Roll {
  public:
   using Requests = List<Request, Enrolled>;
 
+  explicit Roll(Lifeline& lifeline) noexcept : lifeline_(lifeline) {}
+
   [[nodiscard]] const Requests& requests() const noexcept { return requests_; }
 
   void enrol(Request& request) noexcept {
@@ -38,7 +40,7 @@ class Roll {
   // Ending one request can end others, so this goes by a list that is made first.
   template <class Action>
   void for_each(Action act) {
-    std::vector<std::pair<Request*, std::uint64_t>> snapshot;
+    std::pmr::vector<std::pair<Request*, std::uint64_t>> snapshot(&lifeline_);
     for (Request& request : requests_) snapshot.emplace_back(&request, request.enrolled_serial);
     for (const auto& [request, serial] : snapshot) {
       if (request->enrolled_serial == serial) act(*request);
@@ -46,6 +48,7 @@ class Roll {
   }
 
  private:
+  Lifeline& lifeline_;
   Requests requests_;
 };
 

@@ -31,6 +31,7 @@ std::string_view to_string(Code code) noexcept {
     case Code::unavailable: return "unavailable";
     case Code::stalled: return "stalled";
     case Code::skipped: return "skipped";
+    case Code::back_off: return "back_off";
   }
   // clang-format on
   return "unknown";

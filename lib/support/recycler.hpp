@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <forward_list>
 #include <memory>
+#include <memory_resource>
 #include <new>
 #include <utility>
-#include <vector>
 
 #include "support/paths.hpp"
 
@@ -17,10 +18,13 @@ namespace sluice::detail {
 template <class T>
 class Recycler {
  public:
+  explicit Recycler(std::pmr::memory_resource* memory) noexcept : slabs_(memory) {}
+
   template <class... Args>
   T& make(Args&&... args) {
 #ifdef __SANITIZE_ADDRESS__
-    return *new T(std::forward<Args>(args)...);  // Reuse would hide a use after free.
+    // Reuse would hide a use after free.
+    return *slabs_.get_allocator().template new_object<T>(std::forward<Args>(args)...);
 #else
     if (!free_) grow();
     Slot* slot = std::exchange(free_, free_->next);
@@ -30,7 +34,7 @@ class Recycler {
 
   void destroy(T& object) noexcept {
 #ifdef __SANITIZE_ADDRESS__
-    delete &object;
+    slabs_.get_allocator().delete_object(&object);
 #else
     std::destroy_at(&object);
     free_ = ::new (static_cast<void*>(&object)) Slot{free_};
@@ -45,11 +49,11 @@ class Recycler {
   using Slab = std::array<Slot, 64>;
 
   SLUICE_RARE void grow() {
-    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
+    Slab& slab = slabs_.emplace_front();
     std::for_each(slab.rbegin(), slab.rend(), [&](Slot& slot) { slot.next = std::exchange(free_, &slot); });
   }
 
-  std::vector<std::unique_ptr<Slab>> slabs_;
+  std::pmr::forward_list<Slab> slabs_;
   Slot* free_ = nullptr;
 };
 

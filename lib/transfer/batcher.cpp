@@ -54,7 +54,8 @@ SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Tran
 }
 
 SLUICE_HOT_ENTRY void Batcher::queue_batch() {
-  if (wiring_.in_flight.queue_transfers(*std::exchange(batch_, nullptr), route_, transfers_)) {
+  if (wiring_.in_flight.queue_transfers(*std::exchange(batch_, nullptr), route_,
+                                        {transfers_.data(), transfers_.size()})) {
     count(batch_bytes_);
   }
   transfers_.clear();

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/container/static_vector.hpp>
 #include <cstddef>
-#include <vector>
 
 #include "sluice/counters.hpp"
 #include "transfer/in_flight.hpp"
@@ -16,7 +16,7 @@ class Batcher {
  public:
   // What the two directions share.
   struct Wiring {
-    Backend& backend;
+    Driver backend;
     InFlight& in_flight;
     Staging& staging;
     Counters& counters;
@@ -56,7 +56,7 @@ class Batcher {
   const Route route_;
   const Wiring wiring_;
   Operation* batch_ = nullptr;
-  std::vector<Transfer> transfers_;
+  boost::container::static_vector<Transfer, full_batch_transfers> transfers_;
   std::size_t batch_bytes_ = 0;
   bool has_large_one_ = false;
   bool was_left_open_ = false;

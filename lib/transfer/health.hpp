@@ -4,6 +4,7 @@
 
 #include "dispatch/agenda.hpp"
 #include "sluice/error.hpp"
+#include "support/failure.hpp"
 #include "support/paths.hpp"
 
 namespace sluice::detail {
@@ -19,7 +20,8 @@ class Health {
 
   SLUICE_RARE void note_loss(const Error& cause) {
     if (is_lost()) return;
-    status_ = Error(Code::device_lost, device_name_ + " was lost: " + cause.what());
+    status_ = failure(Code::device_lost,
+                      [&] { return Error(Code::device_lost, device_name_ + " was lost: " + cause.what()); });
     agenda_.note(Agenda::Item::device_lost);
   }
   void note_if_lost(const Status& outcome) {

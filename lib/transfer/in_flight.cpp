@@ -52,7 +52,7 @@ Operation& InFlight::open(Operation::Kind kind) {
   return operation;
 }
 
-SLUICE_RARE void InFlight::grow() { spare_.push_front(all_.emplace_back()); }
+SLUICE_RARE void InFlight::grow() { spare_.push_front(all_.emplace_back(lifeline_)); }
 
 bool InFlight::queue_transfers(Operation& operation, Route route, std::span<const Transfer> transfers,
                                Backend* source) {

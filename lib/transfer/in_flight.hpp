@@ -17,12 +17,14 @@ namespace sluice::detail {
 class InFlight {
  public:
   // `skips_queries` is for a back end whose failures are sticky.
-  InFlight(Backend& backend, bool skips_queries, Health& health, Recorder& recorder, Agenda& agenda) noexcept
+  InFlight(Driver backend, bool skips_queries, Health& health, Recorder& recorder, Agenda& agenda,
+           Lifeline& lifeline)
       : backend_(backend),
         skips_queries_(skips_queries),
         health_(health),
         recorder_(recorder),
-        agenda_(agenda) {}
+        agenda_(agenda),
+        lifeline_(lifeline) {}
 
   [[nodiscard]] bool empty() const noexcept { return unconcluded_ == 0; }
   [[nodiscard]] bool has_events() const noexcept { return queued_ > 0; }
@@ -67,15 +69,16 @@ class InFlight {
   bool has_uploads_through(std::uint64_t number) noexcept;
   void end_oldest(Lane& lane, const Status& outcome);
 
-  Backend& backend_;
+  const Driver backend_;
   const bool skips_queries_;
   Health& health_;
   Recorder& recorder_;
   Agenda& agenda_;
-  std::deque<Operation> all_;
+  Lifeline& lifeline_;
+  std::pmr::deque<Operation> all_{&lifeline_};
   Operations spare_;
   std::array<Lane, 3> transfer_lanes_;  // By route.
-  std::vector<Lane> task_lanes_;
+  std::pmr::vector<Lane> task_lanes_{&lifeline_};
   Operations ended_;
   Dependents unblocked_;
   std::uint64_t last_number_ = 0;

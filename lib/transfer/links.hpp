@@ -21,6 +21,8 @@ struct Port {
 // The peers that one device can copy from.
 class Links {
  public:
+  explicit Links(Lifeline& lifeline) noexcept : links_(&lifeline), costs_(&lifeline) {}
+
   // `cost` is what the test of the link gave.
   void set(DeviceId source, Port& port, const Result<unsigned>& cost) {
     if (links_.size() <= source) links_.resize(source + 1U);
@@ -52,8 +54,8 @@ class Links {
     return costs_;
   }
 
-  std::vector<Link> links_;
-  std::vector<std::uint64_t> costs_;
+  std::pmr::vector<Link> links_;
+  std::pmr::vector<std::uint64_t> costs_;
 };
 
 }  // namespace sluice::detail

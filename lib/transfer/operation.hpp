@@ -52,6 +52,8 @@ struct Operation : ListHook<InLane> {
   enum class Kind : std::uint8_t { task, upload, peer_fetch, loan, write_back };
   static constexpr std::size_t no_stream = SIZE_MAX;
 
+  explicit Operation(Lifeline& lifeline) noexcept : uses(&lifeline) {}
+
   // Operations are reused.
   void open(Kind of, std::uint64_t next_number) noexcept {
     state_ = State::open;
@@ -87,7 +89,7 @@ struct Operation : ListHook<InLane> {
   std::uint64_t behind_upload = 0;  // The number of the last upload that a task's stream waited for.
   SpanId span = no_span;
   Status outcome;
-  std::vector<OperationUse> uses;
+  std::pmr::vector<OperationUse> uses;
   Dependents dependents;
   Dependent* task = nullptr;  // The request whose work it is.
   Loan loan;

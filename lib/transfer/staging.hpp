@@ -15,14 +15,14 @@ namespace sluice::detail {
 // mail.
 class Staging {
  public:
-  Staging(Stager& stager, InFlight& in_flight, Inbox& inbox) noexcept
-      : stager_(stager), in_flight_(in_flight), inbox_(inbox) {}
+  Staging(Stager& stager, InFlight& in_flight, Inbox& inbox, Lifeline& lifeline) noexcept
+      : stager_(stager), in_flight_(in_flight), inbox_(inbox), lifeline_(lifeline) {}
 
   // These two need no token.
   [[nodiscard]] bool empty() const noexcept { return operations_.load() == 0; }
   // Returns whether anything moved. Needs an open Scope.
   SLUICE_RARE bool pump() {
-    std::vector<Stager::Job> ended;
+    std::pmr::vector<Stager::Job> ended(&lifeline_);
     const bool moved = stager_.pump(ended);
     for (Stager::Job& job : ended) {
       static_cast<Operation*>(job.tag)->outcome = std::move(job.outcome);
@@ -46,6 +46,7 @@ class Staging {
   Stager& stager_;
   InFlight& in_flight_;
   Inbox& inbox_;
+  Lifeline& lifeline_;
   std::atomic<std::size_t> operations_ = 0;
 };
 

@@ -27,7 +27,7 @@ static_assert(offsetof(sluice_context_options, tenant_count) == 72 &&
               offsetof(sluice_tenant, reserved) == 32 &&
               offsetof(sluice_device_options, allocate_at_first_use) == 56);
 static_assert(offsetof(sluice_data_options, pitch_bytes) == 32 &&
-              offsetof(sluice_request_options, tenant) == 40);
+              offsetof(sluice_request_options, holding_count) == 56);
 static_assert(offsetof(sluice_backend_ops, destroy) == 176 &&
               offsetof(sluice_backend_options, no_peer_access) == 16);
 static_assert(offsetof(sluice_counters, starved_ns) == 136 && offsetof(sluice_usage, has_pool) == 72 &&
@@ -168,6 +168,27 @@ class CInterface : public testing::Test {
   sluice_context* context = nullptr;
   Heard heard;
 };
+
+TEST_F(CInterface, OfTwoThatWaitForEachOthersGrantsTheLessUrgentIsToldToBackOff) {
+  std::array<sluice_grant*, 2> held = {acquire(wrap("a"), SLUICE_READ), acquire(wrap("b"), SLUICE_READ)};
+  std::array<Heard, 2> answers;
+  for (const int caller : {0, 1}) {
+    auto options = sized<sluice_request_options>();
+    options.priority = caller;
+    options.holding = &held[caller];
+    options.holding_count = 1;
+    const sluice_flow flow{wrap("more"), SLUICE_READ, 0};
+    ASSERT_EQ(sluice_acquire(context, 0, &flow, 1, &options, Heard::on_grant, &answers[caller], nullptr),
+              SLUICE_OK);
+  }
+  EXPECT_EQ(answers[0].code, SLUICE_BACK_OFF);
+  EXPECT_EQ(answers[1].code, std::nullopt);
+
+  sluice_grant_release_now(held[0], nullptr, nullptr);
+  ASSERT_EQ(answers[1].code, SLUICE_OK);
+  sluice_grant_release_now(answers[1].grant, nullptr, nullptr);
+  sluice_grant_release_now(held[1], nullptr, nullptr);
+}
 
 TEST_F(CInterface, ValuesComeHomeByPushOutFlushAndRetire) {
   const sluice_data* a = wrap("a");

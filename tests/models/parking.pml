@@ -1,6 +1,6 @@
 /* Parking and waking (lib/place/waiters.cpp), on an arena of three blocks. One task needs two adjacent blocks,
  * while two others come back for one block for ever. Each step of the manager is atomic, as under the token, and
- * it only runs when something has stirred it.
+ * it only runs when something has stirred it. Waiters that hold grants are in hold_and_wait.pml.
  *
  * Safety: no block is promised twice, only clean or free blocks are taken, and no wake-up is futile.
  * Progress: every task that parks runs.

@@ -30,6 +30,7 @@ struct Task {
   std::size_t tenant = 0;
   Ticket ticket;
   Grant grant;
+  std::vector<const Task*> holding;  // Those whose grants it named.
   bool landed = false;
   bool granted = false;
   bool fails = false;
@@ -93,6 +94,7 @@ class Program {
     context_.emplace(options);
     devices_ = one_in(8) ? 1 + below(8) : 1 + below(3);
     faulty_ = one_in(3);
+    ties_grants_ = one_in(3);
     for (std::size_t device = 0; device < devices_; ++device) {
       auto backend = sim_.add_device(
           {.compute_streams = 1 + below(3), .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt});
@@ -136,7 +138,7 @@ class Program {
   void act() {
     const std::size_t choice = below(100);
     if (choice < 42) return start_task();
-    if (choice < 54) return release_one();
+    if (choice < 54) return void(release_one(one_in(8)));
     if (choice < 78) {
       for (std::size_t polls = below(8); polls > 0; --polls, audit()) context_->poll();
       return;
@@ -175,10 +177,17 @@ class Program {
     }
     task.landed = one_in(4);
     task.tenant = any_tenant();
+    std::vector<const Grant*> holding;
+    for (const Task* holder : held_) {
+      if (!ties_grants_ || one_in(3)) continue;
+      task.holding.push_back(holder);
+      holding.push_back(&holder->grant);
+    }
     const RequestOptions options{.priority = one_in(4) ? static_cast<int>(below(3)) - 1 : 0,
                                  .position = one_in(4) ? std::optional(below(60)) : std::nullopt,
                                  .arrival = task.landed ? Arrival::landed : Arrival::queued,
-                                 .tenant = task.tenant};
+                                 .tenant = task.tenant,
+                                 .holding = holding};
     task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
   }
 
@@ -203,9 +212,19 @@ class Program {
     return context_->acquire(task.place, flows, on_grant, options);
   }
 
-  void release_one() {
-    if (held_.empty()) return;
-    std::swap(held_[below(held_.size())], held_.back());
+  [[nodiscard]] bool is_tied(const Task* holder) const {
+    return std::ranges::any_of(tasks_, [&](const Task& task) {
+      return !task.granted && !task.ended && std::ranges::count(task.holding, holder) > 0;
+    });
+  }
+
+  // Returns whether there was one to release.
+  bool release_one(bool even_if_tied) {
+    std::shuffle(held_.begin(), held_.end(), random_);
+    const auto chosen =
+        std::ranges::find_if(held_, [&](const Task* holder) { return even_if_tied || !is_tied(holder); });
+    if (chosen == held_.end()) return false;
+    std::swap(*chosen, held_.back());
     Task& task = *held_.back();
     held_.pop_back();
     Grant grant = std::move(task.grant);
@@ -219,12 +238,14 @@ class Program {
     work(task, grant, stream);
     close(task, task.fails);
     const auto done = [this, &task](const Status& outcome) { end(task, outcome); };
-    if (task.fails) return grant.fail("on purpose", done);
-    if (by_hand) {
+    if (task.fails) {
+      grant.fail("on purpose", done);
+    } else if (by_hand) {
       grant.release_now(done);
     } else {
       grant.release(stream, done);
     }
+    return true;
   }
 
   // The order of these calls is the serial order, since conflicting accesses are never open together.
@@ -269,6 +290,9 @@ class Program {
   [[nodiscard]] bool is_explained(const Task& task, Code code) const {
     if (excuses_.contains(code)) return true;
     if (code == Code::cancelled) return task.cancelled;
+    if (code == Code::back_off) {
+      return std::ranges::any_of(task.holding, [](const Task* holder) { return !holder->place.is_host(); });
+    }
     if (code == Code::too_large) {
       const double quota = tenants_.empty() ? 1 : tenants_[task.tenant].quota;
       return static_cast<double>(task.room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
@@ -361,15 +385,17 @@ class Program {
     sim_.fail(device, fault, count);
   }
 
-  // The progress promise: once the caller holds nothing, everything ends.
+  // The progress promise: once the caller holds nothing but what its waiters have named, everything ends.
   void quiesce() {
     drain();
-    if (std::exchange(limited_, false)) lift_limits();
+    if (limited_) limited_ = !lift_limits();
     require(open_errands_ == 0 && std::ranges::all_of(tasks_, &Task::ended), "a request hangs");
   }
 
-  // An allocation that fails leaves a limit in force, and there are only so many of those.
-  void lift_limits() {
+  // An allocation that fails leaves a limit in force, and there are only so many of those. Returns whether
+  // all were lifted.
+  bool lift_limits() {
+    bool all = true;
     for (std::uint32_t device = 0; device < devices_; ++device) {
       for (std::optional<Code> code = Code::out_of_device_memory;
            code != Code::ok && code != Code::device_lost && !fault_;) {
@@ -381,17 +407,20 @@ class Program {
         if (code != Code::out_of_host_memory) continue;
         // The mirrors' budget is spent, so the limit stays, and with it whatever waits for it.
         for (Task& task : tasks_) cancel(task);
-        limited_ = true;
+        all = false;
         drain();
         break;
       }
     }
+    return all;
   }
 
+  // A task may wait for a limit to be lifted, which is no deadlock, but the lifting could then be one.
   void drain() {
-    for (int polls = 0; !fault_ && (context_->poll() || !held_.empty()); ++polls) {
+    for (int polls = 0; !fault_; ++polls) {
       require(polls < 100'000, "the context spins");
-      release_one();
+      const bool is_busy = context_->poll();
+      if (!release_one(limited_) && !is_busy) return;
       audit();
     }
   }
@@ -425,6 +454,7 @@ class Program {
   std::vector<Tenant> tenants_;
   bool limited_ = false;
   bool faulty_ = false;
+  bool ties_grants_ = false;
   bool lost_any_ = false;
   std::optional<std::string> fault_;
   std::optional<Context> context_;

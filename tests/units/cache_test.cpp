@@ -13,7 +13,7 @@ class CacheAlone : public DataRig {
  protected:
   void start(std::size_t blocks, std::vector<Tenant> shares = {}) {
     tenants = std::move(shares);
-    cache.emplace(0, tenants, counters, agenda).reset(blocks * block);
+    cache.emplace(0, tenants, counters, agenda, lifeline).reset(blocks * block);
   }
 
   void TearDown() override {
@@ -28,7 +28,7 @@ class CacheAlone : public DataRig {
   }
 
   Reservation& needing(const std::vector<Datum*>& data, std::uint8_t tenant = 0) {
-    Reservation& reservation = reservations.emplace_back();
+    Reservation& reservation = reservations.emplace_back(lifeline);
     reservation.tenant = tenant;
     for (Datum* datum : data) reservation.needs.push_back({datum, room_on(0, *datum)});
     cache->reserver.look_up(reservation);

@@ -34,9 +34,10 @@ class DataRig : public testing::Test, private Addressee {
     return data_.emplace_back(herald_, Shape(Home::host, home.size()), home.data());
   }
 
+  Lifeline lifeline;
   Agenda agenda;
   Counters counters;
-  HostMemory host_memory{{}};
+  HostMemory host_memory{{}, lifeline};
 
  private:
   void read_mail() override {}
@@ -51,7 +52,7 @@ class DataRig : public testing::Test, private Addressee {
   Scope scope_;
 
  protected:
-  Inbox inbox{token_, *this};
+  Inbox inbox{token_, *this, lifeline};
 };
 
 }  // namespace sluice::detail

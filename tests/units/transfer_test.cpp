@@ -73,9 +73,9 @@ class TransferAlone : public DataRig {
   Scripted backend;
   Health health{name, agenda};
   Recorder recorder{nullptr, Place::device(0)};
-  InFlight in_flight{backend, true, health, recorder, agenda};
-  Stager stager{backend, host_memory, 64 * KiB, 1};
-  Staging staging{stager, in_flight, inbox};
+  InFlight in_flight{backend, true, health, recorder, agenda, lifeline};
+  Stager stager{backend, host_memory, 64 * KiB, 1, lifeline};
+  Staging staging{stager, in_flight, inbox, lifeline};
   HostTraffic traffic{{backend, in_flight, staging, counters, agenda, block}, health};
 };
 
@@ -218,7 +218,7 @@ TEST_F(TransferAlone, MemoryThatTheDeviceCannotReachIsStagedAndComesBackByMail) 
 TEST_F(TransferAlone, AmongEqualLinksTheLeastBusySourceIsTheCheapest) {
   Port busy{inbox, backend, 3};
   Port idle{inbox, backend};
-  Links links;
+  Links links(lifeline);
   links.set(0, busy, 1U);
   links.set(1, idle, 1U);
   links.set(2, idle, 2U);

@@ -1,0 +1,54 @@
+#include "backend/driver.hpp"
+
+#include <new>
+
+#include "backend/patience.hpp"
+#include "support/exception_text.hpp"
+#include "support/failure.hpp"
+#include "support/paths.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr int most_attempts = 3;
+
+}  // namespace
+
+SLUICE_RARE Result<Event> Driver::record_all() const noexcept {
+  for (int attempts = 1;; ++attempts) {
+    try {
+      return backend_->record_all();
+    } catch (...) {
+      if (attempts == most_attempts) return thrown(Code::device_lost);
+    }
+  }
+}
+
+// Host memory may come back, and until then the event has not been seen to pass.
+SLUICE_RARE Result<bool> Driver::query_again(Event event) const noexcept {
+  for (int attempts = 2;; ++attempts) {
+    try {
+      return backend_->query(event);
+    } catch (const std::bad_alloc&) {
+      return false;
+    } catch (...) {
+      if (attempts == most_attempts) return thrown(Code::device_lost);
+    }
+  }
+}
+
+// If the query fails, so will that of the next poll.
+SLUICE_RARE void Driver::wait_on_host(Event event) const noexcept {
+  for (Patience patience;; idle(patience.next())) {
+    const Result<bool> passed = query(event);
+    if (!passed.ok() || passed.value()) return;
+  }
+}
+
+SLUICE_RARE void Driver::run_ungrouped(Callback<void()> calls) noexcept { calls(); }
+
+SLUICE_RARE Status Driver::thrown(Code code) noexcept {
+  return failure(code, [&] { return Error(code, "the back end threw: " + exception_text()); });
+}
+
+}  // namespace sluice::detail
