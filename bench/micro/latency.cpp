@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "measure/chain.hpp"
+#include "micro/busy_neighbours.hpp"
 #include "micro/free_backend.hpp"
 #include "micro/suites.hpp"
 
@@ -48,14 +49,14 @@ void chain_on_host_device(benchmark::State& state) {
 }  // namespace
 
 void register_latency() {
-  add("chain/polled", chain_on_polled_device)
-      ->Arg(5)
-      ->Arg(50)
-      ->Arg(500)
-      ->Arg(2000)
-      ->UseManualTime()
-      ->Unit(benchmark::kMicrosecond);
-  add("chain/host", chain_on_host_device)->Arg(50)->UseManualTime()->Unit(benchmark::kMicrosecond);
+  for (auto* polled : {add("chain/polled", chain_on_polled_device),
+                       add("crowded/chain/polled", beside_busy_neighbours, chain_on_polled_device)}) {
+    polled->Arg(5)->Arg(50)->Arg(500)->Arg(2000)->UseManualTime()->Unit(benchmark::kMicrosecond);
+  }
+  for (auto* host : {add("chain/host", chain_on_host_device),
+                     add("crowded/chain/host", beside_busy_neighbours, chain_on_host_device)}) {
+    host->Arg(50)->UseManualTime()->Unit(benchmark::kMicrosecond);
+  }
 }
 
 }  // namespace sluice::bench

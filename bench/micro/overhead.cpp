@@ -4,9 +4,11 @@
 #include <cmath>
 #include <random>
 
+#include "micro/busy_neighbours.hpp"
 #include "micro/free_backend.hpp"
 #include "micro/suites.hpp"
 #include "micro/tile_pattern.hpp"
+#include "sluice/sluice.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -149,6 +151,21 @@ void contended(benchmark::State& state) {
   if (state.thread_index() == 0) rig.reset();
 }
 
+// Few tasks are in flight at once, so the submitter keeps waiting for the device's own thread.
+void bursts(benchmark::State& state) {
+  constexpr std::size_t in_flight = 16;
+  Context context;
+  const Place device = context.add_device(host_device(), {.capacity_bytes = MiB});
+  std::vector<Data> tiles;
+  while (tiles.size() < in_flight) tiles.push_back(context.temporary(KiB));
+  while (state.KeepRunningBatch(in_flight)) {
+    for (const Data& tile : tiles) {
+      context.submit(device, {write(tile)}, [](const Launch& on) { host_launch(on.stream(), [] {}); });
+    }
+    context.wait_idle().check();
+  }
+}
+
 // A resident task in a context that keeps a journal.
 void journalled(benchmark::State& state) {
   TilePattern pattern(Case::resident, 64);
@@ -204,6 +221,9 @@ void register_overhead() {
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
   }
   add("threads/resident", contended)->ThreadRange(1, 16)->UseManualTime();
+  add("crowded/threads/resident", beside_busy_neighbours, contended)->Threads(1)->Threads(4)->UseManualTime();
+  add("crowded/bursts/host", beside_busy_neighbours, bursts)->UseRealTime();
+  add("bursts/host", bursts)->UseRealTime();
   add("journal/resident", journalled)->Iterations(100'000);
   add("wake_latency", wake_latency)->UseManualTime();
 }

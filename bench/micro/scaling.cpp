@@ -125,7 +125,8 @@ void beside_a_tenant(benchmark::State& state) {
   report_each(state, 1);
 }
 
-// Each tenant in turn reads a tile that is not resident. `reserved` is how much of the pool is in their shares.
+// Each tenant in turn reads a tile that is not resident. `reserved` is how much of the pool is in their
+// shares.
 void many_tenants(benchmark::State& state, double reserved) {
   constexpr std::size_t resident = 2048;
   const std::size_t tenants = size_of(state);
@@ -153,7 +154,8 @@ void blocked_by_scattered_grants(benchmark::State& state) {
   }
   const Data wide = rig.context.temporary(2 * rig.context.usage(rig.device).capacity_bytes / size_of(state));
   rig.context.submit(rig.device, {write(wide)}, do_nothing);
-  for ([[maybe_unused]] auto iteration : state) rig.context.submit(rig.device, {read(rig.tiles[1])}, do_nothing);
+  for ([[maybe_unused]] auto iteration : state)
+    rig.context.submit(rig.device, {read(rig.tiles[1])}, do_nothing);
   if (rig.context.usage(rig.device).parked_requests == 0) fail(state, "nothing was parked");
   for (Grant& grant : held) grant.release_now();
   report_each(state, 1);

@@ -1,6 +1,7 @@
 // How fast pageable memory passes through the staging buffer, with a link that takes no time.
 #include <cstring>
 
+#include "micro/busy_neighbours.hpp"
 #include "micro/free_backend.hpp"
 #include "micro/suites.hpp"
 
@@ -36,6 +37,10 @@ void staging(benchmark::State& state) {
 
 void register_staging() {
   add("staging/threads", staging)->Arg(1)->Arg(2)->Arg(6)->UseRealTime()->Unit(benchmark::kMillisecond);
+  add("crowded/staging/threads", beside_busy_neighbours, staging)
+      ->Arg(2)
+      ->UseRealTime()
+      ->Unit(benchmark::kMillisecond);
 }
 
 }  // namespace sluice::bench

@@ -28,8 +28,8 @@ Result<unsigned> Backend::connect(Backend& /*source*/) {
 void Backend::recycle(Event /*event*/) {}
 
 void Backend::idle(std::chrono::microseconds patience) {
-  if (patience >= detail::shortest_sleep) return std::this_thread::sleep_for(patience);
-  detail::spin_until([] { return false; }, patience);
+  if (patience < detail::shortest_sleep && detail::spin_until([] { return false; }, patience)) return;
+  std::this_thread::sleep_for(patience);
 }
 
 std::chrono::nanoseconds Backend::now() { return std::chrono::steady_clock::now().time_since_epoch(); }

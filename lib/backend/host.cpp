@@ -105,7 +105,8 @@ class HostBackend final : public Backend {
     std::unique_lock lock(mutex_);
     if (patience <= longest_spinning_pause && !is_copying()) {
       lock.unlock();
-      return spin_until([&] { return unseen_progress_.exchange(false); }, patience);
+      if (spin_until([&] { return unseen_progress_.exchange(false); }, patience)) return;
+      lock.lock();
     }
     // A thread that polls only this device is woken by all its news, and each timer would interrupt a copy.
     if (std::this_thread::get_id() == own_poller_) patience = std::chrono::milliseconds(2);

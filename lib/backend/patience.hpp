@@ -4,12 +4,10 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
-#include <thread>
+
+#include "support/crowding.hpp"
 
 namespace sluice::detail {
-
-// The kernel's default timer slack. A sleep lasts this much longer than it was asked to.
-inline constexpr std::chrono::microseconds shortest_sleep{50};
 
 // The pause before the next look is a small share of the wait so far, so an end is never noticed much later
 // than it came. Pauses are only long enough to sleep in once nothing has ended for 800 microseconds.
@@ -19,11 +17,15 @@ constexpr std::chrono::microseconds pause_after(std::chrono::nanoseconds waited)
   return std::clamp(duration_cast<microseconds>(waited / share), microseconds(1), microseconds(200));
 }
 
-// For a wait that is short beside the tens of microseconds that waking a thread takes.
+// For a wait that is short beside the tens of microseconds that waking a thread takes. Returns false if it
+// gave up because the machine is crowded, and the caller should then sleep.
 template <class Ready>
-void spin_until(Ready ready, std::chrono::microseconds longest) {
+bool spin_until(Ready ready, std::chrono::microseconds longest) {
   const auto end = std::chrono::steady_clock::now() + longest;
-  while (!ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  while (!ready() && std::chrono::steady_clock::now() < end) {
+    if (!try_to_yield()) return false;
+  }
+  return true;
 }
 
 class Patience {

@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "place/tied_room.hpp"
+#include "support/crowding.hpp"
 
 namespace sluice::detail {
 
@@ -187,7 +187,7 @@ bool Device::poll(const Patience* own_thread) {
   bool moved = !staging_.empty() && staging_.pump();
   moved |= has_mail();
   if (!enter_to_poll()) {
-    std::this_thread::yield();
+    give_way();
     return true;  // Nothing was looked at, so this is no reason to wait for the device.
   }
   driver().group_calls([&] { moved |= look_at_work(); });

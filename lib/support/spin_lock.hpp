@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <thread>
 
+#include "support/crowding.hpp"
 #include "support/paths.hpp"
 
 namespace sluice::detail {
@@ -21,7 +21,7 @@ inline void relax_cpu(unsigned times = 1) noexcept {
 class Backoff {
  public:
   void pause() noexcept {
-    if (spins_ > max_spins) return std::this_thread::yield();
+    if (spins_ > max_spins) return give_way();
     relax_cpu(spins_);
     spins_ *= 2;
   }

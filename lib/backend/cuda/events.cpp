@@ -2,7 +2,8 @@
 
 #include <bit>
 #include <mutex>
-#include <thread>
+
+#include "support/crowding.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -45,7 +46,7 @@ Result<Event> CardEvents::record_all() {
 void CardEvents::wait_on_host(Event event) {
   const OnCard on_card(card_);
   if (event != whole_card()) return void(handled(cudaEventSynchronize(native(event))));
-  while (is_about_capture(handled(cudaDeviceSynchronize()))) std::this_thread::yield();
+  while (is_about_capture(handled(cudaDeviceSynchronize()))) sleep_briefly();
 }
 
 // A query that keeps failing on a live device is replaced by a wait, which loses no data.
