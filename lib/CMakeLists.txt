@@ -53,6 +53,7 @@ sluice_library(sluice sluice
   request/granted.cpp
   request/handoff.cpp
   request/request_pool.cpp
+  request/tied_room.cpp
   request/ties.cpp
 
   place/device.cpp
@@ -64,7 +65,6 @@ sluice_library(sluice sluice
   place/site.cpp
   place/stages.cpp
   place/streams.cpp
-  place/tied_room.cpp
   place/waiters.cpp
   place/write_back.cpp
 

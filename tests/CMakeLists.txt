@@ -94,7 +94,7 @@ endif()
 find_program(SLUICE_SPIN spin)
 if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)
   foreach(model token token:NO_RECHECK parking parking:NO_EARMARK parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
-          hold_and_wait hold_and_wait:NO_BACK_OFF hold_and_wait:STALE_VERDICT hold_and_wait:NO_LETTER
+          hold_and_wait hold_and_wait:NO_BACK_OFF hold_and_wait:NO_LOOSENING hold_and_wait:NO_LETTER
           write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD)
     string(REPLACE ":" ";" arguments ${model})
     add_test(NAME Models.${model} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/models/check" ${arguments})

@@ -161,6 +161,24 @@ void blocked_by_scattered_grants(benchmark::State& state) {
   report_each(state, 1);
 }
 
+// Each holds a block, and names it while it waits for the room that a bystander has.
+void parked_holders(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) {
+    FreeRig rig(size_of(state) + 1, 2 * size_of(state) + 1, {.progress = Progress::poll});
+    std::vector<Grant> held;
+    while (held.size() <= size_of(state)) {
+      held.push_back(rig.context.acquire_blocking(rig.device, {read(rig.tiles[held.size()])}).value());
+    }
+    for (std::size_t index = 1; index <= size_of(state); ++index) {
+      const Grant* named = &held[index];
+      rig.context.acquire(rig.device, {read(rig.tiles[size_of(state) + index])},
+                          [](Result<Grant> grant) { grant->release_now(); }, {.holding = {&named, 1}});
+    }
+    for (Grant& grant : held) grant.release_now();
+  }
+  report_each(state, size_of(state));
+}
+
 }  // namespace
 
 void register_scaling() {
@@ -168,6 +186,7 @@ void register_scaling() {
     benchmark->Arg(usual)->Arg(10 * usual)->Arg(100 * usual);
   };
   at_three_sizes(add("scaling/parked_acquires", parked_acquires), 1000);
+  at_three_sizes(add("scaling/parked_holders", parked_holders), 1000);
   at_three_sizes(add("scaling/many_flows", many_flows), 100);
   at_three_sizes(add("scaling/cancelled_flushes", cancelled_flushes), 100);
   at_three_sizes(add("scaling/interleaved_tiles", interleaved_tiles), 1000);

@@ -37,11 +37,11 @@ SLUICE_RARE Result<bool> Driver::query_again(Event event) const noexcept {
   }
 }
 
-// If the query fails, so will that of the next poll.
-SLUICE_RARE void Driver::wait_on_host(Event event) const noexcept {
+SLUICE_RARE Status Driver::wait_on_host(Event event) const noexcept {
   for (Patience patience;; idle(patience.next())) {
     const Result<bool> passed = query(event);
-    if (!passed.ok() || passed.value()) return;
+    if (passed.status().code() == Code::device_lost) return passed.status();
+    if (!passed.ok() || passed.value()) return {};
   }
 }
 

@@ -64,9 +64,9 @@ class Driver {
       return query_again(event);
     }
   }
-  // If the stream cannot be made to wait, this thread does.
-  void wait(Stream stream, Event event) const noexcept {
-    if (!attempt([&] { backend_->wait(stream, event); })) wait_on_host(event);
+  // If the stream cannot be made to wait, this thread does. It fails only if the device is then lost.
+  Status wait(Stream stream, Event event) const noexcept {
+    return attempt([&] { backend_->wait(stream, event); }) ? Status{} : wait_on_host(event);
   }
   void recycle(Event event) const noexcept {
     attempt([&] { backend_->recycle(event); });
@@ -126,7 +126,7 @@ class Driver {
   static Status thrown(Code code) noexcept;
   static void run_ungrouped(Callback<void()> calls) noexcept;
   Result<bool> query_again(Event event) const noexcept;
-  void wait_on_host(Event event) const noexcept;
+  Status wait_on_host(Event event) const noexcept;
 
   Backend* backend_ = nullptr;
 };

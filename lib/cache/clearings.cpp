@@ -22,6 +22,15 @@ SLUICE_RARE void Clearings::note_unheld(const Copy& copy) {
   count_change();
 }
 
+SLUICE_RARE bool Clearings::hold(std::size_t count, std::size_t size_bytes) {
+  keep();
+  std::size_t found = 0;
+  for (auto run = runs_.rbegin(); run != runs_.rend() && run->first >= size_bytes && found < count; ++run) {
+    found += run->first / size_bytes;
+  }
+  return found >= count;
+}
+
 void Clearings::drop() noexcept {
   changes_left_ = 0;
   held_.clear();

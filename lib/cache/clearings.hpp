@@ -40,6 +40,8 @@ class Clearings {
     keep();
     return runs_.rbegin()->first;
   }
+  // Whether they have room for `count` windows of this size.
+  [[nodiscard]] bool hold(std::size_t count, std::size_t size_bytes);
 
  private:
   using Held = std::pmr::map<std::size_t, Copy*>;   // By offset.

@@ -100,8 +100,9 @@ SLUICE_HOT_ENTRY bool Reserver::lay_out(Reservation& reservation, Layout layout,
       return a->room_bytes != b->room_bytes ? a->room_bytes > b->room_bytes : a < b;
     };
     if (missing_.size() > 1) std::ranges::sort(missing_, larger);
-    placed = std::ranges::all_of(missing_,
-                                 [&](Need* need) { return finds_place(need->room_bytes, need->window); });
+    placed = clearings_may_hold_the_missing() && std::ranges::all_of(missing_, [&](Need* need) {
+               return finds_place(need->room_bytes, need->window);
+             });
   } else if (missing_bytes > 0) {
     placed = finds_place(missing_bytes, missing_.front()->window);
   }
@@ -115,6 +116,18 @@ SLUICE_HOT_ENTRY bool Reserver::lay_out(Reservation& reservation, Layout layout,
     }
   }
   return placed;
+}
+
+// Or a blocked request would find a window for its largest need again and again, only to give it back. The
+// needs are in order of size.
+bool Reserver::clearings_may_hold_the_missing() {
+  constexpr std::size_t most_needs = 16;
+  Clearings& clearings = residency_.clearings();
+  for (std::size_t count = 2; count <= std::min(missing_.size(), most_needs) && clearings.is_kept();
+       ++count) {
+    if (!clearings.hold(count, missing_[count - 1]->room_bytes)) return false;
+  }
+  return true;
 }
 
 // What is left over in a window that is already earmarked costs nothing. Only the latest are tried, so that a

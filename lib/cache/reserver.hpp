@@ -62,6 +62,7 @@ class Reserver {
 
   bool reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt);
   bool lay_out(Reservation& reservation, Layout layout, const Reach& reach, Moment now);
+  bool clearings_may_hold_the_missing();
   bool place(Reservation& reservation, std::size_t size_bytes, WindowSearch& search, const Range& range,
              std::uint32_t& window);
   void evict(Copy& victim);

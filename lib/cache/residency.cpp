@@ -119,7 +119,7 @@ SLUICE_RARE void Residency::insert_by_age(Copies& copies, Copy& copy) {
   copies.insert(position, copy);
 }
 
-std::pmr::vector<Copy*> Residency::all() {
+std::pmr::vector<Copy*> Residency::all(Shelf shelf) {
   std::pmr::vector<Copy*> copies(&racks_.lifeline());
   for_each_list([&](Copies& list) {
     for (Copy& copy : list) copies.push_back(&copy);
@@ -129,11 +129,6 @@ std::pmr::vector<Copy*> Residency::all() {
       copies.push_back(&static_cast<Copy&>(extent));
     }
   }
-  return copies;
-}
-
-std::pmr::vector<Copy*> Residency::all(Shelf shelf) {
-  std::pmr::vector<Copy*> copies = all();
   std::erase_if(copies, [&](const Copy* copy) { return copy->shelf != shelf; });
   return copies;
 }

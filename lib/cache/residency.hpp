@@ -102,9 +102,22 @@ class Residency {
   [[nodiscard]] std::size_t bytes(Shelf shelf) const noexcept { return bytes_[index(shelf)]; }
   [[nodiscard]] std::size_t tenant_bytes(std::size_t tenant) const noexcept { return tenant_bytes_[tenant]; }
   [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
-  // A snapshot, for a caller that changes the lists as it goes.
+  // Calls `visit` for each copy. It may shelve or drop that one.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (auto next = unranked_.begin(); next != unranked_.end();) {
+      if (Copy& copy = *next++; !copy.in_pool()) visit(copy);
+    }
+    Arena::Extents& extents = arena_.extents();
+    const auto copy_from = [&](auto first) {
+      return std::find_if(first, extents.end(), [](const Extent& extent) { return !extent.is_hole; });
+    };
+    for (auto next = copy_from(extents.begin()); next != extents.end();) {
+      visit(static_cast<Copy&>(*std::exchange(next, copy_from(std::next(next)))));
+    }
+  }
+  // As the lists have them, for an audit.
   [[nodiscard]] std::pmr::vector<Copy*> all(Shelf shelf);
-  [[nodiscard]] std::pmr::vector<Copy*> all();
 
   static Shelf shelf_for(const Copy& copy) noexcept {
     if (!copy.in_pool()) return Shelf::outside_pool;

@@ -45,6 +45,11 @@ void check_tenants(std::span<const Tenant> tenants) {
   }
 }
 
+std::size_t largest_task_bytes(std::span<const Tenant> tenants, std::size_t tenant,
+                               std::size_t capacity_bytes) noexcept {
+  return tenants.empty() ? capacity_bytes : share_of(capacity_bytes, tenants[tenant].quota);
+}
+
 Tenancy::Tenancy(std::span<const Tenant> tenants, const Arena& arena, const Ledger& ledger,
                  const Residency& residency, Lifeline& lifeline)
     : tenants_(tenants), arena_(arena), ledger_(ledger), residency_(residency) {
@@ -67,10 +72,6 @@ Zones Tenancy::divide(std::size_t capacity_bytes) {
     zones.add({end - std::min(end, share_of(capacity_bytes, reserved_of(tenants_[tenant]))), end});
   }
   return zones;
-}
-
-std::size_t Tenancy::largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept {
-  return is_shared() ? share_of(capacity_bytes, tenants_[tenant].quota) : capacity_bytes;
 }
 
 bool Tenancy::may_admit(const Reservation& reservation) const noexcept {

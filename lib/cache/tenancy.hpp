@@ -20,6 +20,9 @@ namespace sluice::detail {
 
 // Throws Error unless every promise can be kept.
 void check_tenants(std::span<const Tenant> tenants);
+// The most that one of a tenant's tasks may take of a pool of this size.
+std::size_t largest_task_bytes(std::span<const Tenant> tenants, std::size_t tenant,
+                               std::size_t capacity_bytes) noexcept;
 
 class Tenancy {
  public:
@@ -40,11 +43,6 @@ class Tenancy {
 
   [[nodiscard]] bool is_shared() const noexcept { return !tenants_.empty(); }
   [[nodiscard]] std::span<const Tenant> tenants() const noexcept { return tenants_; }
-  [[nodiscard]] std::size_t quota_bytes(std::size_t tenant) const noexcept {
-    return accounts_[tenant].quota_bytes;
-  }
-  // The most that one of the tenant's tasks may take.
-  [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant, std::size_t capacity_bytes) const noexcept;
 
   // Whether all that the reservation needs is in its tenant's share, or has room there. It must have been
   // looked up, or be in force.

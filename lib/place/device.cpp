@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "place/tied_room.hpp"
 #include "support/crowding.hpp"
 
 namespace sluice::detail {
@@ -130,7 +129,11 @@ SLUICE_HOT_ENTRY void Device::serve_waiters() {
 // A verdict is only given once everything else has settled.
 SLUICE_RARE void Device::judge_ties() {
   if (!agenda_.empty()) return agenda_.note(Item::ties_due);
-  Request* loser = commons().ties().judge(*this, [&](Ties::Share& tied) { return are_all_stuck(tied); });
+  Request* loser =
+      waiters_.judge_ties(*this, {.capacity_bytes = cache_.arena.capacity_bytes(),
+                                  .held_grants = held_grants_,
+                                  .is_quiet = !has_work_in_flight() && cache_.ledger.in_force().empty(),
+                                  .is_draining = resizer_.is_draining()});
   if (!loser) return;
   waiters_.fail(*loser,
                 shortages_.waiting_error(Code::back_off, *loser,
@@ -138,30 +141,16 @@ SLUICE_RARE void Device::judge_ties() {
                                          "they are part of a deadlock"));
 }
 
-// A resize waits for every grant. And on a device where nothing is under way, whoever waits is blocked.
-bool Device::are_all_stuck(Ties::Share& tied) {
-  const TiedRoom room(cache_, tied.grants, commons().lifeline());
-  if (room.empty()) return false;
-  if (resizer_.is_draining()) return true;
-  const bool is_still =
-      !has_work_in_flight() && cache_.ledger.in_force().empty() && room.is_all_that_is_held();
-  return std::ranges::all_of(tied.waiters, [&](const auto& entry) {
-    const Request& waiter = *entry.second;
-    const bool waits_for_limit = waiter.room_bytes > cache_.arena.capacity_bytes();
-    return !waits_for_limit && (is_still || room.keeps_out(waiter));
-  });
-}
-
 // Grants that are held keep their anchors, and learn of the loss when they end.
 SLUICE_RARE void Device::abandon_everything() {
   traffic_.issue_due();  // So that the open batches fail with the rest.
   cache_.ledger.cancel_all();
-  for (Copy* copy : cache_.residency.all()) {
-    copy->datum->forfeit(*copy);
-    copy->standing = Standing::stale;
-    copy->is_home = false;
-    cache_.residency.shelve(*copy);
-  }
+  cache_.residency.for_each([&](Copy& copy) {
+    copy.datum->forfeit(copy);
+    copy.standing = Standing::stale;
+    copy.is_home = false;
+    cache_.residency.shelve(copy);
+  });
   roll_.for_each([&](Request& request) {
     if (request.stage.can_withdraw()) abort_for_loss(request);
   });
@@ -253,7 +242,7 @@ void Device::audit(std::vector<std::string>& faults) {
 bool Device::try_close() {
   const Visit visit(*this);
   if (!in_flight_.empty() || resizer_.is_swapping() || !roll_.requests().empty()) return false;
-  for (Copy* copy : cache_.residency.all()) cache_.residency.drop(*copy);
+  cache_.residency.for_each([&](Copy& copy) { cache_.residency.drop(copy); });
   return true;
 }
 

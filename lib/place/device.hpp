@@ -64,7 +64,7 @@ class Device final : public Site {
   void grant(Request& request);
   void run(Request& request);
   void publish(Request& request, bool has_landed, const Status& outcome);
-  void unhold(const Request& request);
+  void unhold(Request& request);
   void unwind(Request& request) override;
   void abort_for_loss(Request& request);
 
@@ -76,7 +76,6 @@ class Device final : public Site {
   void conclude_operations();
   void serve_waiters();
   void judge_ties();
-  [[nodiscard]] bool are_all_stuck(Ties::Share& tied);
   void abandon_everything();
   void note_need_for_polling();
   bool look_at_work();
@@ -106,6 +105,7 @@ class Device final : public Site {
   Waiters waiters_{ground_, lookahead_, write_back_, roll_, recorder_, commons().ties(), driver()};
   Resizer resizer_{ground_, {waiters_, write_back_, shortages_, roll_, health_, commons(), inbox()}};
 
+  std::size_t held_grants_ = 0;              // Those that have room in the pool.
   std::atomic<bool> needs_polling_ = false;  // Written with the token held, and read without.
   Signal work_signal_;
 };

@@ -94,7 +94,9 @@ void Resizer::drain(Request& resize) {
   Residency& residency = ground_.cache.residency;
   if (residency.bytes(Shelf::in_use) > 0 || residency.bytes(Shelf::writing_back) > 0) return;
   if (residency.bytes(Shelf::owned) > 0) return write_back_owners(resize);
-  for (Copy* copy : residency.all(Shelf::clean)) residency.drop(*copy);
+  residency.for_each([&](Copy& copy) {
+    if (copy.shelf == Shelf::clean) residency.drop(copy);
+  });
   resize.stage.make_irrevocable();
 
   // A limit leaves a pool that was released, or never taken, to the next task.
@@ -111,13 +113,14 @@ void Resizer::drain(Request& resize) {
 void Resizer::write_back_owners(Request& resize) {
   WriteBack& write_back = wiring_.write_back;
   if (!std::exchange(retried_write_backs_, true)) write_back.retry_stuck_copies();
-  for (Copy* copy : ground_.cache.residency.all(Shelf::owned)) {
-    if (copy->is_stuck()) {
-      remove(resize);
-      return wiring_.roll.fail(resize, write_back.last_failure());
-    }
-    write_back.add(*copy);
-  }
+  bool is_any_stuck = false;
+  ground_.cache.residency.for_each([&](Copy& copy) {
+    is_any_stuck |= copy.shelf == Shelf::owned && copy.is_stuck();
+    if (copy.shelf == Shelf::owned && !is_any_stuck) write_back.add(copy);
+  });
+  if (!is_any_stuck) return;
+  remove(resize);
+  wiring_.roll.fail(resize, write_back.last_failure());
 }
 
 void Resizer::end_swap() {

@@ -16,7 +16,7 @@ class Shortages {
   // All but the count of parked requests.
   [[nodiscard]] Usage usage() const;
   [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant) const noexcept {
-    return ground_.cache.tenancy.largest_task_bytes(tenant, ground_.pool.capacity_bytes());
+    return detail::largest_task_bytes(ground_.cache.tenancy.tenants(), tenant, ground_.pool.capacity_bytes());
   }
   [[nodiscard]] bool is_too_large(const Request& request) const noexcept {
     return request.room_bytes > largest_task_bytes(request.tenant);

@@ -113,6 +113,7 @@ void Device::admit(Request& request) {
     cache_.policy.note_use(copy, clock, flow);
   }
   if (is_task) counters_.hits += hits;
+  if (is_held && request.room_bytes > 0) ++held_grants_;
   if (request.kind == Request::Kind::submit) lookahead_.add_task(request.tenant);
   if (needs_supply) return supply(request);
   request.granted.prerequisites.clear();
@@ -216,7 +217,9 @@ void Device::run(Request& request) {
   in_flight_.queue_task(operation, granted.stream, granted.event);
 }
 
-void Device::unhold(const Request& request) {
+void Device::unhold(Request& request) {
+  if (request.room_bytes > 0) --held_grants_;
+  if (request.as_named) commons().ties().note_released(request);
   for (const FlowState& flow : request.flows) cache_.residency.unhold(*flow.copy);
   if (cache_.tenancy.is_shared()) cache_.tenancy.unhold(request.parking.reservation);
 }

@@ -83,7 +83,9 @@ Result<Event> Streams::record_on_own_stream(Granted& granted) {
   const Result<Stream> stream = backend_.compute_stream(0);
   if (!stream) return stream.status();
   granted.stream = stream.value();
-  for (const Operation* each : granted.prerequisites) backend_.wait(granted.stream, each->event);
+  for (const Operation* each : granted.prerequisites) {
+    if (const Status waited = backend_.wait(granted.stream, each->event); !waited) return waited;
+  }
   return backend_.record(granted.stream);
 }
 

@@ -32,7 +32,8 @@ void Waiters::add(Request& request) {
   ++size_;
   if (request.names_grants) {
     ++tied_;
-    ties_.add(request);
+    parking.tied_at = 0;
+    ground_.agenda.note(Agenda::Item::ties_due);
   }
   uncounted_.push_back(request);
   ground_.agenda.note(Agenda::Item::waiters_due);
@@ -271,6 +272,14 @@ SLUICE_RARE void Waiters::recall_those_who_share_data_with(const Request& admitt
   if (any) ground_.agenda.note(Agenda::Item::waiters_due);
 }
 
+SLUICE_RARE Request* Waiters::judge_ties(Venue& device, const Ties::Report& report) {
+  std::pmr::vector<Request*> newcomers(&ground_.lifeline);
+  for (Request& request : uncounted_) {
+    if (request.names_grants && request.parking.tied_at == 0) newcomers.push_back(&request);
+  }
+  return ties_.judge(device, report, newcomers);
+}
+
 SLUICE_RARE void Waiters::count_park(Request& request) {
   request.LooseHook<Uncounted>::unlink();
   request.parking.is_counted = true;
@@ -285,8 +294,9 @@ void Waiters::dequeue(Request& request) {
   --size_;
   if (request.names_grants) {
     --tied_;
-    ties_.remove(request);
+    if (request.parking.tied_at != 0) ties_.remove(request);
   }
+  if (has_ties()) ground_.agenda.note(Agenda::Item::ties_due);
   request.LooseHook<Uncounted>::unlink();
   if (request.parking.is_counted) recorder_.end(request.parking.span);
   if (!empty()) return;

@@ -63,6 +63,9 @@ class Waiters {
   // the caller must anchor its copies before anything else.
   Request* next_admitted(Pass& pass);
 
+  // Returns one that must back off, if there is one. It must come before count_newcomers().
+  Request* judge_ties(Venue& device, const Ties::Report& report);
+
   // Most requests that look for room find it before the token is given up. This counts the others as parked.
   void count_newcomers() {
     while (!uncounted_.empty()) count_park(uncounted_.front());

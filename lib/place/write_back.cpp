@@ -70,9 +70,9 @@ SLUICE_RARE void WriteBack::give_up(Copy& copy, const Error& cause) {
 }
 
 SLUICE_RARE void WriteBack::retry_stuck_copies() {
-  for (Copy* copy : ground_.cache.residency.all()) {
-    if (copy->is_stuck()) copy->failures = 0;
-  }
+  ground_.cache.residency.for_each([](Copy& copy) {
+    if (copy.is_stuck()) copy.failures = 0;
+  });
   last_failure_ = {};
   ground_.agenda.note(Agenda::Item::room_changed);
 }

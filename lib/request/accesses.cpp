@@ -6,6 +6,7 @@
 
 #include "request/errors.hpp"
 #include "request/internals.hpp"
+#include "request/ties.hpp"
 #include "request/venue.hpp"
 
 namespace sluice::detail {
@@ -161,7 +162,7 @@ bool take_flows(Request& request, Flows given) {
 SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> holding) {
   request.holding.clear();
   for (const Grant* grant : holding) {
-    const Request* held = grant && *grant ? &Internals::request(*grant) : nullptr;
+    Request* held = grant && *grant ? &Internals::request(*grant) : nullptr;
     if (!held || &held->venue.commons() != &request.venue.commons()) {
       if (!request.outcome) return;
       request.outcome =
@@ -169,9 +170,11 @@ SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> ho
                      held ? "names a grant of another context" : "names a grant that is not held");
       return;
     }
-    request.holding.push_back({held, held->serial});
+    if (!held->venue.place().is_host() && held->room_bytes > 0) {
+      request.holding.push_back(request.venue.commons().ties().name(*held));
+    }
   }
-  request.names_grants = request.is_task();
+  request.names_grants = request.is_task() && !request.holding.empty();
 }
 
 bool open_flows(Request& request) {

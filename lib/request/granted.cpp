@@ -11,7 +11,9 @@ namespace {
 
 // Waiting for the whole device can block, so it is done before the token is taken.
 SLUICE_RARE void record_failure(Request& request, std::string_view failure) {
-  request.outcome = task_error(Code::task_failed, request.name, failure.empty() ? "failed" : failure);
+  if (request.outcome.code() != Code::device_lost) {
+    request.outcome = task_error(Code::task_failed, request.name, failure.empty() ? "failed" : failure);
+  }
   if (const Driver driver = request.venue.driver()) note_event(request, driver.record_all());
 }
 
@@ -58,7 +60,10 @@ void give_back(Request& request, Ending ending, Stream stream, Done* done, std::
 void order_stream(Request& request, Stream stream) {
   Granted& granted = request.granted;
   if (granted.prerequisites.empty() || (granted.is_ordered && granted.ordered_stream == stream)) return;
-  for (const Operation* each : granted.prerequisites) request.venue.driver().wait(stream, each->event);
+  for (const Operation* each : granted.prerequisites) {
+    if (Status waited = request.venue.driver().wait(stream, each->event); !waited)
+      request.outcome = std::move(waited);
+  }
   granted.is_ordered = true;
   granted.ordered_stream = stream;
 }

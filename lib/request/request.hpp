@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "cache/reservation.hpp"
 #include "request/granted.hpp"
 #include "request/handoff.hpp"
+#include "request/named_grant.hpp"
 #include "request/stage.hpp"
 
 namespace sluice::detail {
@@ -41,20 +43,12 @@ struct Parking {
   std::uint64_t arrival = 0;
   std::uint64_t reserved_at = 0;  // These two are epochs of the room.
   std::uint64_t blocked_at = 0;
-  std::uint64_t tied_at = 0;  // A version of the ties.
+  std::uint64_t tied_at = 0;  // Its number among the ties, or 0 until it has been entered.
   SpanId span = no_span;
   std::uint32_t overtaken = 0;
   std::uint32_t passed_by_shares = 0;  // By other tenants, within their own shares.
   bool is_counted = false;
   bool retried_write_backs = false;
-};
-
-// A grant that a request says its caller holds. It may have been released since, and its request reused.
-struct NamedGrant {
-  auto operator<=>(const NamedGrant&) const = default;
-
-  const Request* request = nullptr;
-  std::uint64_t serial = 0;
 };
 
 // What a resize asks for.
@@ -99,8 +93,8 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   std::optional<Position> position;
   std::string name;
   std::vector<FlowState> flows;
-  std::vector<std::uint32_t> flow_of_index;  // Empty if the flows are as they were given.
-  std::vector<NamedGrant> holding;           // Only if it `names_grants`.
+  std::vector<std::uint32_t> flow_of_index;          // Empty if the flows are as they were given.
+  std::vector<std::shared_ptr<NamedGrant>> holding;  // Only if it `names_grants`.
   PoolChange change;
 
   // How far it has come. Guarded by the token, from when its place has it.
@@ -110,6 +104,7 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   FlushTurn flush_turn;
   std::size_t room_bytes = 0;  // What its copies take of the pool.
   Datum* awaited_datum = nullptr;
+  std::shared_ptr<NamedGrant> as_named;  // Set by whoever first names its grant.
   Status outcome;
   SpanId span = no_span;  // Of a task, in the journal.
 

@@ -26,6 +26,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
 }
 
 SLUICE_RARE Request& RequestPool::grow() {
+  commons_.lifeline().provide_for_one_more_request();
   return all_.emplace_back(venue_, inbox_, static_cast<std::uint32_t>(all_.size()), commons_.lifeline());
 }
 

@@ -26,6 +26,8 @@ class Lifeline final : public std::pmr::memory_resource {
       renew(flows);
     }
   }
+  // Before provide_for(), when more requests are about to be outstanding than ever were.
+  void provide_for_one_more_request();
 
  private:
   struct Spare;
@@ -36,14 +38,16 @@ class Lifeline final : public std::pmr::memory_resource {
     return this == &other;
   }
   void renew(std::size_t flows);
-  void* draw(std::size_t size_bytes, std::size_t alignment) noexcept;
-  bool take_back(void* memory, std::size_t size_bytes, std::size_t alignment) noexcept;
+  void* draw(std::size_t size_bytes) noexcept;
+  bool take_back(void* memory) noexcept;
 
-  std::atomic<std::size_t> flows_provided_for_ = 0;  // 0 once the spare has been drawn on.
+  std::atomic<std::size_t> flows_provided_for_ = 0;  // 0 once the spare has been drawn on, or outgrown.
   std::atomic<std::size_t> blocks_drawn_ = 0;
+  std::atomic<std::size_t> requests_ = 0;
 
   std::mutex mutex_;                          // Guards what follows.
   std::list<std::shared_ptr<Spare>> spares_;  // The newest first. The others still have blocks out.
+  std::size_t most_flows_ = 64;
 };
 
 // For the containers of oneTBB and Boost, which cannot take std::pmr's allocator.

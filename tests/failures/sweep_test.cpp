@@ -4,8 +4,10 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "failures/brittle_backend.hpp"
+#include "sluice/simulator.hpp"
 #include "sluice/sluice.hpp"
 
 namespace sluice::test {
@@ -105,7 +107,8 @@ class Program {
         ++*value;
         ++additions_[index];
       };
-      setting_.has_threads&& on.stream().handle ? host_launch(on.stream(), kernel) : kernel();
+      const bool has_stream = setting_.has_threads && on.stream().handle != nullptr;
+      has_stream ? host_launch(on.stream(), kernel) : kernel();
     };
     const RequestOptions options{.name = "a task with a long name",
                                  .tenant = setting_.is_elaborate ? index % 2 : 0};
@@ -212,6 +215,28 @@ std::int64_t sweep_program(Program::Setting setting, Fails fails, Fuse* given = 
   Fuse calls;
   Fuse& fuse = given ? *given : calls;
   return sweep(fuse, [&](std::int64_t steps) { return Program(setting, calls).run(fuse, steps, fails); });
+}
+
+TEST(WithNoMemory, AContextWithManyCopiesAndWaitersIsDestroyed) {
+  constexpr std::size_t count = 100'000;
+  Simulator simulator({.holds_bytes = false});
+  std::size_t cancelled = 0;
+  std::optional<Context> context(ContextOptions{.progress = Progress::poll});
+  const Place device =
+      context->add_device(simulator.add_device(), {.capacity_bytes = count * alignment_bytes});
+  std::vector<Data> data;
+  while (data.size() < count) {
+    context->acquire_blocking(device, {write(data.emplace_back(context->temporary(1)))})->release_now();
+  }
+  const Grant in_the_way = context->acquire_blocking(device, {read(data.front())}).value();
+  for (std::size_t waiter = 0; waiter < count / 5; ++waiter) {
+    context->acquire(device, {write(context->temporary(count * alignment_bytes))},
+                     [&](const Result<Grant>& grant) { cancelled += grant.ok() ? 0 : 1; });
+  }
+  allocations.arm(0, Fails::from_then_on);
+  context.reset();
+  allocations.disarm();
+  EXPECT_EQ(cancelled, count / 5);
 }
 
 class Sweep : public testing::TestWithParam<Fails> {};

@@ -3,47 +3,45 @@
  * waiter runs unless grants block it, so this only counts blocks. Each device's step is atomic, as under its token,
  * and it only runs when something has stirred it.
  *
- * Safety: nobody is told to back off unless no waiter that names a grant could ever run.
+ * Safety: nobody is told to back off who could run, and no deadlock is left once the devices are at rest.
  * Progress: the workers never all wait for ever.
  * NO_BACK_OFF: nobody is told.
- * STALE_VERDICT: a verdict outlives a change to the ties.
+ * NO_LOOSENING: the grants of a waiter that will run still count against the others.
  * NO_LETTER: a device that finds the loser on another does not tell it.
  */
 #define WORKERS 3
 #define CAPACITY 2
 #define NOWHERE 9
 #define is_tied(w) (wanted[w] > 0 && holds_on[w] != NOWHERE)
-#define ties(w, d) (is_tied(w) && holds_on[w] == d -> 1 : 0)
-#define tied_blocks(d) (ties(0, d) + ties(1, d) + ties(2, d))
-#define waits_tied(w, d) (is_tied(w) && asks_on[w] == d)
-#define has_tied(d) (waits_tied(0, d) || waits_tied(1, d) || waits_tied(2, d))
-#define could_run(w) (is_tied(w) && tied_blocks(asks_on[w]) + wanted[w] <= CAPACITY)
-#define could_run_on(w, d) (asks_on[w] == d && could_run(w))
-#define is_in_the_way(w) (is_tied(w) && has_tied(holds_on[w]))
+
+/* The truth. `gone` has a bit for each worker that has run and released. */
+#define keeps(u, d, gone) (is_tied(u) && holds_on[u] == d && ((gone) >> (u) & 1) == 0 -> 1 : 0)
+#define fits(w, gone) (keeps(0, asks_on[w], gone) + keeps(1, asks_on[w], gone) + keeps(2, asks_on[w], gone) \
+                       + wanted[w] <= CAPACITY)
+#define fits_after(w, u, v) (fits(u, 0) && (fits(w, 1 << (u)) || (fits(v, 1 << (u)) && fits(w, 1 << (u) | 1 << (v)))))
+#define could_run(w) (!is_tied(w) || fits(w, 0) || fits_after(w, (w + 1) % 3, (w + 2) % 3) \
+                      || fits_after(w, (w + 2) % 3, (w + 1) % 3))
+
+/* What the ties know. `among` has a bit for each waiter whose grant counts. */
+#define has(among, w) ((among) >> (w) & 1)
+#define ties(u, d, among) (has(among, u) && holds_on[u] == d -> 1 : 0)
+#define is_stuck(w, among) (ties(0, asks_on[w], among) + ties(1, asks_on[w], among) + ties(2, asks_on[w], among) \
+                            + wanted[w] > CAPACITY)
 
 byte held[2];
-bool stirred[2], stuck[2];
+bool stirred[2];
 byte holds_on[WORKERS] = NOWHERE;
 byte asks_on[WORKERS], wanted[WORKERS];
 bool was_granted[WORKERS];
-
-inline note_change() {
-#ifndef STALE_VERDICT
-  stuck[0] = false; stuck[1] = false;
-#endif
-  stirred[0] = stirred[0] || has_tied(0); stirred[1] = stirred[1] || has_tied(1)
-}
+byte entered;
+bool is_worth_searching;
 
 inline answer(u, granted) {
-  was_granted[u] = granted; wanted[u] = 0;
-  if
-  :: holds_on[u] != NOWHERE -> note_change()
-  :: else
-  fi
+  was_granted[u] = granted; wanted[u] = 0; entered = entered & ~(1 << (u))
 }
 
 active [2] proctype device() {
-  byte w;
+  byte w, left;
 end:
   do
   :: atomic {
@@ -55,23 +53,34 @@ end:
          :: else
          fi
        };
-       stuck[_pid] = has_tied(_pid) && !could_run_on(0, _pid) && !could_run_on(1, _pid) && !could_run_on(2, _pid);
+       for (w : 0 .. WORKERS - 1) {
+         if
+         :: is_tied(w) && asks_on[w] == _pid && !has(entered, w) ->
+              entered = entered | 1 << w; is_worth_searching = is_worth_searching || is_stuck(w, entered)
+         :: else
+         fi
+       };
 #ifndef NO_BACK_OFF
-       if
-       :: stuck[_pid] && (stuck[1 - _pid] || !has_tied(1 - _pid)) ->
-            w = (is_in_the_way(2) -> 2 : (is_in_the_way(1) -> 1 : 0));
-            if
-            :: asks_on[w] == _pid -> assert(!could_run(0) && !could_run(1) && !could_run(2)); answer(w, false)
-            :: else ->
-#ifndef NO_LETTER
-                 stirred[1 - _pid] = true;
+       left = (is_worth_searching -> entered : 0);
+       for (w : 0 .. WORKERS * WORKERS - 1) {
+#ifdef NO_LOOSENING
+         left = (is_stuck(w % WORKERS, entered) -> left : left & ~(1 << w % WORKERS))
+#else
+         left = (is_stuck(w % WORKERS, left) -> left : left & ~(1 << w % WORKERS))
 #endif
-                 skip
-            fi
+       };
+       is_worth_searching = left != 0;
+       w = (has(left, 2) -> 2 : (has(left, 1) -> 1 : 0));
+       if
+       :: left != 0 && asks_on[w] == _pid -> assert(!could_run(w)); answer(w, false); stirred[_pid] = true
+#ifndef NO_LETTER
+       :: left != 0 && asks_on[w] != _pid -> stirred[1 - _pid] = true
+#endif
        :: else
        fi;
 #endif
-       w = 0
+       assert(stirred[0] || stirred[1] || (could_run(0) && could_run(1) && could_run(2)));
+       w = 0; left = 0
      }
   od
 }
@@ -95,7 +104,7 @@ active [WORKERS] proctype worker() {
        :: more = 1
        :: more = 2
        fi;
-       ask(more); note_change()
+       ask(more)
      };
      atomic {
        wanted[me] == 0 ->

@@ -105,6 +105,47 @@ TEST_F(HoldAndWait, AWaiterWhoseGrantIsInNobodysWayIsSpared) {
   EXPECT_TRUE(innocent.ok());
 }
 
+TEST_F(HoldAndWait, AWaiterThatWillRunHidesNoDeadlockOfOthers) {
+  const Place device = add_device(8);
+  const Place elsewhere = add_device(4);
+  take(elsewhere, 3);
+  const Outcome& patient = take_more(take(elsewhere, 1), elsewhere, 1);
+  const Outcome& first = take(device, 3);
+  const Outcome& second = take(device, 3);
+  take_more(first, device, 3);
+  EXPECT_EQ(take_more(second, device, 3).code(), Code::back_off);
+  EXPECT_FALSE(patient.ended());
+}
+
+TEST_F(HoldAndWait, NobodyBacksOffForTheGrantOfAWaiterThatWillRun) {
+  const Place device = add_device(4);
+  const Place elsewhere = add_device(4);
+  take(elsewhere, 3);
+  const Outcome& patient = take_more(take(device, 3), elsewhere, 2);
+  const Outcome& behind = take_more(take(elsewhere, 1), device, 2);
+  EXPECT_FALSE(patient.ended() || behind.ended());
+}
+
+TEST_F(HoldAndWait, OneThatOnlyWaitsBehindADeadlockIsSpared) {
+  const Place outer = add_device(4);
+  const Place inner = add_device(8);
+  const Outcome& first = take(inner, 3);
+  const Outcome& second = take(inner, 3);
+  const Outcome& behind = take_more(take(outer, 3), inner, 3, {.priority = -1});
+  const Outcome& last = take_more(take(add_device(1), 1), outer, 2, {.priority = -2});
+  take_more(first, inner, 3);
+  EXPECT_EQ(take_more(second, inner, 3).code(), Code::back_off);
+  EXPECT_FALSE(behind.ended() || last.ended());
+}
+
+TEST_F(HoldAndWait, OneThatBlocksItselfGoesBeforeTheLessUrgent) {
+  const Place device = add_device(8);
+  const Outcome& large = take(device, 7);
+  const Outcome& humble = take_more(take(device, 1), device, 1, {.priority = -1});
+  EXPECT_EQ(take_more(large, device, 2).code(), Code::back_off);
+  EXPECT_FALSE(humble.ended());
+}
+
 TEST_F(HoldAndWait, ANamedGrantThatIsReleasedAfterAllTiesNothing) {
   const Place device = add_device(8);
   Outcome& first = take(device, 2);

@@ -1,6 +1,7 @@
 // The host has no thread, or no memory, for a request.
 #include <pthread.h>
 
+#include "support/forwarder.hpp"
 #include "support/rig.hpp"
 
 namespace sluice::test {
@@ -60,6 +61,26 @@ TEST_F(HostFailures, ARequestThatThrowsWhileItIsMadeHasNoCallbackAndLeavesNothin
   EXPECT_EQ(captured.use_count(), 1);
   EXPECT_TRUE(context->wait_idle(std::chrono::seconds(0)));
   EXPECT_TRUE(run(host, {write(datum)}).ok());
+}
+
+TEST_F(HostFailures, ATaskThatCouldNotBeOrderedBehindItsUploadIsNotReportedAsDone) {
+  struct Forgetful final : Forwarder {
+    using Forwarder::Forwarder;
+    void wait(Stream /*stream*/, Event /*event*/) override {
+      failing_queries = 3;
+      throw std::runtime_error("no wait");
+    }
+    Result<bool> query(Event event) override {
+      if (failing_queries-- > 0) throw std::runtime_error("no query");
+      return Forwarder::query(event);
+    }
+    int failing_queries = 0;
+  };
+  const Place device =
+      context->add_device(std::make_unique<Forgetful>(sim.add_device()), {.capacity_bytes = MiB});
+  const Data datum = wrap("datum");
+  EXPECT_EQ(run(device, {update(datum)}).code(), Code::device_lost);
+  EXPECT_EQ(context->flush_blocking(datum).code(), Code::data_lost);
 }
 
 }  // namespace

@@ -21,10 +21,10 @@ class CacheAlone : public DataRig {
     std::vector<std::string> faults;
     cache->audit("the pool", faults);
     EXPECT_THAT(faults, IsEmpty());
-    for (Copy* copy : cache->residency.all()) {
-      copy->anchors = 0;
-      cache->residency.drop(*copy);
-    }
+    cache->residency.for_each([&](Copy& copy) {
+      copy.anchors = 0;
+      cache->residency.drop(copy);
+    });
   }
 
   Reservation& needing(const std::vector<Datum*>& data, std::uint8_t tenant = 0) {
