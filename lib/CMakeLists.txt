@@ -37,6 +37,8 @@ sluice_library(sluice sluice
 
   cache/cache.cpp
   cache/clearings.cpp
+  cache/duel.cpp
+  cache/guesser.cpp
   cache/ledger.cpp
   cache/racks.cpp
   cache/reserver.cpp
@@ -58,6 +60,7 @@ sluice_library(sluice sluice
 
   place/device.cpp
   place/fetcher.cpp
+  place/headroom.cpp
   place/host.cpp
   place/resizer.cpp
   place/shortages.cpp

@@ -46,7 +46,7 @@ sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576.*2
 sluice_expect(Programs.ReplayRefusesMoreThanThereIs 2 "needs 1073[0-9]+.*MiB.* free: lower the capacity" sluice-replay - --capacity 1024TiB)
 sluice_expect(Programs.ReplayRefusesAMissingFile 2 "cannot be opened" sluice-replay no.trace)
 sluice_expect(Programs.ReplayRefusesABadFlag 2 "'fifo' is not one of" sluice-replay - --policy fifo)
-sluice_expect(Programs.ReplaySweeps 0 "capacity +lru +hints +reorder\n +2.0+ MiB" sluice-replay - --sweep)
+sluice_expect(Programs.ReplaySweeps 0 "capacity +lru +adaptive +hints +reorder\n +2.0+ MiB +[0-9.]+ MiB +[0-9.e-]+ s" sluice-replay - --sweep)
 sluice_expect(Programs.ReplaySweepsOnlyOnTheSimulator 2 "only runs on" sluice-replay - --sweep --backend host)
 sluice_expect(Programs.ReplayCounters 0 "device 0\ntasks +2\n" sluice-replay - --counters)
 sluice_expect(Programs.ReplayRefusesATimelineItCannotWrite 2 "cannot be written" sluice-replay - --timeline no/such/folder)
@@ -95,7 +95,8 @@ find_program(SLUICE_SPIN spin)
 if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)
   foreach(model token token:NO_RECHECK parking parking:NO_EARMARK parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
           hold_and_wait hold_and_wait:NO_BACK_OFF hold_and_wait:NO_LOOSENING hold_and_wait:NO_LETTER
-          write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD)
+          write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD
+          write_back:HEIR_NOT_ASKED)
     string(REPLACE ":" ";" arguments ${model})
     add_test(NAME Models.${model} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/models/check" ${arguments})
   endforeach()

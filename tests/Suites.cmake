@@ -14,6 +14,7 @@ endfunction()
 
 sluice_suite(sluice-test-rules
   SOURCES
+    rules/adaptive_test.cpp
     rules/calls_test.cpp
     rules/capacity_test.cpp
     rules/data_test.cpp
@@ -22,7 +23,9 @@ sluice_suite(sluice-test-rules
     rules/fairness_test.cpp
     rules/hold_and_wait_test.cpp
     rules/host_failures_test.cpp
+    rules/links_test.cpp
     rules/mail_test.cpp
+    rules/pacing_test.cpp
     rules/requests_test.cpp
     rules/shortcuts_test.cpp
     rules/tenants_test.cpp
@@ -50,8 +53,9 @@ endif()
 
 if(SLUICE_HAS_RAPIDCHECK)
   sluice_suite(sluice-test-graph
-    SOURCES graph/compiler_test.cpp graph/executor_test.cpp programs/machines_test.cpp programs/replay_test.cpp
-    LIBRARIES sluice-replay-parts rapidcheck)
+    SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/time_test.cpp programs/machines_test.cpp
+            programs/replay_test.cpp programs/weights_test.cpp
+    LIBRARIES sluice-replay-parts sluice-weights-parts rapidcheck)
 endif()
 
 # These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to

@@ -46,15 +46,18 @@ class EventBackend final : public FreeBackend {
   std::array<char, 4> streams_ = {};
 };
 
-// A default context with one such device, and tiles whose homes are never touched.
+// A context with one such device, on which a cycle evicts at every step, and tiles whose homes are never
+// touched.
 struct FreeRig {
   static constexpr std::size_t tile_bytes = 4 * KiB;
 
   FreeRig(std::size_t resident_tiles, std::size_t all_tiles, ContextOptions options = {},
-          std::unique_ptr<Backend> backend = std::make_unique<FreeBackend>())
+          std::unique_ptr<Backend> backend = std::make_unique<FreeBackend>(),
+          Eviction eviction = Eviction::lru)
       : homes(all_tiles * tile_bytes),
         context(std::move(options)),
-        device(context.add_device(std::move(backend), {.capacity_bytes = resident_tiles * tile_bytes})) {
+        device(context.add_device(std::move(backend),
+                                  {.capacity_bytes = resident_tiles * tile_bytes, .eviction = eviction})) {
     tiles.reserve(all_tiles);
     for (std::size_t index = 0; index < all_tiles; ++index) {
       tiles.push_back(context.wrap(homes.data() + index * tile_bytes, tile_bytes));

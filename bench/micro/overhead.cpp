@@ -107,9 +107,9 @@ void overhead_with_mixed_sizes(benchmark::State& state, Case which, bool has_eve
     const double size_bytes = alignment_bytes * std::exp2(std::uniform_real_distribution(0.0, 8.0)(random));
     tiles.push_back(context.wrap(homes.data() + all_bytes, footprint(static_cast<std::size_t>(size_bytes))));
   }
-  const Place device =
-      context.add_device(has_events ? std::make_unique<EventBackend>() : std::make_unique<FreeBackend>(),
-                         {.capacity_bytes = which == Case::resident ? all_bytes : all_bytes / 2});
+  const Place device = context.add_device(
+      has_events ? std::make_unique<EventBackend>() : std::make_unique<FreeBackend>(),
+      {.capacity_bytes = which == Case::resident ? all_bytes : all_bytes / 2, .eviction = Eviction::lru});
   const auto task = [&] {
     const auto [a, b, c] = pattern.next();
     context.submit(device, {read(tiles[a]), read(tiles[b]), update(tiles[c])}, [](const Launch&) {});
@@ -122,6 +122,27 @@ void overhead_with_mixed_sizes(benchmark::State& state, Case which, bool has_eve
   context.wait_idle().check();
   state.counters["evictions"] =
       benchmark::Counter(static_cast<double>(context.counters(device).evictions - before.evictions),
+                         benchmark::Counter::kAvgIterations);
+}
+
+// What the duel adds. Tiles that are picked at random are no easier to guess than to rank by age, so both
+// policies evict about as often. On a cycle the guesses lead, and only about half the tasks evict.
+void policy_cost(benchmark::State& state, Eviction eviction, Case which, bool at_random) {
+  const auto resident = static_cast<std::size_t>(state.range(0));
+  TilePattern pattern(which, at_random ? 4 * resident : resident);
+  FreeRig rig(resident, pattern.tiles(), {}, std::make_unique<FreeBackend>(), eviction);
+  std::minstd_rand random(1);
+  const auto task = [&] {
+    auto [a, b, c] = pattern.next();
+    if (at_random) (which == Case::evict_clean ? a : c) = 2 + random() % (pattern.tiles() - 2);
+    rig.context.acquire(rig.device, {read(rig.tiles[a]), read(rig.tiles[b]), update(rig.tiles[c])},
+                        release_at_once);
+  };
+  for (std::size_t warm_up = 0; warm_up < 4 * pattern.tiles(); ++warm_up) task();
+  const std::uint64_t before = rig.context.counters(rig.device).evictions;
+  for ([[maybe_unused]] auto iteration : state) task();
+  state.counters["evictions"] =
+      benchmark::Counter(static_cast<double>(rig.context.counters(rig.device).evictions - before),
                          benchmark::Counter::kAvgIterations);
 }
 
@@ -219,6 +240,13 @@ void register_overhead() {
         ->Arg(4096);
     add(std::string("hinted/") + name, overhead<Style::hinted>, which)->Arg(64)->Arg(65536);
     add(std::string("submit/") + name, overhead<Style::submit>, which)->Arg(64);
+    for (const Eviction eviction : {Eviction::lru, Eviction::adaptive}) {
+      const std::string prefix =
+          std::string(eviction == Eviction::lru ? "policy/lru/" : "policy/adaptive/") + name;
+      add(prefix, policy_cost, eviction, which, false)->Arg(64)->Arg(4096);
+      if (which != Case::resident)
+        add(prefix + "_at_random", policy_cost, eviction, which, true)->Arg(64)->Arg(4096);
+    }
   }
   add("threads/resident", contended)->ThreadRange(1, 16)->UseManualTime();
   add("crowded/threads/resident", beside_busy_neighbours, contended)->Threads(1)->Threads(4)->UseManualTime();

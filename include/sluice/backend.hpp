@@ -63,9 +63,9 @@ struct BackendInfo {
 /// One device. Every function may be called from several threads at once. None should throw. If one does,
 /// sluice takes it that the call did nothing, and retries it, works around it or fails the request.
 ///
-/// copy(), reaches(), record(), wait(), query(), recycle() and now() are called with the device's token held,
-/// so they should not wait for the device. An error with Code::device_lost is final, and promises that the
-/// device will touch no memory again.
+/// copy(), upload_urgently(), reaches(), record(), wait(), query(), recycle() and now() are called with the
+/// device's token held, so they should not wait for the device. An error with Code::device_lost is final, and
+/// promises that the device will touch no memory again.
 class SLUICE_API Backend {
  public:
   Backend() = default;
@@ -130,6 +130,9 @@ class SLUICE_API Backend {
   virtual void group_calls(Callback<void()> calls);
   /// Whether work that is queued on `stream` now would only be recorded, and not run. By default, false.
   virtual bool is_capturing(Stream stream);
+  /// As copy() for Route::upload, but it may pass the uploads that copy() has queued. Those that this queues
+  /// end in order. By default, calls copy().
+  virtual Result<Event> upload_urgently(std::span<const Transfer> transfers);
 };
 
 }  // namespace sluice

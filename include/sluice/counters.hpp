@@ -47,6 +47,7 @@ struct Usage {
   std::size_t parked_requests = 0;             ///< Requests that wait for room.
   bool has_pool = false;                       ///< Whether the pool is allocated just now.
   std::vector<std::size_t> tenant_bytes = {};  ///< What each tenant's copies take, if there are tenants.
+  std::uint64_t next_position = 0;             ///< The place after that of the last task to be given room.
 };
 
 /// What Context::report() writes.

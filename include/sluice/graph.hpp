@@ -29,6 +29,8 @@ struct Datum {
   std::size_t size_bytes = 0;  ///< Its size.
   std::string name = {};       ///< For messages and drawings.
   bool temporary = false;      ///< It starts with no value, and nobody wants its last.
+  /// The program lets go of it after this task. run() retires it once that and all its users have released.
+  std::optional<TaskId> freed_after = {};
 };
 
 /// A task's use of a datum.
@@ -87,9 +89,10 @@ SLUICE_API Machine machine_of(const Context& context, std::size_t tenant = 0);
 
 /// How much the compiler does.
 enum class Policy : std::uint8_t {
-  lru,      ///< Program order, with no hints or commands.
-  hints,    ///< Program order, with them.
-  reorder,  ///< The compiler's order, with them.
+  lru,       ///< Program order, with no hints or commands, and plain LRU.
+  hints,     ///< Program order, with them.
+  reorder,   ///< The compiler's order, with them.
+  adaptive,  ///< Program order with neither, and the devices' own Eviction.
 };
 
 /// Why a value is pushed out.
@@ -145,9 +148,13 @@ struct Prediction {
 /// Plain data. To execute it, request each place's steps in order, each once its predecessors have released.
 /// Any other order that respects the predecessors gives the same values, and more traffic.
 struct Plan {
-  Policy policy = Policy::reorder;  ///< What it was compiled with.
+  Policy policy = Policy::reorder;  ///< What it was compiled with, or Policy::lru if that proved quicker.
   std::vector<Step> steps = {};     ///< One for each task.
   Prediction prediction = {};       ///< What it is expected to take.
+  bool planned = false;             ///< For RequestOptions::planned.
+  /// Its last next uses point into the next run. Add the device's Usage::next_position at the start of each
+  /// run to every position and next use.
+  bool repeats = false;
 };
 
 /// An Error that is about one task of a graph.
@@ -165,6 +172,9 @@ class SLUICE_API TaskError : public Error {
 /// For compile().
 struct CompileOptions {
   Policy policy = Policy::reorder;  ///< How much to do.
+  /// The plan is to be run again and again, so each run keeps what the next one needs first. The prediction
+  /// is then for a later run, with RunOptions::leave_results.
+  bool repeats = false;
 };
 
 /// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a
@@ -183,10 +193,12 @@ struct RunOptions {
   /// The simulator of the context's devices, if host tasks should take their Task::cost on its clock. They
   /// then run one at a time, on the calling thread, while the devices go on.
   Simulator* simulator = nullptr;
+  /// Leaves each result where it was made, for a later run or task. Flush or retire it to bring it home.
+  bool leave_results = false;
 };
 
-/// Runs a plan, and blocks until the results are home. `data` is indexed by DataId; a temporary may be left
-/// empty.
+/// Runs a plan, and blocks until its tasks have ended and the results are home. `data` is indexed by DataId;
+/// a temporary may be left empty.
 ///
 /// A task that has lost its device body since the plan was compiled runs on the host. After a failure no more
 /// tasks start, and the first failure is returned once the others have ended.

@@ -65,6 +65,12 @@ struct ContextOptions {
   std::vector<Tenant> tenants = {};
 };
 
+/// How a device ranks the copies that carry no next use.
+enum class Eviction : std::uint8_t {
+  adaptive,  ///< By age, or by a guess at each one's next use, whichever has lately moved less.
+  lru,       ///< By age alone.
+};
+
 /// For Context::add_device().
 struct DeviceOptions {
   /// The size of the pool, rounded down to 256 bytes. By default it comes from what the device has free.
@@ -87,6 +93,8 @@ struct DeviceOptions {
   /// How many threads may copy to and from the staging buffer at once: the progress thread, and oneTBB's
   /// workers. With Progress::poll the poller copies alone.
   std::size_t staging_threads = 6;
+  /// In a context with tenants it is always Eviction::lru.
+  Eviction eviction = Eviction::adaptive;
 };
 
 /// When a device grant arrives. A host grant always waits for its bytes.
@@ -99,7 +107,7 @@ enum class Arrival : std::uint8_t {
 struct RequestOptions {
   /// Appears in errors. It is copied.
   std::string_view name = {};
-  /// Among requests that wait for room, higher goes first.
+  /// Among requests that wait for room, higher goes first. Its uploads pass those of lower priorities.
   int priority = 0;
   /// This task's place in the order that Flow::next_use() refers to. Without one, it is the place after the
   /// device's last task, starting at 0. A request that has one does not overtake another task that waits for
@@ -114,6 +122,9 @@ struct RequestOptions {
   /// The grants that the caller will keep while this task waits for room. If only such grants keep such tasks
   /// waiting, the least urgent task fails with Code::back_off. It is only read during the call.
   std::span<const Grant* const> holding = {};
+  /// The caller has planned the evictions, so the device follows its hints to the letter. It guesses no next
+  /// use, and waits for the best victim although its link is idle.
+  bool planned = false;
 };
 
 /// How long a blocking call may wait. Empty means for ever.

@@ -210,6 +210,9 @@ typedef struct sluice_backend_ops {
   void (*adopt_thread)(void* self);
   /** May be null. The last call. */
   void (*destroy)(void* self);
+  /** May be null. As `copy` for uploads, but it may pass those that `copy` has queued. */
+  sluice_code (*upload_urgently)(void* self, const sluice_transfer* transfers, size_t count,
+                                 sluice_event* end);
 } sluice_backend_ops;
 
 /** For the back ends that come with sluice. */
@@ -243,6 +246,12 @@ typedef uint32_t sluice_place;
 /** The host, as a place. */
 #define SLUICE_HOST UINT32_MAX
 
+/** See sluice::Eviction. */
+enum {
+  SLUICE_EVICT_ADAPTIVE = 0, /**< By age or by a guess, whichever has lately moved less. */
+  SLUICE_EVICT_LRU = 1       /**< By age alone. */
+};
+
 /** See sluice::DeviceOptions. */
 typedef struct sluice_device_options {
   size_t struct_size;          /**< Set by the caller. */
@@ -254,6 +263,7 @@ typedef struct sluice_device_options {
   size_t least_capacity_bytes; /**< A first pool that would be smaller is refused. */
   bool allocate_at_first_use;  /**< Takes no memory until a task needs it. */
   size_t staging_threads;      /**< By default, 6. */
+  size_t eviction;             /**< #SLUICE_EVICT_ADAPTIVE or #SLUICE_EVICT_LRU. */
 } sluice_device_options;
 
 /** Adds a device. It takes `backend` over, even if it fails. Blocks. */
@@ -342,6 +352,7 @@ typedef struct sluice_request_options {
   size_t tenant;                   /**< An index into the context's tenants. */
   sluice_grant* const* holding; /**< The grants that the caller will keep while this task waits for room. */
   size_t holding_count;         /**< How many they are. */
+  bool planned;                 /**< The device follows the hints to the letter. */
 } sluice_request_options;
 
 /** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
@@ -525,6 +536,7 @@ typedef struct sluice_usage {
   size_t largest_hole_bytes; /**< The longest unoccupied run. */
   size_t parked_requests;    /**< Requests that wait for room. */
   bool has_pool;             /**< Whether the pool is allocated just now. */
+  uint64_t next_position;    /**< The place after that of the last task to be given room. */
 } sluice_usage;
 
 /** What sluice_report() writes. See sluice::Report. */

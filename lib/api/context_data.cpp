@@ -63,7 +63,7 @@ Data::~Data() {
   if (!datum_) return;
   const detail::Lifetime::Reference lifetime(datum_->herald().lifetime());
   const detail::Scope scope;
-  datum_->drop_user();
+  if (datum_->drop_user()) static_cast<detail::Commons&>(datum_->herald().lifetime()).note_dropped(*datum_);
 }
 
 std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().name() : std::string_view{}; }
@@ -104,7 +104,9 @@ Status Context::discard(const Data& data) {
   if (!datum) return datum.status();
   const detail::Scope scope;
   const detail::Verdict verdict = (*datum)->discard();
-  return verdict == detail::Verdict::go ? Status{} : detail::refusal({}, **datum, verdict);
+  if (verdict != detail::Verdict::go) return detail::refusal({}, **datum, verdict);
+  if ((*datum)->shape().home() == Home::none) core_->note_dropped(**datum);
+  return {};
 }
 
 Status Context::pin(const void* host, std::size_t size_bytes) {

@@ -91,6 +91,7 @@ Ticket start_retire(Core& core, const Data& data, Retire how, Done done, Caller 
   if (!(*datum)->begin_retire()) {
     return refuse(core, refusal({}, **datum, Verdict::retired), std::move(done), caller);
   }
+  core.note_dropped(**datum);
   try {
     const auto retirement = std::make_shared<Retirement>(Retirement{core, data, std::move(done), caller});
     return how == Retire::drop ? start_release(retirement, {}) : flush_and_release(retirement);

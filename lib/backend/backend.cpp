@@ -37,5 +37,8 @@ void Backend::run_on_device(const std::string& /*task*/, Callback<void()> body) 
 void Backend::adopt_thread() {}
 void Backend::group_calls(Callback<void()> calls) { calls(); }
 bool Backend::is_capturing(Stream /*stream*/) { return false; }
+Result<Event> Backend::upload_urgently(std::span<const Transfer> transfers) {
+  return copy(Route::upload, transfers, nullptr);
+}
 
 }  // namespace sluice

@@ -48,6 +48,9 @@ class Driver {
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) const noexcept {
     return result_or(Code::transfer_failed, [&] { return backend_->copy(route, transfers, source); });
   }
+  Result<Event> upload_urgently(std::span<const Transfer> transfers) const noexcept {
+    return result_or(Code::transfer_failed, [&] { return backend_->upload_urgently(transfers); });
+  }
   Result<Stream> compute_stream(std::size_t index) const noexcept {
     return result_or(Code::task_failed, [&] { return Result(backend_->compute_stream(index)); });
   }

@@ -59,15 +59,10 @@ class HostBackend final : public Backend {
   void deallocate(void* memory, std::size_t size_bytes) override { unmap_pages(memory, size_bytes); }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
-    try {
-      return push(streams_[static_cast<std::size_t>(route)],
-                  [batch = std::vector(transfers.begin(), transfers.end())] {
-                    for (const Transfer& transfer : batch) copy_rows(transfer);
-                  });
-    } catch (...) {
-      return Error(Code::transfer_failed,
-                   "the host back end has no thread or no memory for it: " + exception_text());
-    }
+    return queue_copies(streams_[static_cast<std::size_t>(route)], transfers);
+  }
+  Result<Event> upload_urgently(std::span<const Transfer> transfers) override {
+    return queue_copies(streams_[urgent_uploads], transfers);
   }
 
   Result<unsigned> connect(Backend& source) override {
@@ -157,6 +152,15 @@ class HostBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     const Mark now{stream, last_number_};
     return fault_.ok() && now.passed(streams_) ? Event::none : now.event();
+  }
+
+  Result<Event> queue_copies(Worker& stream, std::span<const Transfer> transfers) try {
+    return push(stream, [batch = std::vector(transfers.begin(), transfers.end())] {
+      for (const Transfer& transfer : batch) copy_rows(transfer);
+    });
+  } catch (...) {
+    return Error(Code::transfer_failed,
+                 "the host back end has no thread or no memory for it: " + exception_text());
   }
 
   Event push(Worker& stream, Callback<void()> work) {

@@ -98,31 +98,10 @@ class SimulatedBackend final : public Backend {
   }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
-    const std::lock_guard lock(world_->mutex);
-    charge_for_call(route, transfers);
-    if (device_.lost) return lost_error();
-    ModelWork work{.transfers = {transfers.begin(), transfers.end()}};
-    double rate = world_->options.link_bytes_per_second;
-    if (route == Route::upload) {
-      if (device_.strikes(Fault::upload)) return copy_error();
-      work.kind = Simulator::Work::upload;
-    } else if (route == Route::download) {
-      work.kind = Simulator::Work::download;
-      work.fails = device_.strikes(Fault::download);
-    } else {
-      work.kind = Simulator::Work::peer;
-      work.fails = device_.strikes(Fault::peer);
-      work.source = &static_cast<SimulatedBackend*>(source)->device_;
-      const Link link = world_->link(device_.index, work.source->index);
-      work.garbles = link == Link::garbled;
-      if (link == Link::slow) rate /= slow_link_cost;
-    }
-    double seconds = 0;
-    for (const Transfer& transfer : transfers) seconds += static_cast<double>(bytes_of(transfer)) / rate;
-    constexpr double longest_ns = 1e18;  // Keeps an absurd rate from overflowing the clock.
-    work.duration = std::chrono::nanoseconds(std::llround(std::min(seconds * 1e9, longest_ns))) +
-                    world_->costs.copy_start * static_cast<std::int64_t>(transfers.size());
-    return world_->push(device_.streams[static_cast<std::size_t>(route)], std::move(work));
+    return queue_copies(route, static_cast<std::size_t>(route), transfers, source);
+  }
+  Result<Event> upload_urgently(std::span<const Transfer> transfers) override {
+    return queue_copies(Route::upload, urgent_uploads, transfers, nullptr);
   }
 
   Result<unsigned> connect(Backend& source) override {
@@ -183,6 +162,35 @@ class SimulatedBackend final : public Backend {
       const auto* first = static_cast<const std::byte*>(host);
       return std::less_equal()(buffer.data(), first) && std::less()(first, buffer.data() + buffer.size());
     });
+  }
+
+  Result<Event> queue_copies(Route route, std::size_t stream, std::span<const Transfer> transfers,
+                             Backend* source) {
+    const std::lock_guard lock(world_->mutex);
+    charge_for_call(route, transfers);
+    if (device_.lost) return lost_error();
+    ModelWork work{.transfers = {transfers.begin(), transfers.end()}};
+    double rate = world_->options.link_bytes_per_second;
+    if (route == Route::upload) {
+      if (device_.strikes(Fault::upload)) return copy_error();
+      work.kind = Simulator::Work::upload;
+    } else if (route == Route::download) {
+      work.kind = Simulator::Work::download;
+      work.fails = device_.strikes(Fault::download);
+    } else {
+      work.kind = Simulator::Work::peer;
+      work.fails = device_.strikes(Fault::peer);
+      work.source = &static_cast<SimulatedBackend*>(source)->device_;
+      const Link link = world_->link(device_.index, work.source->index);
+      work.garbles = link == Link::garbled;
+      if (link == Link::slow) rate /= slow_link_cost;
+    }
+    double seconds = 0;
+    for (const Transfer& transfer : transfers) seconds += static_cast<double>(bytes_of(transfer)) / rate;
+    constexpr double longest_ns = 1e18;  // Keeps an absurd rate from overflowing the clock.
+    work.duration = std::chrono::nanoseconds(std::llround(std::min(seconds * 1e9, longest_ns))) +
+                    world_->costs.copy_start * static_cast<std::int64_t>(transfers.size());
+    return world_->push(device_.streams[stream], std::move(work));
   }
 
   // The host's own copy to or from a staging buffer is charged with the call.

@@ -30,22 +30,23 @@ class SoftStream {
   }
 };
 
-// A device has one stream for each Route, and then its compute streams.
-inline constexpr std::size_t route_streams = 3;
+// A device has one stream for each Route, one for urgent uploads, and then its compute streams.
+inline constexpr std::size_t urgent_uploads = 3;
+inline constexpr std::size_t route_streams = 4;
 
 // A device numbers its work from 1, across all streams. A mark has passed once its stream has no work left
 // with that number or a lower one.
 struct Mark {
-  static constexpr std::size_t every_stream = 255;
-  static constexpr std::size_t max_compute_streams = every_stream - route_streams;
+  static constexpr std::size_t every_stream = 511;
+  static constexpr std::size_t max_compute_streams = 252;
 
   std::size_t stream;
   std::uint64_t number;
 
-  [[nodiscard]] Event event() const noexcept { return Event{number << 8U | stream}; }
+  [[nodiscard]] Event event() const noexcept { return Event{number << 9U | stream}; }
   static Mark of(Event event) noexcept {
     const auto bits = static_cast<std::uint64_t>(event);
-    return {bits & every_stream, bits >> 8U};
+    return {bits & every_stream, bits >> 9U};
   }
 
   // Each of `streams` has a `queue` whose front is its oldest unfinished work.

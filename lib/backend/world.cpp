@@ -168,7 +168,9 @@ void World::start_ready_work() {
       ready_.push_back(&stream);
     }
   }
-  std::ranges::sort(ready_, {}, [](const ModelStream* stream) { return stream->queue.front().number; });
+  std::ranges::sort(ready_, {}, [](const ModelStream* stream) {
+    return std::pair(stream->index != urgent_uploads, stream->queue.front().number);
+  });
   for (ModelStream* stream : ready_) {
     const auto [first, second] = engines(stream->device, stream->queue.front());
     if (!*first && !*second) start(*stream);

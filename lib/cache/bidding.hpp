@@ -13,6 +13,7 @@ namespace sluice::detail {
 // the caller.
 struct Reach {
   bool in_use = false;       // Copies with no next use, whose work is still running.
+  bool only_idle = false;    // Spares all whose work is running, and applies `beyond` to all.
   bool stuck = false;        // Copies whose write-back was given up.
   bool is_thorough = false;  // It must find a window if there is one.
   std::uint64_t beyond = 0;  // Spares copies with a next use no farther off than this.
@@ -24,6 +25,7 @@ struct Reach {
     const auto& copy = static_cast<const Copy&>(extent);
     if (copy.kept > 0 || copy.holds > 0 || (copy.is_stuck() && !stuck)) return false;
     if (!territory.includes(copy.tenant, copy.zone)) return false;
+    if (only_idle) return copy.anchors == 0 && distance(copy, now) > beyond;
     return copy.is_hinted ? beyond == 0 || distance(copy, now) > beyond : copy.anchors == 0 || in_use;
   }
 };

@@ -12,18 +12,20 @@ namespace sluice::detail {
 // What stays in one pool, and where. It deals in offsets and sizes, and knows no requests or back ends. Each
 // part uses only those above it.
 struct Cache {
-  Cache(DeviceId device, std::span<const Tenant> tenants, Counters& counters, Agenda& agenda,
-        Lifeline& lifeline)
+  Cache(DeviceId device, std::span<const Tenant> tenants, Eviction eviction, Counters& counters,
+        Agenda& agenda, Lifeline& lifeline)
       : arena(lifeline),
         ledger(arena, agenda, lifeline),
-        residency(device, tenants.size(), arena, ledger, agenda, lifeline),
+        guesser(arena, eviction == Eviction::adaptive && tenants.empty()),
+        residency(device, tenants.size(), arena, ledger, guesser, agenda, lifeline),
         policy(residency),
         tenancy(tenants, arena, ledger, residency, lifeline),
-        reserver(arena, ledger, residency, tenancy, counters, agenda, lifeline) {}
+        reserver(arena, ledger, guesser, residency, tenancy, counters, agenda, lifeline) {}
 
   // It must have no copies in the pool.
   void reset(std::size_t capacity_bytes) {
     residency.clearings().drop();
+    guesser.sleep();
     arena.reset(capacity_bytes, tenancy.divide(capacity_bytes));
   }
 
@@ -37,6 +39,7 @@ struct Cache {
 
   Arena arena;
   Ledger ledger;
+  Guesser guesser;
   Residency residency;
   Policy policy;
   Tenancy tenancy;

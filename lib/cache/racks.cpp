@@ -26,6 +26,7 @@ SLUICE_RARE void Racks::set_hint(Copy& copy, Position next_use) {
   if (!copy.is_hinted) {
     copy.berth = &hints_.make(copy, rack_of(copy));
     copy.is_hinted = true;
+    ++hinted_;
   }
   Hint& hint = hint_of(copy);
   hint.next_use = next_use;
@@ -36,6 +37,7 @@ SLUICE_RARE void Racks::drop_hint(Copy& copy) {
   Hint& hint = hint_of(copy);
   copy.berth = &hint.rack;
   copy.is_hinted = false;
+  --hinted_;
   hint.rack.hints.unindex(hint);
   hints_.destroy(hint);
 }

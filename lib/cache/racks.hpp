@@ -52,6 +52,7 @@ class Racks {
   void add(Copy& copy);
   void remove(const Copy& copy) noexcept;
 
+  [[nodiscard]] bool has_hints() const noexcept { return hinted_ > 0; }
   void set_hint(Copy& copy, Position next_use);
   void clear_hint(Copy& copy) {
     if (copy.is_hinted) drop_hint(copy);
@@ -87,6 +88,7 @@ class Racks {
   std::vector<LooseList<Rack, InColumn>> columns_;
   TenantSet tenants_ = 0;  // Those whose rows are not empty.
   std::size_t stocked_ = 0;
+  std::size_t hinted_ = 0;
   Recycler<Hint> hints_{&lifeline_};
 };
 

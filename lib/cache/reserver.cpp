@@ -65,6 +65,12 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
     if (hunt.spares_shares && !tenancy_.spares_shares(reservation)) ledger_.cancel(reservation);
     return reservation.is_in_force;
   };
+  if (terms.settles_beyond) {
+    const Reach usual = std::exchange(
+        reach, {.only_idle = true, .beyond = *terms.settles_beyond, .territory = hunt.territory});
+    if (succeeds(Layout::window_each)) return true;
+    reach = usual;
+  }
   for (const bool in_use : {false, true}) {
     reach.in_use = in_use;
     reach.is_thorough = in_use && hunt.is_thorough;
@@ -202,6 +208,7 @@ void Reserver::evict(Copy& victim) {
 
 void Reserver::count_eviction(const Copy& victim) {
   ++counters_.evictions;
+  guesser_.note_evicted(victim);
   evicted_bytes_ += victim.size_bytes;
   agenda_.note(Agenda::Item::copies_evicted);
 }

@@ -20,6 +20,9 @@ class Reserver {
     // Set for a guess at what will be needed. It spares the copies in use, and those whose next use is no
     // farther off than this.
     std::optional<std::uint64_t> spares_within = {};
+    // Set if it is not to wait for running work, as long as idle copies that are farther off than this will
+    // do.
+    std::optional<std::uint64_t> settles_beyond = {};
     bool is_first = false;       // Nobody is ahead, so it may evict its own copies if they split the arena.
     bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
   };
@@ -29,10 +32,11 @@ class Reserver {
     bool all_resident = true;
   };
 
-  Reserver(Arena& arena, Ledger& ledger, Residency& residency, Tenancy& tenancy, Counters& counters,
-           Agenda& agenda, Lifeline& lifeline) noexcept
+  Reserver(Arena& arena, Ledger& ledger, Guesser& guesser, Residency& residency, Tenancy& tenancy,
+           Counters& counters, Agenda& agenda, Lifeline& lifeline) noexcept
       : arena_(arena),
         ledger_(ledger),
+        guesser_(guesser),
         residency_(residency),
         tenancy_(tenancy),
         counters_(counters),
@@ -70,6 +74,7 @@ class Reserver {
 
   Arena& arena_;
   Ledger& ledger_;
+  Guesser& guesser_;
   Residency& residency_;
   Tenancy& tenancy_;
   Counters& counters_;

@@ -72,6 +72,7 @@ SLUICE_RARE bool Residency::shelve(Copy& copy) {
   const bool stale = copy.standing == Standing::stale;
   if (stale && copy.anchors == 0 && !copy.writing_back && !copy.is_home) {
     const bool frees_room = copy.in_pool();
+    guesser_.note_dropped(copy);
     drop(copy);
     agenda_.note(Agenda::Item::room_changed);
     return frees_room;

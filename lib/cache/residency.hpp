@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/clearings.hpp"
+#include "cache/guesser.hpp"
 #include "cache/ledger.hpp"
 #include "cache/racks.hpp"
 #include "dispatch/agenda.hpp"
@@ -19,11 +20,12 @@ class Residency {
  public:
   using Copies = Rack::Copies;
 
-  Residency(DeviceId device, std::size_t tenants, Arena& arena, Ledger& ledger, Agenda& agenda,
-            Lifeline& lifeline)
+  Residency(DeviceId device, std::size_t tenants, Arena& arena, Ledger& ledger, Guesser& guesser,
+            Agenda& agenda, Lifeline& lifeline)
       : device_(device),
         arena_(arena),
         ledger_(ledger),
+        guesser_(guesser),
         agenda_(agenda),
         storage_(&lifeline),
         racks_(tenants, lifeline),
@@ -158,6 +160,7 @@ class Residency {
   const DeviceId device_;
   Arena& arena_;
   Ledger& ledger_;
+  Guesser& guesser_;
   Agenda& agenda_;
   Recycler<Copy> storage_;
   Racks racks_;

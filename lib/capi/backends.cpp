@@ -10,6 +10,17 @@
 namespace sluice::capi {
 namespace {
 
+using Batch = boost::container::small_vector<sluice_transfer, 8>;
+
+Batch batch_of(std::span<const Transfer> transfers) {
+  Batch batch;
+  for (const Transfer& each : transfers) {
+    batch.push_back(
+        {each.to, each.from, each.row_bytes, each.rows, each.to_pitch_bytes, each.from_pitch_bytes});
+  }
+  return batch;
+}
+
 class ForeignBackend final : public Backend {
  public:
   ForeignBackend(const sluice_backend_ops& ops, void* self)
@@ -48,13 +59,14 @@ class ForeignBackend final : public Backend {
   }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
-    boost::container::small_vector<sluice_transfer, 8> batch;
-    for (const Transfer& each : transfers) {
-      batch.push_back(
-          {each.to, each.from, each.row_bytes, each.rows, each.to_pitch_bytes, each.from_pitch_bytes});
-    }
+    const Batch batch = batch_of(transfers);
     return ask<Event, sluice_event>("copy", ops_.copy, static_cast<int>(route), batch.data(), batch.size(),
                                     source ? static_cast<ForeignBackend*>(source)->self_ : nullptr);
+  }
+  Result<Event> upload_urgently(std::span<const Transfer> transfers) override {
+    if (!ops_.upload_urgently) return Backend::upload_urgently(transfers);
+    const Batch batch = batch_of(transfers);
+    return ask<Event, sluice_event>("upload_urgently", ops_.upload_urgently, batch.data(), batch.size());
   }
   Result<unsigned> connect(Backend& source) override {
     const auto* other = dynamic_cast<ForeignBackend*>(&source);

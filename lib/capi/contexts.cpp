@@ -80,6 +80,9 @@ sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
     set_if_given(chosen.lookahead, given.lookahead);
     set_if_given(chosen.staging_bytes, given.staging_bytes);
     set_if_given(chosen.staging_threads, given.staging_threads);
+    if (given.eviction > SLUICE_EVICT_LRU)
+      refuse("eviction must be SLUICE_EVICT_ADAPTIVE or SLUICE_EVICT_LRU");
+    chosen.eviction = static_cast<Eviction>(given.eviction);
     sluice_place& added = required(device, "device");
     added = required(context, "context").add_device(std::move(required(backend, "backend")), chosen).index();
   });
@@ -161,9 +164,9 @@ sluice_code sluice_get_counters(const sluice_context* context, sluice_place devi
 sluice_code sluice_get_usage(const sluice_context* context, sluice_place device, sluice_usage* usage) {
   return guarded([&] {
     const Usage now = required(context, "context").usage(place_of(device));
-    write_struct(
-        usage, {0, now.capacity_bytes, now.in_use_bytes, now.writing_back_bytes, now.owned_bytes,
-                now.clean_bytes, now.free_bytes, now.largest_hole_bytes, now.parked_requests, now.has_pool});
+    write_struct(usage, {0, now.capacity_bytes, now.in_use_bytes, now.writing_back_bytes, now.owned_bytes,
+                         now.clean_bytes, now.free_bytes, now.largest_hole_bytes, now.parked_requests,
+                         now.has_pool, now.next_position});
   });
 }
 

@@ -45,7 +45,8 @@ class Options {
             .arrival = given_.landed ? Arrival::landed : Arrival::queued,
             .executor = given_.executor,
             .tenant = given_.tenant,
-            .holding = holding_};
+            .holding = holding_,
+            .planned = given_.planned};
   }
 
  private:

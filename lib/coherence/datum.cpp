@@ -46,10 +46,11 @@ void Datum::add_user() noexcept {
   ++users_;
 }
 
-void Datum::drop_user() {
+bool Datum::drop_user() {
   Change change(*this);
   --users_;
   tidy(change);
+  return users_ == 0;
 }
 
 Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
@@ -169,7 +170,21 @@ void Datum::detach(Replica& replica) {
 Review Datum::review(DeviceId device) noexcept {
   const std::lock_guard lock(lock_);
   Replica* replica = value_.replica_on(device);
-  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_retired()};
+  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_retired(),
+          value_.is_offered() && value_.owner() != device};
+}
+
+SLUICE_RARE Standing Datum::answer_offer(Replica* replica, bool accepts) {
+  Change change(*this);
+  if (value_.is_offered() && accepts && value_.has_landed_in(replica)) {
+    ask_to_review(value_.owner(), change);
+    value_.give_to(*replica);
+  } else if (value_.is_offered()) {
+    value_.set_offered(false);
+    mirror_.want();
+  }
+  tidy(change);
+  return value_.standing(replica);
 }
 
 void Datum::end_review() {
@@ -213,6 +228,11 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, S
     tidy(change);
     return {subscribe(subscriber, through_host)};
   }
+  // A source sends one copy at a time, so it is quicker to wait until there are more sources. Their number
+  // then doubles with each round.
+  constexpr std::size_t worth_a_round_bytes = 256 * KiB;
+  if (peer && shape_.size_bytes() >= worth_a_round_bytes && value_.is_spreading(links))
+    return {subscribe(subscriber)};
   replica.version = value_.version();
   replica.landed = false;
   if (peer) return {Verdict::go, Source::Kind::peer, peer->device, value_.version()};
@@ -240,10 +260,17 @@ Replica* Datum::lendable(DeviceId device, Version version) noexcept {
 
 // The mirror
 
-WriteBackStart Datum::begin_write_back(Replica& replica) noexcept {
+WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
   using Kind = WriteBackStart::Kind;
-  const std::lock_guard lock(lock_);
+  Change change(*this);
   if (value_.standing(&replica) != Standing::owner) return {Kind::not_owed};
+  if (only_wants_room && !mirror_.is_wanted()) {
+    if (const Replica* heir = value_.is_offered() ? nullptr : value_.any_landed(&replica)) {
+      value_.set_offered(true);
+      ask_to_review(heir->device, change);
+    }
+    if (value_.is_offered()) return {Kind::later};
+  }
   if (!can_write_back()) {
     mirror_.want();
     return {Kind::later};

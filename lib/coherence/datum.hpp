@@ -8,6 +8,7 @@
 //   end_write               the writer's device   that replica has landed
 //   begin_, end_fetch       a reader's device     its replica becomes current, then lands
 //   begin_, end_write_back  the owner             the mirror becomes current, unless the version has moved
+//   answer_offer            a peer of the owner   its landed replica is the owner, or a write-back is wanted
 //   forfeit, detach         a replica's device    another landed replica is the owner, or the value is lost
 //   close, discard, retire  the caller            may drop the value: version + 1, and nothing is current
 //
@@ -76,6 +77,7 @@ struct Review {
   Standing standing = Standing::stale;
   bool mirror_wanted = false;
   bool retired = false;
+  bool is_offered = false;  // The device must answer that.
 };
 
 class Datum : public SetHook<ByHomeAddress> {
@@ -97,7 +99,8 @@ class Datum : public SetHook<ByHomeAddress> {
 
   // Handles, and requests that open no access.
   void add_user() noexcept;
-  void drop_user();
+  // Returns whether that was the last.
+  bool drop_user();
 
   // Accesses. Opening one also finds the replica on `device`, to save taking the lock again.
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
@@ -122,6 +125,8 @@ class Datum : public SetHook<ByHomeAddress> {
   void detach(Replica& replica);
   Review review(DeviceId device) noexcept;
   void end_review();
+  // An owner cannot just name its heir, which may be about to drop a copy that it takes for clean.
+  Standing answer_offer(Replica* replica, bool accepts);
 
   // Writing. The host passes no replica, and must have passed lock_mirror().
   Version begin_write(Replica* replica);
@@ -132,8 +137,8 @@ class Datum : public SetHook<ByHomeAddress> {
   Standing end_fetch(Replica& replica, Version version, Source::Kind from, bool succeeded);
   Replica* lendable(DeviceId device, Version version) noexcept;
 
-  // The mirror.
-  WriteBackStart begin_write_back(Replica& replica) noexcept;
+  // The mirror. An owner that `only_wants_room` offers its ownership to a peer instead, if one has the value.
+  WriteBackStart begin_write_back(Replica& replica, bool only_wants_room);
   Standing end_write_back(Replica& replica, Version version, bool succeeded);
   void give_up_write_back(const Status& failure);
   Verdict await_mirror(Subscriber* subscriber);

@@ -59,17 +59,24 @@ class Value {
   // A new version that nobody has yet, or none at all for the reason given.
   void advance(Verdict presence) noexcept {
     ++version_;
-    owner_ = no_device;
+    clear_owner();
     for_newcomer_ = presence_ = presence;
     is_doomed_ = false;
   }
   void give_to(Replica& owner) noexcept {
     owner.version = version_;
     owner_ = owner.device;
+    is_offered_ = false;
   }
   // For a value that was there before any write.
   void make_present() noexcept { for_newcomer_ = presence_ = Verdict::go; }
-  void clear_owner() noexcept { owner_ = no_device; }
+  void clear_owner() noexcept {
+    owner_ = no_device;
+    is_offered_ = false;
+  }
+  // The owner wants its room, and another device has been asked to take over.
+  [[nodiscard]] bool is_offered() const noexcept { return is_offered_; }
+  void set_offered(bool is_offered) noexcept { is_offered_ = is_offered; }
 
   [[nodiscard]] Replica* first_replica() const noexcept { return replicas_; }
   [[nodiscard]] Replica* replica_on(DeviceId device) const noexcept {
@@ -94,10 +101,18 @@ class Value {
     if (!is_in(replica)) return Standing::stale;
     return owner_ == replica->device ? Standing::owner : Standing::clean;
   }
-  [[nodiscard]] Replica* any_landed() const noexcept {
+  [[nodiscard]] Replica* any_landed(const Replica* except = nullptr) const noexcept {
     Replica* replica = replicas_;
-    while (replica && !has_landed_in(replica)) replica = replica->next;
+    while (replica && (replica == except || !has_landed_in(replica))) replica = replica->next;
     return replica;
+  }
+  // Whether, among the linked devices, as many are being filled as have the value.
+  [[nodiscard]] bool is_spreading(LinkCosts links) const noexcept {
+    int idle_sources = 0;
+    for (const Replica* replica = replicas_; replica; replica = replica->next) {
+      if (is_in(replica) && has_link(links, replica->device)) idle_sources += replica->landed ? 1 : -1;
+    }
+    return idle_sources <= 0;
   }
   [[nodiscard]] const Replica* cheapest_source(LinkCosts links) const noexcept {
     const Replica* best = nullptr;
@@ -113,7 +128,8 @@ class Value {
   Version version_ = 0;
   DeviceId owner_ = no_device;
   Verdict for_newcomer_;  // Follows from the next two, but every access asks for it.
-  Verdict presence_ : 7;
+  Verdict presence_ : 6;
+  bool is_offered_ : 1 = false;
   bool is_doomed_ : 1 = false;
 };
 

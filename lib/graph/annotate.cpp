@@ -48,7 +48,7 @@ class Annotator {
     const auto index = step_of_[task] = static_cast<Index>(plan_.steps.size());
     const Index place = schedule_.place[task];
     const bool on_device = place != program_.host();
-    const bool hinted = plan_.policy != Policy::lru;
+    const bool hinted = gives_hints(plan_.policy);
     Step step{TaskId{task}, on_device ? Place::device(place) : Place{}, forecast_.position[task]};
     for (const Index earlier : program_.predecessors[task]) step.predecessors.push_back(step_of_[earlier]);
     if (on_device && reserve_ > 0) add_prefetches(task, index);

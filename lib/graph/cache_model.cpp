@@ -48,6 +48,33 @@ void find_commands(const Program& program, const Schedule& schedule, std::vector
   }
 }
 
+// `tasks` are one device's. `next_reader` is by value, and is all `none` before and after.
+void find_next_readers(const Program& program, const std::vector<Index>& tasks,
+                       std::vector<Index>& next_reader, Forecast& forecast) {
+  for (const Index task : tasks | std::views::reverse) {
+    for (const Use& use : program.uses[task]) {
+      forecast.futures[program.uses.index_of(use)].next_position =
+          std::exchange(next_reader[use.after], none);
+      if (use.before != none) next_reader[use.before] = forecast.position[task];
+    }
+  }
+  // A datum's last value is the next run's first, which has the datum's own index.
+  for (const Index task : tasks) {
+    for (const Use& use : program.uses[task]) {
+      Index& next = forecast.futures[program.uses.index_of(use)].next_position;
+      if (program.repeats && next == none && program.values[use.after].is_result &&
+          next_reader[use.data] != none) {
+        next = static_cast<Index>(tasks.size()) + next_reader[use.data];
+      }
+    }
+  }
+  for (const Index task : tasks) {
+    for (const Use& use : program.uses[task]) {
+      if (use.before != none) next_reader[use.before] = none;
+    }
+  }
+}
+
 class Cache {
  public:
   Cache(const Program& program, Policy policy, Forecast& forecast)
@@ -104,10 +131,10 @@ class Cache {
     const Index index = program_.uses.index_of(use);
     const Future& future = forecast_.futures[index];
     if (future.push_out != PushOut::no) store(use.data);
-    if (policy_ != Policy::lru && future.next_position == none) return drop(use.data, !future.dead);
+    if (gives_hints(policy_) && future.next_position == none) return drop(use.data, !future.dead);
     entries_[use.data].last_use = index;
     victims_.push_back(
-        {policy_ == Policy::lru ? none - forecast_.position[task] : future.next_position, index});
+        {gives_hints(policy_) ? future.next_position : none - forecast_.position[task], index});
     std::push_heap(victims_.begin(), victims_.end());
   }
 
@@ -156,7 +183,7 @@ class Cache {
 Forecast forecast(const Program& program, const Schedule& schedule, Policy policy, double reserve) {
   Forecast result{std::vector<Future>(program.uses.items().size()), std::vector<Index>(program.tasks()), {}};
   find_commands(program, schedule, result.futures);
-  if (policy == Policy::lru) {
+  if (!gives_hints(policy)) {
     // Even with no commands, a value that the host reads has to be stored.
     for (Future& future : result.futures) {
       if (future.push_out == PushOut::final_result) future.push_out = PushOut::no;
@@ -174,18 +201,7 @@ Forecast forecast(const Program& program, const Schedule& schedule, Policy polic
       tasks.push_back(schedule.order[step]);
     }
     if (place == program.host()) break;
-    for (const Index task : tasks | std::views::reverse) {
-      for (const Use& use : program.uses[task]) {
-        result.futures[program.uses.index_of(use)].next_position =
-            std::exchange(next_reader[use.after], none);
-        if (use.before != none) next_reader[use.before] = result.position[task];
-      }
-    }
-    for (const Index task : tasks) {
-      for (const Use& use : program.uses[task]) {
-        if (use.before != none) next_reader[use.before] = none;
-      }
-    }
+    find_next_readers(program, tasks, next_reader, result);
     const std::size_t capacity_bytes = program.machine.capacity_bytes[place];
     const auto reserved_bytes = static_cast<std::size_t>(reserve * static_cast<double>(capacity_bytes));
     result.prediction.peak_bytes.push_back(cache.run(tasks, capacity_bytes - reserved_bytes));

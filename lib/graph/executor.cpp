@@ -9,6 +9,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "graph/frees.hpp"
 #include "graph/program.hpp"
 #include "graph/routing.hpp"
 #include "graph/simulated_host.hpp"
@@ -22,6 +23,15 @@ namespace {
 // Far more than any device admits ahead, and few enough that a huge graph is not all in memory as requests.
 constexpr std::size_t most_outstanding = 4096;
 
+// By device, and then for the host.
+std::vector<Position> first_positions(const Context& context, const Plan& plan) {
+  std::vector<Position> first(context.device_count() + 1);
+  for (std::uint32_t device = 0; plan.repeats && device + 1 < first.size(); ++device) {
+    first[device] = context.usage(Place::device(device)).next_position;
+  }
+  return first;
+}
+
 class Run : public std::enable_shared_from_this<Run> {
  public:
   Run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
@@ -32,7 +42,9 @@ class Run : public std::enable_shared_from_this<Run> {
         data_(data),
         options_(options),
         stand_in_(stand_in),
-        routing_(route(context, graph, plan)),
+        routing_(route(context, graph, plan, options.leave_results)),
+        first_positions_(first_positions(context, plan)),
+        frees_(graph),
         lanes_(context.device_count() + 1),
         released_(plan.steps.size()) {
     Rows<Index> predecessors;
@@ -97,23 +109,12 @@ class Run : public std::enable_shared_from_this<Run> {
   // One thread at a time makes requests, which keeps them in order. The others only leave their news.
   void advance(std::unique_lock<std::mutex> lock) {
     if (std::exchange(advancing_, true)) return;
-    for (Index step = none; failure_.ok() && (step = take_ready_step()) != none;) {
-      ++outstanding_;
-      prefetches_.clear();
-      for (const Prefetch& prefetch : plan_.steps[step].prefetches) {
-        if (!prefetch.after || released_[*prefetch.after]) prefetches_.push_back(&prefetch);
-      }
-      lock.unlock();
-      request(step);
-      lock.lock();
+    while (failure_.ok() && (retire_freed_data(lock) || request_ready_step(lock))) {
     }
     if (outstanding_ == 0 && failure_.ok() && !std::exchange(flushing_, true)) {
       outstanding_ = routing_.results.size();
       lock.unlock();
-      for (const DataId result : routing_.results) {
-        context_.flush(datum(result),
-                       [self = shared_from_this()](const Status& outcome) { self->note_end(none, outcome); });
-      }
+      for (const DataId result : routing_.results) context_.flush(datum(result), done_of(none));
       lock.lock();
     }
     advancing_ = false;
@@ -123,21 +124,56 @@ class Run : public std::enable_shared_from_this<Run> {
     latch.release_now();
   }
 
+  // These two let go of the lock meanwhile, and return whether there was anything to do.
+  bool retire_freed_data(std::unique_lock<std::mutex>& lock) {
+    const std::vector<DataId> due = frees_.take_due();
+    if (due.empty()) return false;
+    outstanding_ += due.size();
+    lock.unlock();
+    for (const DataId data : due) {
+      context_.retire(datum(data), graph_[data].temporary ? Retire::drop : Retire::keep, done_of(none));
+    }
+    lock.lock();
+    return true;
+  }
+
+  bool request_ready_step(std::unique_lock<std::mutex>& lock) {
+    const Index step = take_ready_step();
+    if (step == none) return false;
+    ++outstanding_;
+    prefetches_.clear();
+    for (const Prefetch& prefetch : plan_.steps[step].prefetches) {
+      if (!prefetch.after || released_[*prefetch.after]) prefetches_.push_back(&prefetch);
+    }
+    lock.unlock();
+    request(step);
+    lock.lock();
+    return true;
+  }
+
+  Done done_of(Index step) {
+    return [self = shared_from_this(), step](const Status& outcome) { self->note_end(step, outcome); };
+  }
+
   [[nodiscard]] const Data& datum(DataId id) const { return data_[static_cast<std::size_t>(id)]; }
 
   void request(Index index) {
     const Step& step = plan_.steps[index];
     const Place place = routing_.places[index];
+    const Position first = place.is_host() ? first_positions_.back() : first_positions_[place.index()];
+    const auto in_this_run = [&](Position position) { return position + std::min(first, never - position); };
     flows_.clear();
     for (std::size_t each = 0; each < step.flows.size(); ++each) {
       const PlannedFlow& planned = step.flows[each];
       Flow flow(datum(planned.data), planned.mode);
-      if (planned.next_use) flow = flow.next_use(*planned.next_use);
+      if (planned.next_use) flow = flow.next_use(in_this_run(*planned.next_use));
       if (planned.discard_after) flow = flow.discard_after();
       flows_.push_back(routing_.push_outs[index][each] != 0 ? flow.push_out() : flow);
     }
-    const RequestOptions options{
-        .name = graph_[step.task].name, .position = step.position, .tenant = options_.tenant};
+    const RequestOptions options{.name = graph_[step.task].name,
+                                 .position = in_this_run(step.position),
+                                 .tenant = options_.tenant,
+                                 .planned = plan_.planned};
     const auto launch = [this, index](const Launch& on) {
       on.after_release([self = shared_from_this(), index] { self->note_release(index); });
       const Task& task = graph_[plan_.steps[index].task];
@@ -147,16 +183,14 @@ class Run : public std::enable_shared_from_this<Run> {
         (routing_.places[index].is_host() ? task.host_body : task.device_body)(on);
       }
     };
-    const auto done = [self = shared_from_this(), index](const Status& outcome) {
-      self->note_end(index, outcome);
-    };
     RequestOptions where = options;
     if (place.is_host() && workers_) where.executor = &workers_;
     if (place.is_host() && simulated_host_) where.executor = &simulated_host_->after(graph_[step.task].cost);
-    context_.submit(place, flows_, launch, done, where);
+    context_.submit(place, flows_, launch, done_of(index), where);
     if (place.is_host()) return;
     for (const Prefetch* prefetch : prefetches_) {
-      context_.prefetch(place, {sluice::read(datum(prefetch->data)).next_use(prefetch->next_use)}, {},
+      context_.prefetch(place,
+                        {sluice::read(datum(prefetch->data)).next_use(in_this_run(prefetch->next_use))}, {},
                         options);
     }
   }
@@ -170,6 +204,7 @@ class Run : public std::enable_shared_from_this<Run> {
   void release_successors(Index step) {
     if (released_[step]) return;
     released_[step] = true;
+    frees_.note_released(plan_.steps[step].task);
     for (const Index next : successors_[step]) {
       if (--unreleased_[next] == 0 && routing_.places[next].is_host()) lanes_.back().steps.push_back(next);
     }
@@ -208,6 +243,7 @@ class Run : public std::enable_shared_from_this<Run> {
   const StandIn& stand_in_;
 
   const Routing routing_;
+  const std::vector<Position> first_positions_;
   Rows<Index> successors_;
   Executor workers_;
   std::optional<SimulatedHost> simulated_host_;
@@ -217,6 +253,7 @@ class Run : public std::enable_shared_from_this<Run> {
   std::vector<const Prefetch*> prefetches_;
 
   std::mutex mutex_;  // Guards what follows.
+  Frees frees_;
   std::vector<Lane> lanes_;
   std::vector<Index> unreleased_;  // Predecessors, by step.
   std::vector<bool> released_;

@@ -41,6 +41,21 @@ Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, cons
          {.shortage = {.needed_bytes = room_bytes, .capacity_bytes = capacities[device]}});
 }
 
+Status check_frees(const Graph& graph, bool repeats) {
+  for (const Datum& datum : graph.data) {
+    const char* objection = nullptr;
+    if (datum.freed_after && static_cast<std::size_t>(*datum.freed_after) >= graph.tasks.size()) {
+      objection = "is freed after a task that is not in the graph";
+    } else if (datum.freed_after && repeats && !datum.temporary) {
+      objection = "is freed, so the plan cannot repeat";
+    }
+    if (objection)
+      return Error(Code::invalid_argument, fmt::format("'{}' {}", datum.name, objection),
+                   {.datum = datum.name});
+  }
+  return {};
+}
+
 // Follows the data through the tasks, in program order.
 class Tracer {
  public:
@@ -118,7 +133,9 @@ class Tracer {
 
 }  // namespace
 
-Program::Program(const Graph& graph, Machine target) : machine(std::move(target)) {
+Program::Program(const Graph& graph, Machine target, bool is_repeated)
+    : machine(std::move(target)), repeats(is_repeated) {
+  check_frees(graph, repeats).check();
   std::size_t items = graph.data.size() + graph.tasks.size();
   for (const Task& task : graph.tasks) items += task.accesses.size();
   if (items >= none / 2) {
@@ -182,7 +199,7 @@ Status check_plan(const Graph& graph, const Plan& plan) {
       return mismatch(fmt::format("step {} refers to a later step or an unknown datum", index));
     }
   }
-  return {};
+  return check_frees(graph, plan.repeats);
 }
 
 }  // namespace sluice::graph::detail

@@ -30,7 +30,7 @@ struct Program {
   static constexpr Index any_device = none;
 
   // Throws TaskError.
-  Program(const Graph& graph, Machine target);
+  Program(const Graph& graph, Machine target, bool is_repeated = false);
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
   [[nodiscard]] Index host() const noexcept { return static_cast<Index>(machine.capacity_bytes.size()); }
@@ -42,6 +42,7 @@ struct Program {
   }
 
   Machine machine;
+  bool repeats;
   std::vector<std::size_t> size_bytes;  // By datum.
   std::vector<Value> values;
   Rows<Use> uses;  // By task, as are the rest.
@@ -58,6 +59,10 @@ struct Schedule {
   double rough_seconds = 0;  // With loads as early as can be, and no limit on memory.
   bool operator==(const Schedule&) const = default;
 };
+
+inline bool gives_hints(Policy policy) noexcept {
+  return policy == Policy::hints || policy == Policy::reorder;
+}
 
 std::string describe(const Graph& graph, TaskId task);
 // Success if `plan` has a step for each task of `graph`, with the task's own accesses.

@@ -20,23 +20,36 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   std::vector<Data> data;
   for (const Datum& datum : graph.data) {
     void* address = reinterpret_cast<void*>(home);  // NOLINT(performance-no-int-to-ptr)
-    data.push_back(datum.temporary ? context.temporary(datum.size_bytes)
-                                   : context.wrap(address, datum.size_bytes));
+    data.push_back(datum.temporary ? Data{} : context.wrap(address, datum.size_bytes));
     home += datum.size_bytes;
   }
   const auto take_time = [](const Task& task, const Launch& on) {
     if (on.stream().handle) Simulator::launch(on.stream(), task.cost);
   };
-  execute(context, graph, plan, data, {.simulator = &simulator}, take_time).check();
-
-  Counters total;
-  for (std::uint32_t device = 0; device < context.device_count(); ++device) {
-    total += context.counters(Place::device(device));
+  const auto total = [&] {
+    Counters sum;
+    for (std::uint32_t device = 0; device < context.device_count(); ++device) {
+      sum += context.counters(Place::device(device));
+    }
+    return sum;
+  };
+  Counters before;
+  std::chrono::nanoseconds start{};
+  for (std::size_t run = 0; run < runs_in_rehearsal(plan.repeats); ++run) {
+    for (std::size_t index = 0; index < data.size(); ++index) {
+      if (graph.data[index].temporary) data[index] = context.temporary(graph.data[index].size_bytes);
+    }
+    before = total();
+    start = simulator.now();
+    execute(context, graph, plan, data, {.simulator = &simulator, .leave_results = plan.repeats}, take_time)
+        .check();
   }
-  plan.prediction.loaded_bytes = total.loaded_bytes;
-  plan.prediction.stored_bytes = total.stored_bytes;
-  plan.prediction.peer_bytes = total.peer_bytes;
-  plan.prediction.duration = simulator.now();
+
+  const Counters after = total();
+  plan.prediction.loaded_bytes = after.loaded_bytes - before.loaded_bytes;
+  plan.prediction.stored_bytes = after.stored_bytes - before.stored_bytes;
+  plan.prediction.peer_bytes = after.peer_bytes - before.peer_bytes;
+  plan.prediction.duration = simulator.now() - start;
   return true;
 } catch (const Error&) {
   return false;

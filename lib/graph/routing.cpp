@@ -62,7 +62,7 @@ class Readers {
 
 }  // namespace
 
-Routing route(const Context& context, const Graph& graph, const Plan& plan) {
+Routing route(const Context& context, const Graph& graph, const Plan& plan, bool leaves_results) {
   Routing routing;
   for (const Step& step : plan.steps) routing.places.push_back(real_place(context, graph, step));
 
@@ -74,9 +74,9 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan) {
     const Place place = routing.places[index];
     for (std::size_t each = step.flows.size(); each-- > 0;) {
       const PlannedFlow& flow = step.flows[each];
-      const bool may_push = plan.policy != Policy::lru && writes(flow.mode) && !place.is_host();
-      backwards.push_back(may_push &&
-                          (flow.push_out == PushOut::final_result || readers.need_host(flow.data, place)));
+      const bool may_push = gives_hints(plan.policy) && writes(flow.mode) && !place.is_host();
+      backwards.push_back(may_push && ((flow.push_out == PushOut::final_result && !leaves_results) ||
+                                       readers.need_host(flow.data, place)));
       if (writes(flow.mode)) written[static_cast<std::size_t>(flow.data)] = true;
     }
     readers.step_back(step, place);
@@ -87,7 +87,9 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan) {
     routing.push_outs.end_row();
   }
   for (Index data = 0; data < written.size(); ++data) {
-    if (written[data] && !graph.data[data].temporary) routing.results.push_back(DataId{data});
+    const Datum& datum = graph.data[data];
+    if (written[data] && !datum.temporary && !datum.freed_after && !leaves_results)
+      routing.results.push_back(DataId{data});
   }
   return routing;
 }

@@ -16,6 +16,6 @@ struct Routing {
 };
 
 // Throws Error if a step has nowhere to run.
-Routing route(const Context& context, const Graph& graph, const Plan& plan);
+Routing route(const Context& context, const Graph& graph, const Plan& plan, bool leaves_results);
 
 }  // namespace sluice::graph::detail

@@ -48,7 +48,10 @@ bool Stager::pump(std::pmr::vector<Job>& ended) {
   if (!pumping) return false;
   {
     const std::lock_guard lock(arrivals_mutex_);
-    for (Job& job : arrivals_) lanes_[static_cast<std::size_t>(job.route)].jobs.push_back(std::move(job));
+    for (Job& job : arrivals_) {
+      const int priority = job.priority;
+      lanes_[static_cast<std::size_t>(job.route)].waiting.emplace(priority, std::move(job));
+    }
     arrivals_.clear();
   }
   bool moved = false;
@@ -83,12 +86,20 @@ bool Stager::bypasses_ring(Job& job) {
   return buffer_ == nullptr;
 }
 
+bool Stager::has_job_to_start(Lane& lane) {
+  if (lane.started_jobs == lane.jobs.size() && !lane.waiting.empty()) {
+    lane.jobs.push_back(std::move(lane.waiting.begin()->second));
+    lane.waiting.erase(lane.waiting.begin());
+  }
+  return lane.started_jobs < lane.jobs.size();
+}
+
 // A job that bypasses the ring ends its load, so that the next one's pinning does not hold it up.
 bool Stager::start_load(Lane& lane) {
   const std::size_t first_job = lane.started_jobs;
   const std::size_t full = lane.head + footprint(ring_bytes_ / loads_per_ring);
   Load load{std::pmr::vector<Piece>(&lifeline_)};
-  while (lane.started_jobs < lane.jobs.size() && load.pieces.size() < most_pieces) {
+  while (load.pieces.size() < most_pieces && has_job_to_start(lane)) {
     Job& job = lane.jobs[lane.started_jobs];
     if (!job.outcome) {
       ++lane.started_jobs;

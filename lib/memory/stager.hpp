@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <deque>
+#include <functional>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -21,6 +23,7 @@ class Stager {
     Route route = Route::upload;
     Transfer transfer = {};  // Packed on the device's side.
     bool may_pin = false;    // The host side is a whole mirror of sluice's own.
+    int priority = 0;
     void* tag = nullptr;
     Status outcome = {};
     std::size_t started_bytes = 0;
@@ -52,16 +55,18 @@ class Stager {
     Event event = Event::none;
   };
   struct Lane {
-    Lane(Route way, Lifeline& lifeline) : route(way), jobs(&lifeline), loads(&lifeline) {}
+    Lane(Route way, Lifeline& lifeline) : route(way), waiting(&lifeline), jobs(&lifeline), loads(&lifeline) {}
 
     Route route;
-    std::pmr::deque<Job> jobs;
+    std::pmr::multimap<int, Job, std::greater<>> waiting;  // By priority.
+    std::pmr::deque<Job> jobs;                             // Those whose turn has come.
     std::size_t started_jobs = 0;  // These, at the front, have no piece left to start.
     std::pmr::deque<Load> loads;
     std::size_t head = 0;  // Both count bytes for ever; the ring holds those between them.
     std::size_t tail = 0;
   };
 
+  static bool has_job_to_start(Lane& lane);
   bool start_load(Lane& lane);
   bool add_piece(Lane& lane, Load& load, std::size_t most_bytes);
   void queue(Lane& lane, Load load);

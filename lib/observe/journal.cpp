@@ -46,13 +46,23 @@ void Journal::add_datum(const void* datum, History::Datum description) {
   history_.data.push_back(std::move(description));
 }
 
+SLUICE_RARE void Journal::drop_datum(const void* datum) noexcept try {
+  const std::lock_guard lock(mutex_);
+  if (take_room()) history_.drops.push_back({index_of_[datum], history_.spans.size()});
+} catch (const std::bad_alloc&) {
+  cut_short();
+}
+
 SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
   const std::lock_guard lock(mutex_);
   if (!take_room()) return no_span;
   Span task{.place = place, .name = std::move(name)};
   for (const Use& use : uses) {
     task.accesses.push_back({index_of_[use.datum], use.mode});
-    task.size_bytes += history_.data[task.accesses.back().datum].size_bytes;
+    const std::size_t datum = task.accesses.back().datum;
+    task.size_bytes += history_.data[datum].size_bytes;
+    if (use.is_discarded && history_.data[datum].temporary)
+      history_.drops.push_back({datum, history_.spans.size() + 1});
   }
   history_.spans.push_back(std::move(task));
   return history_.spans.size() - 1;

@@ -46,6 +46,11 @@ struct History {
     std::size_t size_bytes;
     bool temporary;
   };
+  // The program let go of a datum, or discarded its value.
+  struct Drop {
+    std::size_t datum;
+    SpanId before;  // The first span that came after it.
+  };
   struct Levels {
     std::size_t clean_bytes = 0;
     std::size_t owned_bytes = 0;
@@ -67,6 +72,7 @@ struct History {
   std::vector<std::string> devices;
   std::vector<Datum> data;
   std::vector<Span> spans;  // Tasks are in the order of their requests.
+  std::vector<Drop> drops;
   std::vector<Sample> samples;
   bool cut_short = false;
 };
@@ -78,6 +84,7 @@ class Journal {
   struct Use {
     const void* datum;
     Mode mode;
+    bool is_discarded = false;
   };
 
   explicit Journal(std::size_t most_entries) noexcept : room_(most_entries) {}
@@ -85,6 +92,7 @@ class Journal {
   // The first device's clock is the journal's from then on, so that a simulation is drawn in its own time.
   void add_device(std::string name, Driver clock);
   void add_datum(const void* datum, History::Datum description);
+  void drop_datum(const void* datum) noexcept;
 
   SpanId add_task(Place place, std::string name, const std::vector<Use>& uses);
   void grant(SpanId task, std::vector<SpanId> after);

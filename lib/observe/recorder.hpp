@@ -19,7 +19,7 @@ class Recorder {
 
   [[nodiscard]] bool is_on() const noexcept { return journal_ != nullptr; }
 
-  // Each of `flows` has a `datum` and a `mode`.
+  // Each of `flows` has a `datum`, a `mode` and a `discard_after`.
   template <class Flows>
   SpanId add_task(const std::string& name, const Flows& flows) {
     return is_on() ? write_task(name, flows) : no_span;
@@ -59,7 +59,7 @@ class Recorder {
     SpanId task = no_span;
     write([&] {
       std::vector<Journal::Use> uses;
-      for (const auto& flow : flows) uses.push_back({flow.datum, flow.mode});
+      for (const auto& flow : flows) uses.push_back({flow.datum, flow.mode, flow.discard_after});
       task = journal_->add_task(place_, name, uses);
     });
     return task;

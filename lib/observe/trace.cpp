@@ -22,37 +22,82 @@ std::string_view prefix_of(Mode mode) {
   return mode == Mode::read ? "r" : "w";
 }
 
-}  // namespace
+bool is_in_trace(const Span& span) { return span.kind == Span::Kind::task && span.queued; }
 
-std::string trace_text(const History& history) {
-  std::string text =
-      history.cut_short ? "# The journal filled up, so this is only the start of the run.\n" : "";
-  std::vector<std::string> words(history.data.size());
-  const std::vector<Instant> starts = history.estimate_starts();
-  for (SpanId id = 0; id < history.spans.size(); ++id) {
-    const Span& task = history.spans[id];
-    if (task.kind != Span::Kind::task || !task.queued) continue;
+// The drops that ended a datum's use, in order. A temporary that is overwritten later counts as a new datum
+// then. Any other use shows that the drop failed, or that it was only of a value whose home is still wanted.
+std::vector<History::Drop> final_drops(const History& history) {
+  std::vector<History::Drop> drops;
+  std::vector<bool> is_wanted(history.data.size());
+  auto drop = history.drops.rbegin();
+  for (SpanId id = history.spans.size(); id > 0; --id) {
+    for (; drop != history.drops.rend() && drop->before >= id; ++drop) {
+      if (!is_wanted[drop->datum]) drops.push_back(*drop);
+    }
+    if (!is_in_trace(history.spans[id - 1])) continue;
+    for (const Span::Access& access : history.spans[id - 1].accesses) {
+      is_wanted[access.datum] = reads(access.mode) || !history.data[access.datum].temporary;
+    }
+  }
+  return {drops.rbegin(), drops.rend()};
+}
+
+class Writer {
+ public:
+  explicit Writer(const History& history)
+      : history_(history), words_(history.data.size()), lives_(history.data.size()) {}
+
+  std::string write() && {
+    if (history_.cut_short) text_ = "# The journal filled up, so this is only the start of the run.\n";
+    const std::vector<Instant> starts = history_.estimate_starts();
+    const std::vector<History::Drop> drops = final_drops(history_);
+    auto drop = drops.begin();
+    for (SpanId id = 0; id < history_.spans.size(); ++id) {
+      if (is_in_trace(history_.spans[id])) add_task(history_.spans[id], starts[id]);
+      for (; drop != drops.end() && drop->before == id + 1; ++drop) {
+        if (!words_[drop->datum].empty()) text_ += "free " + std::exchange(words_[drop->datum], {}) + "\n";
+      }
+    }
+    return std::move(text_);
+  }
+
+ private:
+  void add_task(const Span& task, Instant start) {
     std::string line = "task " + as_word(task.name, "task");
     if (task.place.is_host()) {
       line += " on=host";
-    } else if (history.devices.size() > 1) {
+    } else if (history_.devices.size() > 1) {
       line += fmt::format(" on={}", task.place.index());
     }
     if (task.ended) {
-      line += fmt::format(" us={:.3f}",
-                          std::chrono::duration<double, std::micro>(*task.ended - starts[id]).count());
+      line +=
+          fmt::format(" us={:.3f}", std::chrono::duration<double, std::micro>(*task.ended - start).count());
     }
     for (const Span::Access& access : task.accesses) {
-      std::string& word = words[access.datum];
-      if (const History::Datum& datum = history.data[access.datum]; word.empty()) {
-        word = fmt::format("{}.{}", as_word(datum.name, "data"), access.datum);
-        text += fmt::format("data {} {}{}\n", word, datum.size_bytes, datum.temporary ? " temp" : "");
-      }
-      line += fmt::format(" {}:{}", prefix_of(access.mode), word);
+      line += fmt::format(" {}:{}", prefix_of(access.mode), word_for(access.datum));
     }
-    text += line + "\n";
+    text_ += line + "\n";
   }
-  return text;
-}
+
+  // Declares the datum if need be.
+  const std::string& word_for(std::size_t index) {
+    std::string& word = words_[index];
+    if (!word.empty()) return word;
+    const History::Datum& datum = history_.data[index];
+    word = fmt::format("{}.{}", as_word(datum.name, "data"), index);
+    if (++lives_[index] > 1) word += fmt::format("v{}", lives_[index]);
+    text_ += fmt::format("data {} {}{}\n", word, datum.size_bytes, datum.temporary ? " temp" : "");
+    return word;
+  }
+
+  const History& history_;
+  std::vector<std::string> words_;  // Empty for a datum that is not declared, or has been freed.
+  std::vector<std::size_t> lives_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string trace_text(const History& history) { return Writer(history).write(); }
 
 }  // namespace sluice::detail

@@ -21,7 +21,7 @@ Device::Device(Commons& commons, DeviceId id, std::unique_ptr<Backend> backend, 
               commons.options().progress == Progress::thread ? options.staging_threads : 1,
               commons.lifeline()),
       pool_(*owned_backend_, name_, options),
-      cache_(id, commons.options().tenants, counters_, agenda_, commons.lifeline()),
+      cache_(id, commons.options().tenants, options.eviction, counters_, agenda_, commons.lifeline()),
       lookahead_(cache_, options.lookahead) {}
 
 // Mail
@@ -50,8 +50,10 @@ void Device::handle(Mail mail) {
 }
 
 void Device::review(Datum& datum) {
-  const Review review = datum.review(id());
-  if (auto* copy = static_cast<Copy*>(review.replica)) {
+  Review review = datum.review(id());
+  auto* copy = static_cast<Copy*>(review.replica);
+  if (review.is_offered) review.standing = datum.answer_offer(copy, copy != nullptr && means_to_keep(*copy));
+  if (copy) {
     if (copy->standing != review.standing) copy->failures = 0;
     copy->standing = review.standing;
     if (review.retired) copy->is_home = false;
@@ -59,6 +61,11 @@ void Device::review(Datum& datum) {
     cache_.residency.shelve(*copy);
   }
   datum.end_review();
+}
+
+bool Device::means_to_keep(const Copy& copy) const noexcept {
+  const bool is_dead = copy.is_hinted && hint_of(copy).next_use == never;
+  return !copy.earmarked && !is_dead && resizer_.is_ready() && !health_.is_lost();
 }
 
 void Device::command(Request& resize) {
@@ -80,7 +87,7 @@ SLUICE_HOT_ENTRY void Device::settle() {
     if (agenda_.take(Item::room_changed)) waiters_.note_room_changed();
     if (agenda_.take(Item::waiters_due) && resizer_.is_ready()) serve_waiters();
     if (!resizer_.is_ready()) resizer_.advance();
-    if (agenda_.take(Item::copies_evicted)) write_back_.clean_next_victims();
+    if (agenda_.take(Item::copies_evicted)) headroom_.clear_ahead();
     if (agenda_.take(Item::batch_open)) traffic_.issue_due();
     if (agenda_.take(Item::ties_due) && waiters_.has_ties()) judge_ties();
   } while (!agenda_.empty());
@@ -206,6 +213,7 @@ Counters Device::counters() {
 Usage Device::usage() {
   Usage usage = shortages_.usage();
   usage.parked_requests = waiters_.size();
+  usage.next_position = cache_.policy.now().position;
   return usage;
 }
 

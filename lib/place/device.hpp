@@ -59,6 +59,7 @@ class Device final : public Site {
   void wait_for_room(Request& request);
   void admit_waiter(Request& request);
   void admit(Request& request);
+  void guess_next_uses(const Request& request);
   void supply(Request& request) override;
   void wait_for(Operation& operation, Request& request);
   void grant(Request& request);
@@ -71,6 +72,7 @@ class Device final : public Site {
   // Mail and the agenda, in device.cpp.
   void handle(Mail mail) override;
   void review(Datum& datum);
+  [[nodiscard]] bool means_to_keep(const Copy& copy) const noexcept;
   void command(Request& resize) override;
   void settle() override;
   void conclude_operations();
@@ -102,7 +104,9 @@ class Device final : public Site {
   Shortages shortages_{ground_, roll_};
   Fetcher fetcher_{ground_, in_flight_, traffic_.uploads, links_, port_};
   WriteBack write_back_{ground_, traffic_.downloads, commons().mirrors()};
-  Waiters waiters_{ground_, lookahead_, write_back_, roll_, recorder_, commons().ties(), driver()};
+  Headroom headroom_{ground_, lookahead_, fetcher_, write_back_};
+  Waiters waiters_{ground_, lookahead_, fetcher_,         headroom_, write_back_,
+                   roll_,   recorder_,  commons().ties(), driver()};
   Resizer resizer_{ground_, {waiters_, write_back_, shortages_, roll_, health_, commons(), inbox()}};
 
   std::size_t held_grants_ = 0;              // Those that have room in the pool.

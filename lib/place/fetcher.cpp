@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "request/errors.hpp"
 
 namespace sluice::detail {
@@ -22,8 +24,10 @@ Result<Operation*> Fetcher::fetch_values(Request& request) {
     if (flow.copy->standing == Standing::stale) flow.supplied = false;
     if (!reads(flow.mode) || flow.supplied) continue;
     if (flow.copy->uses.empty()) {
+      // The rest of a prefetch follows as these end, so that no task's copy is queued behind it all.
+      if (has_fetched && request.kind == Request::Kind::prefetch && !is_link_running_dry()) continue;
       if (Status outcome = fetch(request, flow); !outcome) return outcome;
-      has_fetched = true;
+      has_fetched |= !flow.copy->uses.empty();
     } else {
       flow.supplied = flow.datum->is_current_at(flow.copy->device);
     }
@@ -40,6 +44,11 @@ Result<Operation*> Fetcher::fetch_values(Request& request) {
     }
   }
   return awaited;
+}
+
+bool Fetcher::is_link_running_dry() const noexcept {
+  const std::size_t few_bytes = std::min(2 * MiB, ground_.cache.arena.capacity_bytes() / 32);
+  return incoming_copies_ < 2 || incoming_bytes_ < few_bytes;
 }
 
 // The last attempt goes through the host, in case it is the link that has failed.
@@ -61,10 +70,12 @@ Status Fetcher::fetch(Request& request, FlowState& flow) {
   if (source.kind == Source::Kind::already_here) return {};
 
   ++ground_.counters.misses;
+  ++incoming_copies_;
+  incoming_bytes_ += copy.size_bytes;
   copy.standing = Standing::clean;
   ground_.cache.residency.anchor(copy);  // The request may be cancelled before the fetch ends.
   if (source.kind == Source::Kind::mirror) {
-    uploads_.add(copy, copy.address(ground_.pool.base()), source.version, source.mirror);
+    uploads_.add(copy, copy.address(ground_.pool.base()), source.version, source.mirror, request.priority);
   } else {
     ask_peer(copy, source);
   }
@@ -131,6 +142,8 @@ SLUICE_HOT_ENTRY void Fetcher::conclude(Operation& fetch) {
   for (Use& use : fetch.uses) {
     use.unlink();
     Copy& copy = *use.copy;
+    --incoming_copies_;
+    incoming_bytes_ -= copy.size_bytes;
     if (outcome.ok()) {
       copy.failures = 0;
     } else if (outcome.code() != Code::skipped) {

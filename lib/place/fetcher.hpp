@@ -22,6 +22,9 @@ class Fetcher {
   Result<Operation*> fetch_values(Request& request);
   void conclude(Operation& fetch);
 
+  // Whether the link has no second copy to go on with, or only a few bytes.
+  [[nodiscard]] bool is_link_running_dry() const noexcept;
+
   // The letters of a loan: on the source's device, on the destination's, and on the source's again.
   void lend(Operation& fetch);
   void borrow(Operation& fetch);
@@ -37,6 +40,8 @@ class Fetcher {
   Batcher& uploads_;
   Links& links_;
   Port& port_;
+  std::size_t incoming_copies_ = 0;  // Of the fetches that have begun and not ended.
+  std::size_t incoming_bytes_ = 0;
   Status last_failure_;
 };
 

@@ -22,6 +22,7 @@ class Lookahead {
     --running_tasks_;
     --by_tenant_[tenant];
   }
+  [[nodiscard]] std::size_t running_tasks() const noexcept { return running_tasks_; }
   [[nodiscard]] bool has_tasks() const noexcept { return running_tasks_ > 0; }
 
   // Whether a request that adds this much to the bytes in use must wait for running work.

@@ -60,6 +60,7 @@ SLUICE_HOT_ENTRY bool Device::replace_victim(Request& request, FlowState& missin
   cache_.reserver.replace(*victim, *missing.datum);
   missing.copy = victim;
   request.has_evicted = true;
+  headroom_.note_evicting(request);
   return true;
 }
 
@@ -112,12 +113,21 @@ void Device::admit(Request& request) {
     if (is_held) cache_.residency.hold(copy);
     cache_.policy.note_use(copy, clock, flow);
   }
+  if (cache_.guesser.is_awake()) [[unlikely]] {
+    guess_next_uses(request);
+  }
   if (is_task) counters_.hits += hits;
   if (is_held && request.room_bytes > 0) ++held_grants_;
   if (request.kind == Request::Kind::submit) lookahead_.add_task(request.tenant);
   if (needs_supply) return supply(request);
   request.granted.prerequisites.clear();
   grant(request);
+}
+
+SLUICE_HOT_ENTRY void Device::guess_next_uses(const Request& request) {
+  if (!request.is_task() || request.is_planned) return;
+  const Moment now = cache_.policy.now();
+  cache_.guesser.guess(request.flows, now.clock, now.position - 1, cache_.residency.racks());
 }
 
 // Supply
@@ -148,7 +158,7 @@ SLUICE_HOT_ENTRY void Device::supply(Request& request) {
 void Device::wait_for(Operation& operation, Request& request) {
   operation.dependents.push_back(request);
   if (&operation != traffic_.uploads.open_batch()) return;
-  const bool expects_delay = request.has_evicted && (request.position || counters_.parks > 0);
+  const bool expects_delay = request.has_evicted && (request.position || waiters_.has_parked_a_task());
   if (request.blocks_caller || (request.is_task() && !expects_delay)) traffic_.hurry();
 }
 

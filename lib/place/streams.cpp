@@ -53,11 +53,25 @@ std::size_t Streams::take_next_stream() noexcept {
   return std::exchange(next_, next_ + 1 == count_ ? 0 : next_ + 1);
 }
 
+// Passing other uploads would gain nothing if the body were then queued behind theirs. So bodies whose
+// uploads stand in a queue leave the last stream to the urgent ones, if there are streams to spare.
+std::size_t Streams::choose_stream(const Request& request) {
+  const auto& prerequisites = request.granted.prerequisites;
+  const std::size_t last = count_ - 1;
+  if (std::ranges::any_of(prerequisites, &Operation::is_urgent)) return last;
+  if (const std::size_t followed = stream_to_follow(request); followed != Operation::no_stream)
+    return followed;
+  const auto stands_in_queue = [&](const Operation* each) {
+    return each->kind == Operation::Kind::upload && in_flight_.has_uploads_through(each->number - 1);
+  };
+  if (next_ == last && count_ > 2 && std::ranges::any_of(prerequisites, stands_in_queue)) next_ = 0;
+  return take_next_stream();
+}
+
 SLUICE_RARE void Streams::prepare_behind_others(Request& request) {
   Granted& granted = request.granted;
   if (request.kind == Request::Kind::submit) {
-    const std::size_t followed = stream_to_follow(request);
-    granted.stream_index = followed == Operation::no_stream ? take_next_stream() : followed;
+    granted.stream_index = choose_stream(request);
     std::erase_if(granted.prerequisites,
                   [&](const Operation* each) { return each->own_stream == granted.stream_index; });
     for (Operation* prerequisite : granted.prerequisites) ++prerequisite->bodies;
@@ -72,7 +86,8 @@ SLUICE_RARE std::uint64_t Streams::unreference(Request& request) {
   if (has_no_event) record_behind_prerequisites(granted);
   std::uint64_t last_upload = 0;
   for (Operation* each : granted.prerequisites) {
-    if (each->kind == Operation::Kind::upload) last_upload = std::max(last_upload, each->number);
+    if (each->kind == Operation::Kind::upload && !each->is_urgent)
+      last_upload = std::max(last_upload, each->number);
     if (request.kind == Request::Kind::submit) --each->bodies;
     in_flight_.unreference(*each);
   }

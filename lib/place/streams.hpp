@@ -30,6 +30,7 @@ class Streams {
 
  private:
   std::size_t take_next_stream() noexcept;
+  std::size_t choose_stream(const Request& request);
   void prepare_behind_others(Request& request);
   std::uint64_t unreference(Request& request);
   Result<Event> record_on_own_stream(Granted& granted);

@@ -150,12 +150,16 @@ Waiters::State Waiters::examine(Request& request, Turn turn) {
   const Reserver::Survey survey = cache.reserver.look_up(reservation);
   if (lookahead_.is_spent(request.tenant, survey.new_bytes)) return State::delays_the_rest;
   if (survey.all_resident && may_pass(turn.ahead)) return admit(request, turn.ahead);
+  if (request.kind == Request::Kind::prefetch && !fetcher_.is_link_running_dry())
+    return State::delays_the_rest;
   return reserve(request, turn, survey);
 }
 
 // A prefetch spares whatever is needed before the last of its own flows.
 Reserver::Terms Waiters::terms_of(const Request& request, bool is_first) const {
-  Reserver::Terms terms{.now = ground_.cache.policy.now(request.position), .is_first = is_first};
+  Reserver::Terms terms{.now = ground_.cache.policy.now(request.position),
+                        .settles_beyond = headroom_.settles_beyond(request),
+                        .is_first = is_first};
   if (request.kind != Request::Kind::prefetch) return terms;
   const Position now = terms.now.position;
   std::uint64_t farthest = 0;
@@ -220,7 +224,7 @@ Waiters::State Waiters::follow_reservation(Request& request, Turn turn, bool is_
   Reservation& reservation = request.parking.reservation;
   Obstacle obstacle = reservation.obstacle();
   if (obstacle == Obstacle::write_back || obstacle == Obstacle::running_work) {
-    write_back_.clean_windows(reservation);
+    headroom_.clear_windows(request, obstacle == Obstacle::running_work);
     obstacle = reservation.obstacle();  // A copy that can get no mirror is stuck at once.
   }
   if (obstacle == Obstacle::none && may_pass(turn.ahead)) {
@@ -260,6 +264,7 @@ Waiters::State Waiters::admit(Request& request, Request* ahead) {
   dequeue(request);
   if (!siding_.empty()) recall_those_who_share_data_with(request);
   if (reservation.is_in_force) request.has_evicted = ground_.cache.reserver.commit(reservation);
+  if (request.has_evicted) headroom_.note_evicting(request);
   return State::admitted;
 }
 
@@ -284,6 +289,7 @@ SLUICE_RARE void Waiters::count_park(Request& request) {
   request.LooseHook<Uncounted>::unlink();
   request.parking.is_counted = true;
   ++ground_.counters.parks;
+  has_parked_a_task_ |= request.is_task();
   if (!starved_since_) starved_since_ = clock_.now();
   request.parking.span =
       recorder_.begin(Span::Kind::parked, [&] { return std::pair(request.name, request.room_bytes); });

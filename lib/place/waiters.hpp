@@ -6,8 +6,9 @@
 // tenant's quota; it then reserves nothing, and anybody may pass. The first delayed waiter may be overtaken a
 // bounded number of times. After that nobody passes it, so the work in its way drains.
 //
-// Two kinds of waiter are outside that order. A prefetch holds back only later prefetches. And a task that
-// stays within its tenant's reserved share is held back only by that tenant's own.
+// Two kinds of waiter are outside that order. A prefetch holds back only later prefetches, and waits while
+// the link has other work. And a task that stays within its tenant's reserved share is held back only by that
+// tenant's own.
 #pragma once
 
 #include <chrono>
@@ -17,6 +18,7 @@
 #include <vector>
 
 #include "observe/recorder.hpp"
+#include "place/headroom.hpp"
 #include "place/lookahead.hpp"
 #include "place/siding.hpp"
 #include "place/write_back.hpp"
@@ -34,10 +36,12 @@ class Waiters {
     std::size_t blocked = 0;
   };
 
-  Waiters(const Ground& ground, const Lookahead& lookahead, WriteBack& write_back, Roll& roll,
-          Recorder& recorder, Ties& ties, Driver clock)
+  Waiters(const Ground& ground, const Lookahead& lookahead, const Fetcher& fetcher, Headroom& headroom,
+          WriteBack& write_back, Roll& roll, Recorder& recorder, Ties& ties, Driver clock)
       : ground_(ground),
         lookahead_(lookahead),
+        fetcher_(fetcher),
+        headroom_(headroom),
         write_back_(write_back),
         roll_(roll),
         recorder_(recorder),
@@ -48,6 +52,7 @@ class Waiters {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   // Whether any of them names the grants that its caller holds.
   [[nodiscard]] bool has_ties() const noexcept { return tied_ > 0; }
+  [[nodiscard]] bool has_parked_a_task() const noexcept { return has_parked_a_task_; }
   // A snapshot, soonest first.
   [[nodiscard]] std::pmr::vector<Request*> all();
 
@@ -97,6 +102,8 @@ class Waiters {
 
   const Ground ground_;
   const Lookahead& lookahead_;
+  const Fetcher& fetcher_;
+  Headroom& headroom_;
   WriteBack& write_back_;
   Roll& roll_;
   Recorder& recorder_;
@@ -106,6 +113,7 @@ class Waiters {
   Siding siding_{ground_.cache, lines_, ground_.lifeline};
   std::size_t size_ = 0;
   std::size_t tied_ = 0;
+  bool has_parked_a_task_ = false;
   std::uint64_t arrivals_ = 0;
   LooseList<Request, Uncounted> uncounted_;
   std::optional<std::chrono::nanoseconds> starved_since_;

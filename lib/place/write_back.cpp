@@ -2,20 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <boost/container/static_vector.hpp>
-
 #include "request/errors.hpp"
 
 namespace sluice::detail {
 
 // If it turns out that nothing is owed, the review that says so is already in the post.
-SLUICE_HOT_ENTRY void WriteBack::add(Copy& copy) {
+SLUICE_HOT_ENTRY void WriteBack::begin(Copy& copy, bool only_wants_room) {
   if (copy.writing_back) return;
   Datum& datum = *copy.datum;
-  WriteBackStart start = datum.begin_write_back(copy);
+  WriteBackStart start = datum.begin_write_back(copy, only_wants_room);
   if (start.kind == WriteBackStart::Kind::needs_mirror) {
     if (const Status mirror = mirrors_.provide(datum); !mirror) return give_up(copy, mirror.error());
-    start = datum.begin_write_back(copy);
+    start = datum.begin_write_back(copy, false);
   }
   if (start.kind != WriteBackStart::Kind::started) return;
   if (copy.is_stuck()) copy.failures = 0;
@@ -27,7 +25,7 @@ SLUICE_HOT_ENTRY void WriteBack::add(Copy& copy) {
 
 void WriteBack::clean_windows(const Reservation& reservation) {
   reservation.for_each_victim([&](Copy& victim) {
-    if (victim.shelf == Shelf::owned) add(victim);
+    if (victim.shelf == Shelf::owned) clean(victim);
   });
   downloads_.issue_unless_small();
 }
@@ -77,36 +75,13 @@ SLUICE_RARE void WriteBack::retry_stuck_copies() {
   ground_.agenda.note(Agenda::Item::room_changed);
 }
 
-// The next admissions will probably evict about as much as the last one did. A copy with a next use is left
-// alone: a farther one may yet take its place as the victim, and it could then be written again.
-SLUICE_HOT_ENTRY void WriteBack::clean_next_victims() {
-  constexpr std::size_t admissions_ahead = 2;
-  constexpr std::size_t smallest_share = 8;
-  constexpr std::size_t most_victims = 32;
-  Cache& cache = ground_.cache;
-  const std::size_t goal_bytes = std::min(admissions_ahead * cache.reserver.take_evicted_bytes(),
-                                          cache.arena.capacity_bytes() / smallest_share);
-  if (!cache.residency.has_owners_ranked_by_age()) return;
-  boost::container::static_vector<Copy*, most_victims> next;
-  Victims victims(cache.residency.racks(), {}, cache.policy.now());
-  for (std::size_t bytes = 0; next.size() < most_victims;) {
-    Copy* victim = victims.next();
-    if (!victim || bytes + victim->size_bytes > goal_bytes) break;
-    bytes += victim->size_bytes;
-    next.push_back(victim);
-  }
-  for (Copy* victim : next) {
-    if (victim->shelf == Shelf::owned && !victim->is_hinted && victim->failures == 0) add(*victim);
-  }
-}
-
 // A copy that this device will never use again is stored exactly once, sooner or later, unless there is so
 // much room that it is discarded or overwritten first.
 SLUICE_RARE void WriteBack::clean_dead_copies() {
   constexpr std::size_t pressure_share = 4;
   const Arena& arena = ground_.cache.arena;
   while (Copy* copy = ground_.cache.residency.take_copy_worth_cleaning()) {
-    if (copy->failures == 0 && arena.free_bytes() < arena.capacity_bytes() / pressure_share) add(*copy);
+    if (copy->failures == 0 && arena.free_bytes() < arena.capacity_bytes() / pressure_share) clean(*copy);
   }
 }
 

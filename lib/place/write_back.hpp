@@ -23,13 +23,13 @@ class WriteBack {
       : ground_(ground), downloads_(downloads), mirrors_(mirrors) {}
 
   // Puts an owner in the open batch. If its writer or its mirror is busy, a review brings it back later.
-  void add(Copy& copy);
+  void add(Copy& copy) { begin(copy, false); }
+  // The same for one whose room is wanted, which may hand its ownership to a peer instead.
+  void clean(Copy& copy) { begin(copy, true); }
   // For the owners in a reservation's windows.
   void clean_windows(const Reservation& reservation);
   void conclude(Operation& batch);
 
-  // Cleaning ahead of need. It stores only what is about to be evicted anyway.
-  void clean_next_victims();
   void clean_dead_copies();
 
   [[nodiscard]] bool may_have_stuck_copies() const noexcept { return !last_failure_.ok(); }
@@ -37,6 +37,7 @@ class WriteBack {
   void retry_stuck_copies();
 
  private:
+  void begin(Copy& copy, bool only_wants_room);
   void give_up(Copy& copy, const Error& cause);
 
   const Ground ground_;

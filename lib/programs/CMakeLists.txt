@@ -12,6 +12,10 @@ find_package(Iconv REQUIRED)  # Part of glibc, unless another copy comes first.
 sluice_part(sluice-replay-parts
   SOURCES replay/line_reader.cpp replay/replay.cpp replay/sweep.cpp replay/trace.cpp replay/verifier.cpp
   LIBRARIES sluice-tools Iconv::Iconv)
+sluice_part(sluice-weights-parts
+  SOURCES weights/safetensors.cpp weights/passes.cpp
+  LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
+set_source_files_properties(weights/safetensors.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Its parser takes long to optimise.
 sluice_part(sluice-stress-parts SOURCES stress/stress.cpp LIBRARIES sluice-tools)
 sluice_part(sluice-contract SOURCES qualify/backend_checks.cpp qualify/context_checks.cpp LIBRARIES sluice-tools)
 
@@ -39,6 +43,7 @@ endfunction()
 
 sluice_tool(sluice-replay SOURCES replay/main.cpp LIBRARIES sluice-replay-parts)
 sluice_tool(sluice-stress SOURCES stress/main.cpp LIBRARIES sluice-stress-parts)
+sluice_tool(sluice-weights SOURCES weights/main.cpp LIBRARIES sluice-weights-parts)
 sluice_tool(sluice-doctor SOURCES doctor/census_report.cpp doctor/main.cpp doctor/supervise.cpp LIBRARIES sluice-tools)
 
 if(SLUICE_HAS_OPENBLAS)

@@ -29,6 +29,9 @@ class Commons : public Lifetime {
   [[nodiscard]] const ContextOptions& options() const noexcept { return options_; }
   // Null unless the context keeps one.
   [[nodiscard]] Journal* journal() const noexcept { return journal_.get(); }
+  void note_dropped(const Datum& datum) const noexcept {
+    if (journal_) journal_->drop_datum(&datum);
+  }
   [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
   [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }

@@ -85,6 +85,7 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   // What the caller asked for.
   Kind kind = Kind::acquire;
   bool wants_landed = false;
+  bool is_planned = false;
   bool blocks_caller = false;
   bool follows_readers = false;  // The flush of a retire, which also waits for the open readers.
   bool has_epilogue = false;     // A flow is pushed out or discarded after the task.

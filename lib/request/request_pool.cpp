@@ -14,6 +14,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.kind = kind;
   request.stage = {};
   request.wants_landed = options.arrival == Arrival::landed;
+  request.is_planned = options.planned;
   request.position = options.position;
   request.priority = options.priority;
   request.tenant = static_cast<std::uint8_t>(options.tenant);

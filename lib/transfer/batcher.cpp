@@ -1,5 +1,6 @@
 #include "transfer/batcher.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/pages.hpp"
@@ -8,21 +9,23 @@
 namespace sluice::detail {
 
 // The last attempt is staged, in case it is the host memory that the driver objects to.
-void Batcher::add(Copy& copy, void* on_device, Version version, void* mirror) {
+void Batcher::add(Copy& copy, void* on_device, Version version, void* mirror, int priority) {
   const Region on_host{.layout = copy.datum->shape().layout()};
   const Transfer transfer = transfer_for(on_host.layout, on_device, mirror);
   const std::size_t size_bytes = bytes_of(transfer);
   if (size_bytes > 0 &&
       (copy.is_on_last_attempt() || !wiring_.backend.reaches(mirror, on_host.span_bytes()))) {
-    return give_to_stager(copy, version, transfer);
+    return give_to_stager(copy, version, transfer, priority);
   }
 
   const bool is_large = size_bytes > wiring_.small_copy_bytes;
   if (is_large && was_left_open_) queue_batch();  // Those who wait for that must not wait for this.
   if (!batch_) {
     batch_ = &open();
+    batch_->priority = priority;
     wiring_.agenda.note(Agenda::Item::batch_open);
   }
+  batch_->priority = std::max(batch_->priority, priority);
   batch_->add_use(copy, version, route_ == Route::upload);
   if (size_bytes > 0) transfers_.push_back(transfer);
   batch_bytes_ += size_bytes;
@@ -43,8 +46,10 @@ Operation& Batcher::open() {
                                                         : Operation::Kind::write_back);
 }
 
-SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Transfer& transfer) {
+SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Transfer& transfer,
+                                         int priority) {
   Operation& operation = open();
+  operation.priority = priority;
   operation.add_use(copy, version, route_ == Route::upload);
   const bool may_pin = copy.datum->shape().owns_mirror() && !copy.is_on_last_attempt();
   wiring_.staging.start(operation, route_, transfer, may_pin);

@@ -27,7 +27,7 @@ class Batcher {
   Batcher(Route route, const Wiring& wiring) noexcept : route_(route), wiring_(wiring) {}
 
   // `on_device` is the copy's address. The open batch is on the agenda from here on.
-  void add(Copy& copy, void* on_device, Version version, void* mirror);
+  void add(Copy& copy, void* on_device, Version version, void* mirror, int priority = 0);
   // Queues the open batch, and returns whether there was one.
   bool issue() {
     if (!batch_) return false;
@@ -49,7 +49,7 @@ class Batcher {
 
   [[nodiscard]] Transfer transfer_for(const Pitched& layout, void* on_device, void* mirror) const noexcept;
   Operation& open();
-  void give_to_stager(Copy& copy, Version version, const Transfer& transfer);
+  void give_to_stager(Copy& copy, Version version, const Transfer& transfer, int priority);
   void queue_batch();
   void count(std::size_t size_bytes);
 

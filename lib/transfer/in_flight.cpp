@@ -24,8 +24,9 @@ bool can_fail_alone(const Operation& operation) noexcept {
 // body's access keeps everybody else from caring. A body can be slow to come, so this only skips a few polls.
 bool is_left_to_its_body(Operation& operation) noexcept {
   constexpr std::uint8_t most_skipped_polls = 64;
-  if (operation.kind != Operation::Kind::upload || operation.bodies == 0 || operation.uses.size() > 1 ||
-      !operation.dependents.empty() || operation.skipped_polls == most_skipped_polls) {
+  if (operation.kind != Operation::Kind::upload || operation.is_urgent || operation.bodies == 0 ||
+      operation.uses.size() > 1 || !operation.dependents.empty() ||
+      operation.skipped_polls == most_skipped_polls) {
     return false;
   }
   ++operation.skipped_polls;
@@ -62,18 +63,26 @@ bool InFlight::queue_transfers(Operation& operation, Route route, std::span<cons
     end(operation, health_.status());
     return !health_.is_lost();
   }
-  const Result<Event> event = backend_.copy(route, transfers, source);
+  operation.is_urgent = route == Route::upload && outranks_queued_uploads(operation.priority);
+  const Result<Event> event =
+      operation.is_urgent ? backend_.upload_urgently(transfers) : backend_.copy(route, transfers, source);
   if (!event || event.value() == Event::none) {
     end(operation, event.status());
     return event.ok();
   }
-  enqueue(operation, lane_of(route), event.value());
+  enqueue(operation, operation.is_urgent ? urgent_lane() : lane_of(route), event.value());
   operation.chainable = route != Route::peer;
   if (operation.chainable && !operation.dependents.empty()) {
     unblocked_.splice(unblocked_.end(), operation.dependents);
     agenda_.note(Agenda::Item::operation_moved);
   }
   return true;
+}
+
+bool InFlight::outranks_queued_uploads(int priority) noexcept {
+  const Operations& uploads = lane_of(Route::upload).operations;
+  return !uploads.empty() && std::all_of(uploads.rbegin(), uploads.rend(),
+                                         [&](const Operation& each) { return each.priority < priority; });
 }
 
 void InFlight::queue_task(Operation& operation, Stream stream, Event event) {
@@ -127,6 +136,7 @@ bool InFlight::poll() {
   const auto poll_if_busy = [&](Lane& lane) {
     if (!lane.operations.empty()) any |= poll(lane, link_is_behind);
   };
+  poll_if_busy(urgent_lane());
   poll_if_busy(lane_of(Route::download));
   poll_if_busy(lane_of(Route::peer));
   for (Lane& lane : task_lanes_) poll_if_busy(lane);

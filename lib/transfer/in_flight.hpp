@@ -29,6 +29,8 @@ class InFlight {
   [[nodiscard]] bool empty() const noexcept { return unconcluded_ == 0; }
   [[nodiscard]] bool has_events() const noexcept { return queued_ > 0; }
   [[nodiscard]] bool skips_queries() const noexcept { return skips_queries_; }
+  // Whether an upload with this number or a lower one is still queued, apart from the urgent ones.
+  [[nodiscard]] bool has_uploads_through(std::uint64_t number) noexcept;
 
   Operation& open(Operation::Kind kind);
   // Gives the transfers to the device. Returns false if they failed at once, or the device is lost.
@@ -61,12 +63,13 @@ class InFlight {
   };
 
   Lane& lane_of(Route route) noexcept { return transfer_lanes_[static_cast<std::size_t>(route)]; }
+  Lane& urgent_lane() noexcept { return transfer_lanes_.back(); }
+  bool outranks_queued_uploads(int priority) noexcept;
   Lane& lane_of(Stream stream);
   Lane& spare_lane(Stream stream);
   void grow();
   void enqueue(Operation& operation, Lane& lane, Event event);
   bool poll(Lane& lane, bool uploads_are_known);
-  bool has_uploads_through(std::uint64_t number) noexcept;
   void end_oldest(Lane& lane, const Status& outcome);
 
   const Driver backend_;
@@ -77,7 +80,7 @@ class InFlight {
   Lifeline& lifeline_;
   std::pmr::deque<Operation> all_{&lifeline_};
   Operations spare_;
-  std::array<Lane, 3> transfer_lanes_;  // By route.
+  std::array<Lane, 4> transfer_lanes_;  // By route, and then the urgent uploads.
   std::pmr::vector<Lane> task_lanes_{&lifeline_};
   Operations ended_;
   Dependents unblocked_;

@@ -58,7 +58,7 @@ struct Operation : ListHook<InLane> {
   void open(Kind of, std::uint64_t next_number) noexcept {
     state_ = State::open;
     kind = of;
-    chainable = false;
+    chainable = is_urgent = false;
     skipped_polls = 0;
     references = 1;
     own_stream = no_stream;
@@ -81,6 +81,8 @@ struct Operation : ListHook<InLane> {
   Kind kind = Kind::task;
   std::uint8_t skipped_polls = 0;
   bool chainable = false;        // A stream may wait for its event, and need not learn how it ends.
+  bool is_urgent = false;        // An upload that has passed others.
+  int priority = 0;              // Of a transfer: the highest among the requests that started it.
   std::uint32_t references = 0;  // One until it is concluded, and one for each grant that may wait for it.
   std::uint32_t bodies = 0;      // Those of the grants that are for a body, and so end unasked.
   Event event = Event::none;

@@ -33,7 +33,11 @@ class Staging {
 
   void start(Operation& operation, Route route, const Transfer& transfer, bool may_pin) {
     in_flight_.record_transfer(operation);
-    stager_.add({.route = route, .transfer = transfer, .may_pin = may_pin, .tag = &operation});
+    stager_.add({.route = route,
+                 .transfer = transfer,
+                 .may_pin = may_pin,
+                 .priority = operation.priority,
+                 .tag = &operation});
     ++operations_;
   }
   // For the letter that pump() sent.

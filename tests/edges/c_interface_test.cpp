@@ -30,6 +30,10 @@ static_assert(offsetof(sluice_data_options, pitch_bytes) == 32 &&
               offsetof(sluice_request_options, holding_count) == 56);
 static_assert(offsetof(sluice_backend_ops, destroy) == 176 &&
               offsetof(sluice_backend_options, no_peer_access) == 16);
+static_assert(offsetof(sluice_backend_ops, upload_urgently) == 184 &&
+              offsetof(sluice_usage, next_position) == 80 &&
+              offsetof(sluice_device_options, eviction) == 72 &&
+              offsetof(sluice_request_options, planned) == 64);
 static_assert(offsetof(sluice_counters, starved_ns) == 136 && offsetof(sluice_usage, has_pool) == 72 &&
               offsetof(sluice_shortage, holders) == 40);
 
@@ -168,6 +172,40 @@ class CInterface : public testing::Test {
   sluice_context* context = nullptr;
   Heard heard;
 };
+
+TEST_F(CInterface, TheEvictionPolicyIsAChoiceAndAPlannedTaskIsNotGuessedFor) {
+  std::vector<sluice_data*> loop;
+  while (loop.size() < 20) loop.push_back(wrap("layer"));
+  const auto loads = [&](std::size_t eviction, bool planned) {
+    sluice_backend* backend = nullptr;
+    sluice_host_device(nullptr, &backend);
+    auto device_options = sized<sluice_device_options>();
+    device_options.capacity_bytes = std::size_t{18} * 256;
+    device_options.eviction = eviction;
+    sluice_place device = 0;
+    if (sluice_add_device(context, backend, &device_options, &device) != SLUICE_OK) return std::uint64_t{0};
+    auto options = sized<sluice_request_options>();
+    options.planned = planned;
+    options.landed = true;
+    for (std::size_t task = 0; task < 200; ++task) {
+      const sluice_flow flow{loop[task % loop.size()], SLUICE_READ, 0};
+      sluice_grant* grant = nullptr;
+      EXPECT_EQ(sluice_acquire_blocking(context, device, &flow, 1, &options, -1, &grant), SLUICE_OK);
+      sluice_grant_release_now(grant, nullptr, nullptr);
+    }
+    auto usage = sized<sluice_usage>();
+    sluice_get_usage(context, device, &usage);
+    EXPECT_EQ(usage.next_position, 200);
+    auto counters = sized<sluice_counters>();
+    sluice_get_counters(context, device, &counters);
+    return counters.misses;
+  };
+  EXPECT_EQ(loads(SLUICE_EVICT_LRU, false), 200);
+  EXPECT_EQ(loads(SLUICE_EVICT_ADAPTIVE, true), 200);
+  EXPECT_THAT(loads(SLUICE_EVICT_ADAPTIVE, false), testing::AllOf(testing::Gt(20), testing::Lt(100)));
+  EXPECT_EQ(loads(2, false), 0);
+  EXPECT_THAT(last_message(), HasSubstr("eviction must be"));
+}
 
 TEST_F(CInterface, OfTwoThatWaitForEachOthersGrantsTheLessUrgentIsToldToBackOff) {
   std::array<sluice_grant*, 2> held = {acquire(wrap("a"), SLUICE_READ), acquire(wrap("b"), SLUICE_READ)};
@@ -333,7 +371,7 @@ TEST_F(CInterface, TenantsLimitsAndALatePoolReachTheCore) {
   const sluice_backend_ops ops = Card::ops();
   sluice_backend* backend = nullptr;
   sluice_backend_create(&ops, &other, &backend);
-  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true, 0};
+  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true, 0, SLUICE_EVICT_LRU};
   sluice_place device = 0;
   ASSERT_EQ(sluice_add_device(context, backend, &late, &device), SLUICE_OK);
   EXPECT_FALSE(usage().has_pool);

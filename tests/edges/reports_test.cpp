@@ -130,7 +130,7 @@ TEST_F(Reports, TheTraceHasTheTasksThatRanInTheOrderOfTheirRequests) {
 }
 
 TEST_F(Reports, ARecordedRunReplaysToItsOwnTrafficAndSaysWhatMoreMemoryWouldSave) {
-  const Place gpu = add_device(4);
+  const Place gpu = add_device(4, {}, {.eviction = Eviction::lru});
   std::vector<Data> data;
   for (int index = 0; index < 8; ++index) data.push_back(wrap("d"));
   for (int task = 0; task < 40; ++task) run(gpu, {read(data[task % 8])});
@@ -138,10 +138,42 @@ TEST_F(Reports, ARecordedRunReplaysToItsOwnTrafficAndSaysWhatMoreMemoryWouldSave
   const std::vector<tools::SweepPoint> curve = tools::sweep(trace, {});
   const auto as_run = std::ranges::find(curve, 4 * block, &tools::SweepPoint::capacity_bytes);
   ASSERT_NE(as_run, curve.end());
-  EXPECT_THAT(as_run->moved_bytes,
-              ElementsAre(counters(gpu).loaded_bytes, testing::Lt(30 * block), 8 * block));
+  EXPECT_THAT(as_run->moved_bytes, ElementsAre(counters(gpu).loaded_bytes, testing::Le(40 * block),
+                                               testing::Lt(30 * block), 8 * block));
+  EXPECT_THAT(as_run->seconds, testing::Each(testing::DoubleNear(40e-6, 1e-6)));
   EXPECT_EQ(curve.front().capacity_bytes, block);
   EXPECT_THAT(curve.back().moved_bytes, testing::Each(8 * block));
+}
+
+TEST_F(Reports, HintsAreNotCreditedWithWhatTheProgramAlreadyFreed) {
+  const Place gpu = add_device(4, {}, {.eviction = Eviction::lru});
+  const Data reused = context->temporary(block);
+  for (int round = 0; round < 10; ++round) {
+    const Data scratch = context->temporary(block);
+    run(gpu, {write(scratch), write(reused)});
+    round % 2 == 0 ? run(gpu, {read(scratch), read(reused).discard_after()})
+                   : run(gpu, {read(scratch), read(reused)});
+    if (round % 2 == 1) context->discard(reused).check();
+  }
+  ASSERT_EQ(counters(gpu).stored_bytes, 0);
+  tools::Trace trace = recorded();
+  EXPECT_EQ(trace.graph.data.size(), 20);
+  for (const tools::SweepPoint& point : tools::sweep(trace, {}))
+    EXPECT_THAT(point.moved_bytes, testing::Each(0));
+}
+
+TEST_F(Reports, ADatumIsFreedWhereItWasRetiredAndNotWhereThatWasCalledOff) {
+  const Place gpu = add_device(4);
+  const Data kept = wrap("kept");
+  const Data retired = wrap("retired");
+  Outcome& holder = hold(gpu, {read(kept), update(retired)});
+  context->cancel(retire(kept, Retire::drop).ticket);
+  release(holder);
+  ASSERT_TRUE(retire(retired, Retire::keep).ok());
+  ASSERT_TRUE(run(gpu, {read(kept)}).ok());
+  const graph::Graph graph = recorded().graph;
+  EXPECT_EQ(graph.data[0].freed_after, std::nullopt);
+  EXPECT_EQ(graph.data[1].freed_after, graph::TaskId{0});
 }
 
 TEST_F(Reports, AFullJournalKeepsAValidStartAndSaysSo) {

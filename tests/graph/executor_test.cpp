@@ -133,8 +133,11 @@ void check_random_plan(tools::Kind kind) {
     context.add_device(std::move(backend), {.capacity_bytes = 256 * pick(12, 24)});
   }
   const std::vector<Data> data = sample.wrap(context);
-  const Plan plan = compile(sample.graph, machine_of(context),
-                            {*rc::gen::element(Policy::reorder, Policy::hints, Policy::lru)});
+  const Plan plan =
+      compile(sample.graph, machine_of(context),
+              {*rc::gen::element(Policy::reorder, Policy::hints, Policy::lru, Policy::adaptive), one_in(3)});
+  run(context, sample.graph, plan, data, {.host_workers = simulated ? 0 : 2, .leave_results = true}).check();
+  sample.run_serially();
   for (const Plan& each : {plan, plan, shuffled(plan, pick(0, 1000))}) {
     run(context, sample.graph, each, data, {.host_workers = simulated ? 0 : 2}).check();
     sample.run_serially();
@@ -158,6 +161,27 @@ TEST(PlanProperty, ReorderingNeverMovesMoreThanProgramOrder) {
     RC_ASSERT(compile(sample.graph, machine).prediction.moved_bytes() <=
               compile(sample.graph, machine, {Policy::hints}).prediction.moved_bytes());
   }));
+}
+
+TEST(Frees, AFreedDatumIsRetiredWithItsValueAtHomeUnderEveryPolicy) {
+  for (const Policy policy : {Policy::lru, Policy::adaptive, Policy::hints, Policy::reorder}) {
+    Sample sample;
+    const DataId early = sample.add_data(256);
+    const DataId late = sample.add_data(256);
+    sample.add_task({update(early)});
+    sample.add_task({read(early), update(late)});
+    sample.graph.data.front().freed_after = TaskId{0};
+    Context context;
+    const Place device = context.add_device(host_device(), {.capacity_bytes = KiB});
+    const std::vector<Data> data = sample.wrap(context);
+    ASSERT_TRUE(run(context, sample.graph, compile(sample.graph, machine_of(context), {policy}), data));
+    sample.run_serially();
+    EXPECT_TRUE(sample.is_right());
+    EXPECT_EQ(context.usage(device).free_bytes, KiB - 256);
+    EXPECT_THROW(compile(sample.graph, machine_of(context), {policy, true}), Error);
+    sample.graph.data.front().freed_after = TaskId{2};
+    EXPECT_THROW(compile(sample.graph, machine_of(context), {policy}), Error);
+  }
 }
 
 class Running : public testing::Test {

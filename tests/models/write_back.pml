@@ -8,8 +8,10 @@
  *   SUPERSEDED_OWES  a copy that was dirty is still written back after it has been superseded
  *   TRANSFER_AHEAD   a transfer does not wait for an unfinished writer
  *   WRITER_AHEAD     a writer does not wait for the transfers that touch its copy
+ * And with HEIR_NOT_ASKED, an owner makes its peer the owner with no more than a letter.
  */
 #define ACCESSES 4
+#define OFFERS 1
 #define HOST 2
 #define NONE 9
 #define TORN 8
@@ -24,6 +26,9 @@ byte source[2] = NONE; /* Where a running fetch comes from. */
 byte fetched[2];     /* The version that it carries. */
 bool writing_back[2];
 byte carried[2];
+bool is_offered;
+byte offers;
+bool takes_for_clean[2]; /* It is the owner, and its letter is still in the post. */
 bool finished;
 
 #define is_current(d) (copy_version[d] == version)
@@ -48,7 +53,7 @@ bool finished;
 #endif
 
 inline next_version(writer) {
-  version++; owner = writer; mirror_current = (writer == NONE)
+  version++; owner = writer; mirror_current = (writer == NONE); is_offered = false
 }
 
 inline fetch(d) {
@@ -139,7 +144,7 @@ end:
 #else
           :: carried[d] == version ->
 #endif
-               mirror_current = true; owner = NONE
+               mirror_current = true; owner = NONE; is_offered = false
           :: else
           fi;
           dirty[d] = dirty[d] && carried[d] != copy_version[d]
@@ -154,9 +159,24 @@ active [2] proctype eviction() {
 end:
   do
   :: atomic {
-       copy_version[d] != NONE && owner != d && !anchored[d] && kernel[d] == 0 && is_quiet(d) ->
+       copy_version[d] != NONE && (owner != d || takes_for_clean[d]) && !anchored[d] && kernel[d] == 0 && is_quiet(d) ->
+       assert(owner != d);
        copy_version[d] = NONE; landed[d] = false; dirty[d] = false; bytes[d] = TORN
      }
+  /* An owner that wants its room offers its ownership. The peer answers under its own token. */
+#ifdef HEIR_NOT_ASKED
+  :: atomic { owner == d && is_readable(d) && is_readable(1 - d) -> owner = 1 - d; takes_for_clean[1 - d] = true }
+  :: atomic { takes_for_clean[d] -> takes_for_clean[d] = false }
+#else
+  :: atomic { owner == d && !is_offered && offers < OFFERS && is_readable(d) && is_readable(1 - d) -> is_offered = true; offers++ }
+  :: atomic {
+       is_offered && owner != d -> is_offered = false;
+       if
+       :: is_readable(d) -> owner = d
+       :: skip
+       fi
+     }
+#endif
   od
 }
 

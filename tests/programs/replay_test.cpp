@@ -72,6 +72,9 @@ TEST(TraceFormat, ABrokenLineIsNamedWithItsCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"tusk t", "'tusk' is not a statement"},
       {"data", "needs a name"},
+      {"free", "needs a name"},
+      {"free B", "'B' has not been declared"},
+      {"free A A", "free takes one name"},
       {"data B", "'B' needs a size"},
       {"data B 4 MB", "'4 MB' is not a size"},
       {"data B -1", "'-1' is not a size"},
@@ -95,6 +98,14 @@ TEST(TraceFormat, ABrokenLineIsNamedWithItsCause) {
   for (const auto& broken : cases) {
     EXPECT_THAT(complaint([&] { parse("data A 1\r\ndata T 1 temp\n" + broken.first); }),
                 AllOf(StartsWith("line 3: "), HasSubstr(broken.second)));
+  }
+}
+
+TEST(TraceFormat, AFreedDatumCannotBeUsedOrFreedAgain) {
+  for (const std::string later : {"task late w:A", "FREE A"}) {
+    std::istringstream text("data A 1\ntask early r:A\nfree A\n" + later);
+    EXPECT_THAT([&] { read_trace(text); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("'A' was freed on line 3")));
   }
 }
 
@@ -156,10 +167,11 @@ TEST(Replay, ASeedAddsDelaysThatRepeat) {
 TEST(Replay, VerifiesOnEveryBackEndAndPolicy) {
   for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda}) {
     if (kind == Kind::cuda && !has_cuda()) continue;
-    for (const graph::Policy policy : {graph::Policy::lru, graph::Policy::hints, graph::Policy::reorder}) {
-      const std::string text =
-          plain +
-          "data B 8KiB\ndata Z 0\ntask evict rw:B r:B rw:Z\ntask again on=host rw:A\ntask last r:T rw:A";
+    for (const graph::Policy policy :
+         {graph::Policy::lru, graph::Policy::adaptive, graph::Policy::hints, graph::Policy::reorder}) {
+      const std::string text = plain +
+                               "data B 8KiB\ndata Z 0\ntask evict rw:B r:B rw:Z\ntask again on=host "
+                               "rw:A\ntask last r:T rw:A\nfree T\nfree B";
       EXPECT_GT(
           replay_text(text, {.backend = kind, .capacity_bytes = 8 * KiB, .policy = policy, .verify = true})
               .counters.evictions,

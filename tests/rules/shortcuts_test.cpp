@@ -1,5 +1,6 @@
 // A task that finds nobody waiting skips the search for room, which must make no difference. With a tenant,
-// even one that has the whole pool, nothing is skipped.
+// even one that has the whole pool, nothing is skipped. The tasks are planned, since a tenant also turns off
+// guessing and clearing ahead.
 #include <random>
 
 #include "support/forwarder.hpp"
@@ -50,8 +51,8 @@ class Shortcuts : public Rig, public testing::WithParamInterface<bool> {
       const auto any = [&] { return data[random() % data.size()]; };
       const std::array chosen = {any(), any(), any()};
       const Flow first = task % 5 == 0 ? read(chosen[0]).next_use(task + random() % 9) : read(chosen[0]);
-      const Outcome& outcome =
-          run(gpu, {first, read(chosen[1]), update(chosen[2])}, task % 100, chosen[2].size_bytes());
+      const Outcome& outcome = run(gpu, {first, read(chosen[1]), update(chosen[2])}, task % 100,
+                                   chosen[2].size_bytes(), {.planned = true});
       EXPECT_TRUE(outcome.ok()) << outcome.message();
       const Counters now = counters(gpu);
       seen.insert(seen.end(), outcome.saw.begin(), outcome.saw.end());

@@ -229,12 +229,12 @@ TEST_F(WriteBacks, TheNextVictimsAreCleanedAheadOnlyUnderPressure) {
   EXPECT_EQ(counters(gpu).parks, parks);
 }
 
-TEST_F(WriteBacks, CleaningAheadLeavesCopiesThatWillBeUsedAgain) {
+TEST_F(WriteBacks, CleaningAheadLeavesAPlansCopiesThatWillBeUsedAgain) {
   const Place gpu = add_device(16);
   std::vector<Data> data;
   for (Position index = 0; index < 17; ++index) {
     data.push_back(wrap("d"));
-    run(gpu, {write(data.back()).next_use(index == 15 ? never : 100 + index)}, 1, block);
+    run(gpu, {write(data.back()).next_use(index == 15 ? never : 100 + index)}, 1, block, {.planned = true});
     EXPECT_EQ(counters(gpu).stored_bytes, index < 15 ? 0 : block);
   }
 }

@@ -104,7 +104,8 @@ class Program {
       const DeviceOptions chosen{.capacity_bytes = pick_capacity(),
                                  .lookahead = static_cast<double>(below(5)) / 4,
                                  .staging_bytes = block << below(5),
-                                 .allocate_at_first_use = one_in(8)};
+                                 .allocate_at_first_use = one_in(8),
+                                 .eviction = one_in(4) ? Eviction::lru : Eviction::adaptive};
       context_->add_device(std::move(backend), chosen);
     }
     data_.resize(3 + below(12));
@@ -187,7 +188,8 @@ class Program {
                                  .position = one_in(4) ? std::optional(below(60)) : std::nullopt,
                                  .arrival = task.landed ? Arrival::landed : Arrival::queued,
                                  .tenant = task.tenant,
-                                 .holding = holding};
+                                 .holding = holding,
+                                 .planned = one_in(6)};
     task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
   }
 

@@ -74,7 +74,7 @@ class CudaBackend final : public Backend {
     require(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
     name_ = fmt::format("CUDA device {}, {}", ordinal, static_cast<const char*>(properties.name));
     std::vector<OwnedStream> streams;  // If this throws, they go while the card is current.
-    while (streams.size() < routes + options.compute_streams) {
+    while (streams.size() < copy_streams + options.compute_streams) {
       cudaStream_t stream = nullptr;
       require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
       streams.emplace_back(stream);
@@ -155,19 +155,10 @@ class CudaBackend final : public Backend {
   }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
-    constexpr std::array<const char*, routes> names = {"sluice upload", "sluice download",
-                                                       "sluice peer copy"};
-    const ProfilerRange range(names[static_cast<std::size_t>(route)]);
-    CallRun run(card_);
-    run.need_any_context();
-    cudaStream_t stream = streams_[static_cast<std::size_t>(route)].get();
-    const cudaError_t result = route == Route::peer
-                                   ? queue_peer_copies(transfers, *static_cast<CudaBackend*>(source), stream)
-                                   : link_.queue(route, transfers, stream);
-    if (result == cudaSuccess) return events_.record(stream);
-    const OnCard on_card(card_);
-    handled(cudaStreamSynchronize(stream));  // Some of it may have been queued.
-    return failure(Code::transfer_failed, "a copy", result);
+    return queue_copies(route, static_cast<std::size_t>(route), transfers, source);
+  }
+  Result<Event> upload_urgently(std::span<const Transfer> transfers) override {
+    return queue_copies(Route::upload, urgent_uploads, transfers, nullptr);
   }
 
   Result<unsigned> connect(Backend& source) override {
@@ -188,7 +179,7 @@ class CudaBackend final : public Backend {
     return failure(Code::unavailable, "cudaDeviceEnablePeerAccess", result);
   }
 
-  Stream compute_stream(std::size_t index) override { return streams_[routes + index].get(); }
+  Stream compute_stream(std::size_t index) override { return streams_[copy_streams + index].get(); }
 
   Result<Event> record(Stream given) override {
     cudaStream_t stream = cuda_stream(given);
@@ -248,7 +239,25 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  static constexpr std::size_t routes = 3;
+  static constexpr std::size_t urgent_uploads = 3;
+  static constexpr std::size_t copy_streams = 4;
+
+  Result<Event> queue_copies(Route route, std::size_t index, std::span<const Transfer> transfers,
+                             Backend* source) {
+    constexpr std::array<const char*, copy_streams> names = {"sluice upload", "sluice download",
+                                                             "sluice peer copy", "sluice urgent upload"};
+    const ProfilerRange range(names[index]);
+    CallRun run(card_);
+    run.need_any_context();
+    cudaStream_t stream = streams_[index].get();
+    const cudaError_t result = route == Route::peer
+                                   ? queue_peer_copies(transfers, *static_cast<CudaBackend*>(source), stream)
+                                   : link_.queue(route, transfers, stream);
+    if (result == cudaSuccess) return events_.record(stream);
+    const OnCard on_card(card_);
+    handled(cudaStreamSynchronize(stream));  // Some of it may have been queued.
+    return failure(Code::transfer_failed, "a copy", result);
+  }
 
   [[nodiscard]] bool is_own(cudaStream_t stream) const noexcept {
     return std::ranges::find(streams_, stream, &OwnedStream::get) != streams_.end();
@@ -270,7 +279,7 @@ class CudaBackend final : public Backend {
   HostLink link_{card_};
   CardEvents events_{card_};
   std::string name_;
-  std::vector<OwnedStream> streams_;  // One for each Route, then the compute streams.
+  std::vector<OwnedStream> streams_;  // One for each Route, the urgent one, and the compute streams.
   SpinLock lock_;                     // Guards the buffers.
   std::vector<void*> driver_buffers_;
 };

@@ -65,9 +65,13 @@ inline void require_simulator(const CLI::Option& option, Kind backend) {
 
 inline CLI::Option* add_policy(CLI::App& app, graph::Policy& policy) {
   using graph::Policy;
-  return add_choice<Policy, Policy>(
-      app, "--policy", policy, {{"lru", Policy::lru}, {"hints", Policy::hints}, {"reorder", Policy::reorder}},
-      "Program order with no hints; with the compiler's; or its order too (the default)");
+  return add_choice<Policy, Policy>(app, "--policy", policy,
+                                    {{"lru", Policy::lru},
+                                     {"adaptive", Policy::adaptive},
+                                     {"hints", Policy::hints},
+                                     {"reorder", Policy::reorder}},
+                                    "Program order with no hints and plain LRU, or adaptive eviction; with "
+                                    "the compiler's hints; or its order too (the default)");
 }
 
 inline CLI::Option* add_timeline(CLI::App& app, std::string& path) {

@@ -44,7 +44,7 @@ void describe(CLI::App& app, Flags& flags) {
       app.add_flag("--counters", flags.counters, "Also print every counter of each device")
           ->excludes("--json");
   app.add_flag("--sweep", flags.sweep,
-               "Simulate each policy at a range of capacities, and print the bytes moved")
+               "Simulate each policy at a range of capacities, and print the bytes moved and the time")
       ->excludes(capacity, policy, verify, dot, timeline, counters);
   app.callback([&flags, backend, rate, machine, seed] {
     if (flags.sweep && backend->count() > 0 && flags.settings.backend != Kind::sim) {
@@ -110,23 +110,39 @@ void print_table(const ReplayReport& report, const ReplaySettings& settings) {
   if (settings.verify) row("values", "all right");
 }
 
-void print_sweep(const std::vector<SweepPoint>& points, bool json) {
-  const auto row = [](auto... cells) { fmt::print("{:>12} {:>12} {:>12} {:>12}\n", cells...); };
-  if (!json) row("capacity", "lru", "hints", "reorder");
-  auto rows = nlohmann::ordered_json::array();
-  for (const auto& [capacity_bytes, moved] : points) {
-    const auto [lru, hints, reorder] = moved;
-    rows.push_back(
-        {{"capacity_bytes", capacity_bytes}, {"lru", lru}, {"hints", hints}, {"reorder", reorder}});
-    if (!json) row(format_size(capacity_bytes), format_size(lru), format_size(hints), format_size(reorder));
+void print_sweep_json(const std::vector<SweepPoint>& points) {
+  const auto rows_of = [&](auto figures) {
+    auto rows = nlohmann::ordered_json::array();
+    for (const SweepPoint& point : points) {
+      nlohmann::ordered_json row = {{"capacity_bytes", point.capacity_bytes}};
+      for (std::size_t policy = 0; policy < swept_policies.size(); ++policy) {
+        row[swept_policies[policy].second] = (point.*figures)[policy];
+      }
+      rows.push_back(std::move(row));
+    }
+    return rows;
+  };
+  const nlohmann::ordered_json object = {{"moved_bytes", rows_of(&SweepPoint::moved_bytes)},
+                                         {"simulated_seconds", rows_of(&SweepPoint::seconds)}};
+  fmt::print("{}\n", object.dump());
+}
+
+void print_sweep_table(const std::vector<SweepPoint>& points) {
+  fmt::print("{:>10}", "capacity");
+  for (const auto& [policy, name] : swept_policies) fmt::print("  {:>21}", name);
+  for (const SweepPoint& point : points) {
+    fmt::print("\n{:>10}", format_size(point.capacity_bytes));
+    for (std::size_t policy = 0; policy < swept_policies.size(); ++policy) {
+      fmt::print("  {:>10} {:>8.3g} s", format_size(point.moved_bytes[policy]), point.seconds[policy]);
+    }
   }
-  if (json) fmt::print("{}\n", nlohmann::ordered_json{{"moved_bytes", rows}}.dump());
+  fmt::print("\n");
 }
 
 int run(const Flags& flags) {
   Trace trace = load(flags.path);
   if (flags.sweep) {
-    print_sweep(sweep(trace, flags.settings), flags.json);
+    (flags.json ? print_sweep_json : print_sweep_table)(sweep(trace, flags.settings));
     return 0;
   }
   const ReplayReport report = replay(trace, flags.settings);

@@ -28,8 +28,10 @@ std::vector<SweepPoint> sweep(Trace& trace, ReplaySettings settings) {
     SweepPoint& point = points.emplace_back(SweepPoint{capacity_bytes});
     settings.capacity_bytes = capacity_bytes;
     for (std::size_t policy = 0; policy < point.moved_bytes.size(); ++policy) {
-      settings.policy = static_cast<graph::Policy>(policy);
-      const Counters moved = replay(trace, settings).counters;
+      settings.policy = swept_policies[policy].first;
+      const ReplayReport report = replay(trace, settings);
+      const Counters& moved = report.counters;
+      point.seconds[policy] = report.simulated_seconds.value_or(0);
       point.moved_bytes[policy] = moved.loaded_bytes + moved.stored_bytes + moved.peer_bytes;
     }
   }

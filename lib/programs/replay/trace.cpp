@@ -76,8 +76,8 @@ class Parser {
 
   void statement(Words words, std::size_t line) {
     const std::string keyword = lower_case(words[0]);
-    if (keyword != "data" && keyword != "task") {
-      refuse(quote(words[0]) + " is not a statement: a line starts with data or task");
+    if (keyword != "data" && keyword != "task" && keyword != "free") {
+      refuse(quote(words[0]) + " is not a statement: a line starts with data, task or free");
     }
     if (words.size() < 2) refuse(quote(words[0]) + " needs a name");
     if (words[1].size() > limits_.name_bytes) {
@@ -86,6 +86,8 @@ class Parser {
     }
     if (keyword == "data") {
       data(words[1], words.subspan(2), line);
+    } else if (keyword == "free") {
+      free(words[1], words.subspan(2), line);
     } else {
       task(words[1], words.subspan(2), line);
     }
@@ -97,6 +99,7 @@ class Parser {
   struct Declaration {
     graph::DataId id;
     std::size_t line;
+    std::size_t freed_on_line = 0;
   };
 
   static void stay_within(std::size_t count, std::size_t limit, std::string_view what) {
@@ -149,12 +152,30 @@ class Parser {
   graph::Access access(Mode mode, std::string_view word, std::string_view name) {
     stay_within(accesses_++, limits_.accesses, "accesses");
     if (name.empty()) refuse(quote(word) + " needs a datum's name, with no space before it");
-    const auto known = names_.find(std::string(name));
-    if (known == names_.end()) refuse(quote(name) + " has not been declared");
-    if (reads(mode) && !has_value_[static_cast<std::size_t>(known->second.id)]) {
+    const graph::DataId id = live_datum(name).id;
+    if (reads(mode) && !has_value_[static_cast<std::size_t>(id)]) {
       refuse(fmt::format("the temporary {} is read, but was never written", quote(name)));
     }
-    return {known->second.id, mode};
+    return {id, mode};
+  }
+
+  void free(std::string_view name, Words rest, std::size_t line) {
+    if (!rest.empty()) refuse(quote(rest[0]) + " is out of place: free takes one name");
+    Declaration& datum = live_datum(name);
+    datum.freed_on_line = line;
+    graph::Graph& graph = trace_.graph;
+    if (graph.tasks.empty()) return;  // It was never used.
+    graph.data[static_cast<std::size_t>(datum.id)].freed_after =
+        static_cast<graph::TaskId>(graph.tasks.size() - 1);
+  }
+
+  Declaration& live_datum(std::string_view name) {
+    const auto known = names_.find(std::string(name));
+    if (known == names_.end()) refuse(quote(name) + " has not been declared");
+    if (const std::size_t line = known->second.freed_on_line; line > 0) {
+      refuse(fmt::format("{} was freed on line {}", quote(name), line));
+    }
+    return known->second;
   }
 
   const TraceLimits& limits_;
