@@ -63,7 +63,7 @@ Data::~Data() {
   if (!datum_) return;
   const detail::Lifetime::Reference lifetime(datum_->herald().lifetime());
   const detail::Scope scope;
-  if (datum_->drop_user()) static_cast<detail::Commons&>(datum_->herald().lifetime()).note_dropped(*datum_);
+  static_cast<detail::Commons&>(*lifetime).drop_user(*datum_);
 }
 
 std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().name() : std::string_view{}; }

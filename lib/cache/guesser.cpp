@@ -20,7 +20,7 @@ SLUICE_RARE void Guesser::begin() {
       residents.push_back(&static_cast<const Copy&>(extent));
     }
   }
-  std::ranges::stable_sort(residents, {}, &Copy::last_use);
+  std::ranges::sort(residents, {}, [](const Copy* copy) { return std::pair(copy->last_use, copy->offset); });
   for (const Copy* copy : residents) duel_->seat(*copy);
   has_begun_ = true;
 }

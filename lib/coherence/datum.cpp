@@ -46,11 +46,15 @@ void Datum::add_user() noexcept {
   ++users_;
 }
 
-bool Datum::drop_user() {
+void Datum::drop_user() {
   Change change(*this);
   --users_;
   tidy(change);
-  return users_ == 0;
+}
+
+bool Datum::has_one_user() noexcept {
+  const std::lock_guard lock(lock_);
+  return users_ == 1;
 }
 
 Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {

@@ -99,8 +99,8 @@ class Datum : public SetHook<ByHomeAddress> {
 
   // Handles, and requests that open no access.
   void add_user() noexcept;
-  // Returns whether that was the last.
-  bool drop_user();
+  void drop_user();
+  [[nodiscard]] bool has_one_user() noexcept;
 
   // Accesses. Opening one also finds the replica on `device`, to save taking the lock again.
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;

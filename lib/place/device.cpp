@@ -58,6 +58,8 @@ void Device::review(Datum& datum) {
     copy->standing = review.standing;
     if (review.retired) copy->is_home = false;
     if (review.standing == Standing::owner && review.mirror_wanted) write_back_.add(*copy);
+    // An ownership that was handed over may have come straight back, and its room still be wanted.
+    if (review.standing == Standing::owner) agenda_.note(Item::room_changed);
     cache_.residency.shelve(*copy);
   }
   datum.end_review();
@@ -222,7 +224,9 @@ bool Device::has_work_in_flight() const noexcept {
 }
 
 // A waiter says more than the resize that it may be behind.
+// A reservation that is in force waits for nothing but devices.
 std::optional<Error> Device::stall_report() {
+  if (!cache_.ledger.in_force().empty()) return std::nullopt;
   const auto oldest =
       std::ranges::find_if(roll_.requests(), [](const Request& each) { return each.stage.is_parked(); });
   if (oldest == roll_.requests().end()) return std::nullopt;

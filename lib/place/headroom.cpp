@@ -17,7 +17,7 @@ std::optional<std::uint64_t> Headroom::settles_beyond(const Request& request) co
 
 void Headroom::clear_windows(const Request& request, bool waits_for_running_work) {
   const Reservation& reservation = request.parking.reservation;
-  if (!waits_for_running_work && !request.is_planned) {
+  if (!waits_for_running_work && request.is_task() && !request.is_planned) {
     reservation.for_each_victim([&](Copy& victim) { condemn(victim); });
   }
   write_back_.clean_windows(reservation);

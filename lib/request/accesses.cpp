@@ -216,7 +216,7 @@ SLUICE_RARE void close_ungranted_accesses(Request& request) {
 SLUICE_RARE void let_go_of_data(Request& request) {
   for (const FlowState& flow : request.flows) {
     if (flow.flushing) flow.datum->end_flush(request.is_task() ? FlushTurn{} : request.flush_turn);
-    if (!request.is_task() && flow.datum->drop_user()) request.venue.commons().note_dropped(*flow.datum);
+    if (!request.is_task()) request.venue.commons().drop_user(*flow.datum);
   }
 }
 

@@ -32,6 +32,11 @@ class Commons : public Lifetime {
   void note_dropped(const Datum& datum) const noexcept {
     if (journal_) journal_->drop_datum(&datum);
   }
+  // The journal hears first, while the datum is sure to be alive.
+  void drop_user(Datum& datum) const {
+    if (journal_ && datum.has_one_user()) note_dropped(datum);
+    datum.drop_user();
+  }
   [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
   [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }

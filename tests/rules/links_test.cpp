@@ -102,6 +102,25 @@ TEST_F(Links, APeerThatIsDoneWithTheValueDeclinesAndTheOwnerWritesBack) {
   EXPECT_EQ(value_at(host, value), 7);
 }
 
+TEST_F(Links, AnOwnershipThatComesStraightBackFromALostPeerIsWrittenBack) {
+  const Place owner = add_device(2);
+  const Place peer = add_device(8);
+  const std::array data = {wrap("value"), wrap("held"), wrap("wide", 0, 2), wrap("a"), wrap("b")};
+  const Data signal = context->temporary(0);
+  set(owner, data[0], 7);
+  value_at(peer, data[0]);
+  Outcome& holder = hold(owner, {read(data[1]), write(signal)});
+  const Outcome& waiter = run(owner, {read(data[2])});
+  // The release sends the offer, and also has the peer start a copy, from which it learns of its loss.
+  request([&](Done done) {
+    return context->prefetch(peer, {read(data[3]), read(data[4]), read(signal)}, std::move(done));
+  });
+  sim.lose(1);
+  release(holder);
+  EXPECT_TRUE(waiter.ok());
+  EXPECT_EQ(value_at(host, data[0]), 7);
+}
+
 TEST_F(Links, TwoThatEvictTheValueAtOnceDoNotLoseIt) {
   const std::vector<Place> cards = add_devices(2, 1);
   const Data value = wrap("value");
