@@ -106,7 +106,7 @@ void WindowSearch::price_around_seeds(Bidding& bidding, Seeds& seeds, std::size_
 
 Copy* WindowSearch::SeedWalk::next() {
   if (taken_ < seeds_.size()) return seeds_[taken_++];
-  if (seeds_.size() == seeds_.capacity()) return nullptr;
+  if (seeds_.size() == decltype(seeds_)::static_capacity) return nullptr;
   while (Copy* victim = walk_.next()) {
     if (!reach_->covers(*victim, now_)) continue;
     ++taken_;

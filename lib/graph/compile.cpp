@@ -170,9 +170,8 @@ class Search {
     std::vector<Candidate> candidates;
     std::optional<std::uint64_t> in_program_order;
     for (std::size_t schedule = 0; schedule < schedules_.size(); ++schedule) {
-      for (const double reserve : std::span(reserves).first(program_.repeats ? 1
-                                                            : schedule == 0  ? 2
-                                                                             : tries)) {
+      const std::size_t its_tries = schedule == 0 ? 2 : tries;
+      for (const double reserve : std::span(reserves).first(program_.repeats ? 1 : its_tries)) {
         const Prediction prediction = forecast(program_, schedules_[schedule], policy_, reserve).prediction;
         if (!in_program_order) in_program_order = prediction.moved_bytes();
         if (prediction.moved_bytes() > *in_program_order) continue;

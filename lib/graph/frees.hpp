@@ -14,9 +14,8 @@ class Frees {
  public:
   explicit Frees(const Graph& graph) : waiting_(graph.data.size()) {
     Rows<Index> freed_after;
-    for (Index data = 0; data < graph.data.size(); ++data) {
-      if (const std::optional<TaskId> task = graph.data[data].freed_after)
-        freed_after.add(static_cast<Index>(*task));
+    for (const Datum& datum : graph.data) {
+      if (datum.freed_after) freed_after.add(static_cast<Index>(*datum.freed_after));
       freed_after.end_row();
     }
     if (freed_after.items().empty()) return;

@@ -43,8 +43,8 @@ class Holes {
     return found == by_zone_.end() || found->zone != zone ? nullptr : &*found;
   }
   Hole* largest(Zone zone) {
-    auto after = by_zone_.lower_bound({zone + 1, 0, 0});
-    return after == by_zone_.begin() || (--after)->zone != zone ? nullptr : &*after;
+    const auto after = by_zone_.lower_bound({zone + 1, 0, 0});
+    return after == by_zone_.begin() || std::prev(after)->zone != zone ? nullptr : &*std::prev(after);
   }
   // Calls `visit` for those that are partly inside the range, which are two at most.
   template <class Visit>

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <ranges>
 #include <unordered_map>
 
 #include "sluice/graph.hpp"
@@ -52,9 +53,9 @@ class Stage {
 // What a runtime would say by itself: each datum's next use, and nothing else.
 Plan with_next_uses_alone(Plan plan) {
   std::unordered_map<DataId, Position> next;
-  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
-    for (PlannedFlow& flow : step->flows) flow.next_use = next.try_emplace(flow.data, never).first->second;
-    for (const PlannedFlow& flow : step->flows) next[flow.data] = step->position;
+  for (Step& step : plan.steps | std::views::reverse) {
+    for (PlannedFlow& flow : step.flows) flow.next_use = next.try_emplace(flow.data, never).first->second;
+    for (const PlannedFlow& flow : step.flows) next[flow.data] = step.position;
   }
   plan.planned = false;
   return plan;
@@ -72,7 +73,8 @@ Graph random_program(std::mt19937& random) {
   const std::size_t writers_in_four = below(5);
   const double body_over_copy = static_cast<double>(1 + below(20)) / 10;
   for (std::size_t task = 0; task < 400; ++task) {
-    const std::size_t first = shape == 0 ? task : shape == 1 ? task / 4 + below(count / 3) : below(count);
+    std::size_t first = task;
+    if (shape > 0) first = shape == 1 ? task / 4 + below(count / 3) : below(count);
     const auto output = static_cast<DataId>(first % count);
     const auto input = static_cast<DataId>((first + 1 + (shape == 0 ? count / 2 : below(count / 3))) % count);
     graph.add_task(
