@@ -178,12 +178,7 @@ class Program {
     }
     task.landed = one_in(4);
     task.tenant = any_tenant();
-    std::vector<const Grant*> holding;
-    for (const Task* holder : held_) {
-      if (!ties_grants_ || one_in(3)) continue;
-      task.holding.push_back(holder);
-      holding.push_back(&holder->grant);
-    }
+    const std::vector<const Grant*> holding = name_grants(task);
     const RequestOptions options{.priority = one_in(4) ? static_cast<int>(below(3)) - 1 : 0,
                                  .position = one_in(4) ? std::optional(below(60)) : std::nullopt,
                                  .arrival = task.landed ? Arrival::landed : Arrival::queued,
@@ -191,6 +186,16 @@ class Program {
                                  .holding = holding,
                                  .planned = one_in(6)};
     task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
+  }
+
+  std::vector<const Grant*> name_grants(Task& task) {
+    std::vector<const Grant*> holding;
+    for (const Task* holder : held_) {
+      if (!ties_grants_ || one_in(3)) continue;
+      task.holding.push_back(holder);
+      holding.push_back(&holder->grant);
+    }
+    return holding;
   }
 
   Ticket submit(Task& task, Flows flows, const RequestOptions& options) {
