@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cache/tenancy.hpp"
 #include "request/venue.hpp"
 
 namespace sluice::detail {
