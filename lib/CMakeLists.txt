@@ -94,16 +94,32 @@ set_target_properties(sluice PROPERTIES UNITY_BUILD_MODE GROUP)
 sluice_library(sluice-graph graph
   graph/annotate.cpp
   graph/cache_model.cpp
-  graph/chains.cpp
   graph/compile.cpp
   graph/dot.cpp
   graph/executor.cpp
-  graph/line_dealing.cpp
+  graph/order/flood.cpp
+  graph/order/lives.cpp
+  graph/order/part.cpp
+  graph/order/slice_or_bisect.cpp
+  graph/order/slicer.cpp
+  graph/order/sweep.cpp
+  graph/order/sweeper.cpp
+  graph/order/traffic.cpp
+  graph/order/turn.cpp
+  graph/order/walks.cpp
   graph/program.cpp
   graph/rehearsal.cpp
   graph/routing.cpp
-  graph/set_growing.cpp
-  graph/timeline.cpp)
+  graph/search/budget.cpp
+  graph/search/contest.cpp
+  graph/search/field.cpp
+  graph/search/proposals.cpp
+  graph/search/scale.cpp
+  graph/spread/chains.cpp
+  graph/spread/dealing.cpp
+  graph/spread/interleave.cpp
+  graph/spread/kin.cpp
+  graph/time_model.cpp)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
 
 sluice_library(sluice-share share

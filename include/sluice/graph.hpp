@@ -135,9 +135,11 @@ struct Prediction {
   std::uint64_t peer_bytes = 0;    ///< Between devices.
   /// For each device, the most memory that holds values that are still wanted there.
   std::vector<std::size_t> peak_bytes = {};
-  /// The time, if the plan was rehearsed on the simulator. Otherwise the bytes come from a model that knows
-  /// of no fragmentation, and counts peer copies as loads.
+  /// The time. Only a plan with no hints that was not rehearsed lacks it.
   std::optional<std::chrono::nanoseconds> duration = {};
+  /// Whether the figures are the simulator's. Otherwise they come from a model that knows of no
+  /// fragmentation, and counts peer copies as loads.
+  bool rehearsed = false;
 
   /// All the traffic.
   [[nodiscard]] std::uint64_t moved_bytes() const noexcept {
@@ -175,10 +177,14 @@ struct CompileOptions {
   /// The plan is to be run again and again, so each run keeps what the next one needs first. The prediction
   /// is then for a later run, with RunOptions::leave_results.
   bool repeats = false;
+  /// An order of your own, with each task once. Under Policy::reorder it competes with the compiler's, and
+  /// under the others it takes the place of program order.
+  std::span<const TaskId> order = {};
 };
 
 /// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a
-/// task that fits nowhere, has no body for its place, or reads a temporary before it is written.
+/// task that fits nowhere, has no body for its place, reads a temporary before it is written, or is out of
+/// place in an offered order.
 SLUICE_API Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options = {});
 
 /// For run().

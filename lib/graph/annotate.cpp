@@ -24,6 +24,7 @@ class Annotator {
         lookbehind_(program.host()) {}
 
   Plan run() && {
+    plan_.repeats = program_.repeats;
     plan_.steps.reserve(program_.tasks());
     for (const Index task : schedule_.order) add_step(task);
     return std::move(plan_);

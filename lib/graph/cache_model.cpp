@@ -7,12 +7,9 @@ namespace sluice::graph::detail {
 namespace {
 
 Rows<Index> tasks_by_place(const Program& program, const Schedule& schedule) {
-  Rows<Index> places;
-  for (const Index task : schedule.order) {
-    places.add(schedule.place[task]);
-    places.end_row();
-  }
-  return places.transposed(program.host() + 1);  // These are indices into the order.
+  return Rows<Index>::scattered(program.host() + 1, program.tasks(), [&](auto put) {
+    for (const Index task : schedule.order | std::views::reverse) put(schedule.place[task], task);
+  });
 }
 
 // Walks backwards, noting where each value is still to be read.
@@ -49,8 +46,8 @@ void find_commands(const Program& program, const Schedule& schedule, std::vector
 }
 
 // `tasks` are one device's. `next_reader` is by value, and is all `none` before and after.
-void find_next_readers(const Program& program, const std::vector<Index>& tasks,
-                       std::vector<Index>& next_reader, Forecast& forecast) {
+void find_next_readers(const Program& program, std::span<const Index> tasks, std::vector<Index>& next_reader,
+                       Forecast& forecast) {
   for (const Index task : tasks | std::views::reverse) {
     for (const Use& use : program.uses[task]) {
       forecast.futures[program.uses.index_of(use)].next_position =
@@ -81,7 +78,7 @@ class Cache {
       : program_(program), policy_(policy), forecast_(forecast), entries_(program.size_bytes.size()) {}
 
   // Returns the peak.
-  std::size_t run(const std::vector<Index>& tasks, std::size_t capacity_bytes) {
+  std::size_t run(std::span<const Index> tasks, std::size_t capacity_bytes) {
     std::size_t peak_bytes = 0;
     for (const Index task : tasks) {
       for (const Use& use : program_.uses[task]) take(use);
@@ -103,8 +100,8 @@ class Cache {
  private:
   struct Entry {
     Index value = none;
-    Index last_use = none;  // `none` while the running task has it.
-    bool dirty = false;
+    Index last_use = none;    // `none` while the running task has it.
+    Index dirty_from = none;  // The use that wrote it, if the host lacks it.
   };
   struct Victim {
     Index rank;
@@ -115,16 +112,18 @@ class Cache {
   void take(const Use& use) {
     Entry& entry = entries_[use.data];
     const std::size_t size_bytes = program_.size_bytes[use.data];
+    const Index index = program_.uses.index_of(use);
     if (use.before != none && entry.value != use.before) {
-      forecast_.futures[program_.uses.index_of(use)].loaded = true;
+      forecast_.futures[index].loaded = true;
       forecast_.prediction.loaded_bytes += size_bytes;
-      entry.dirty = false;
+      entry.dirty_from = none;
     }
     if (entry.value == none) {
+      forecast_.futures[index].arrives = true;
       used_bytes_ += footprint(size_bytes);
       ++residents_;
     }
-    entry = {use.after, none, entry.dirty || use.writes()};
+    entry = {use.after, none, use.writes() ? index : entry.dirty_from};
   }
 
   void leave(const Use& use, Index task) {
@@ -157,9 +156,10 @@ class Cache {
   }
 
   void store(Index data) {
-    if (std::exchange(entries_[data].dirty, false)) {
-      forecast_.prediction.stored_bytes += program_.size_bytes[data];
-    }
+    const Index writer = std::exchange(entries_[data].dirty_from, none);
+    if (writer == none) return;
+    forecast_.futures[writer].stored = true;
+    forecast_.prediction.stored_bytes += program_.size_bytes[data];
   }
 
   void drop(Index data, bool wanted) {
@@ -193,13 +193,9 @@ Forecast forecast(const Program& program, const Schedule& schedule, Policy polic
   const Rows<Index> places = tasks_by_place(program, schedule);
   Cache cache(program, policy, result);
   std::vector<Index> next_reader(program.values.size(), none);
-  std::vector<Index> tasks;
   for (Index place = 0; place <= program.host(); ++place) {
-    tasks.clear();
-    for (const Index step : places[place]) {
-      result.position[schedule.order[step]] = static_cast<Index>(tasks.size());
-      tasks.push_back(schedule.order[step]);
-    }
+    const std::span<const Index> tasks = places[place];
+    for (Index position = 0; position < tasks.size(); ++position) result.position[tasks[position]] = position;
     if (place == program.host()) break;
     find_next_readers(program, tasks, next_reader, result);
     const std::size_t capacity_bytes = program.machine.capacity_bytes[place];

@@ -12,7 +12,9 @@ struct Future {
   Index next_position = none;  // Of its next reader in the same place.
   bool dead = false;           // Nobody wants it, anywhere.
   PushOut push_out = PushOut::no;
-  bool loaded = false;   // This use has to fetch it.
+  bool arrives = false;  // This use has to find room for it,
+  bool loaded = false;   // and to fetch it.
+  bool stored = false;   // This use wrote it, and it goes to the host.
   bool evicted = false;  // It will be gone before that next reader.
 };
 

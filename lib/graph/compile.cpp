@@ -1,218 +1,109 @@
-// The search for a plan. Schedules are grown at several fills. Each is tried with its true next uses, from
-// which the devices pace themselves, and with evictions that are planned to leave several reserves. The cache
-// model ranks them all, and the best few are rehearsed, which also sees fragmentation and time. Both stages
-// have a budget in tasks, so a large graph gets fewer tries and compile time stays near linear.
-#include <algorithm>
-#include <array>
-#include <numeric>
-#include <optional>
-#include <tuple>
-
+// The search for a plan. Schedules are proposed, two cheap models rank them, and the best few are rehearsed.
 #include "graph/annotate.hpp"
-#include "graph/line_dealing.hpp"
 #include "graph/rehearsal.hpp"
-#include "graph/set_growing.hpp"
+#include "graph/search/contest.hpp"
+#include "graph/search/proposals.hpp"
 
 namespace sluice::graph {
 namespace detail {
 namespace {
 
-// Most promising first.
-constexpr std::array fills = {0.75, 0.5, 0.85, 0.62, 0.4, 0.92, 0.8, 0.68, 0.56, 0.33, 0.45, 0.25};
-constexpr std::array reserves = {0.0, 0.125, 0.25, 0.375, 0.0625};
-constexpr std::size_t modelled_tasks = 2'000'000;
-constexpr std::size_t rehearsed_tasks = 400'000;
-constexpr std::size_t most_rehearsals = 24;
-// For program order, which has no other way to save time.
-constexpr std::array timed_reserves = {0.03, 0.0625, 0.125, 0.25};
-// With no costs there is no telling what overlap would gain, so it may only cost this much traffic.
-constexpr double traffic_for_overlap = 0.03;
+// A schedule that the models put this far ahead of program order beats it whatever they miss.
+constexpr double clearly_fewer_bytes = 0.7;
+constexpr double clearly_quicker = 0.9;
+constexpr double no_slower = 1.01;
+// Below this, being sure that program order is beaten costs too little to go without.
+constexpr Index least_tasks_to_trust_models = 1000;
 
-struct Candidate {
-  // A device that paces itself overlaps as well as a planned reserve of this size does.
-  [[nodiscard]] double overlap() const noexcept { return is_planned ? reserve : reserves[1]; }
-
-  std::size_t schedule = 0;
-  double reserve = 0;
-  bool is_planned = true;
-  double estimate = 0;  // Lower is better.
-};
+Plan without_search(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy) {
+  Plan plan = annotate(graph, program, schedule, policy, 0);
+  plan.planned = policy != Policy::adaptive;
+  if (is_rehearsable(program.tasks(), program.repeats)) rehearse(graph, program.machine, plan);
+  return plan;
+}
 
 class Search {
  public:
-  Search(const Graph& graph, const Machine& machine, const CompileOptions& options)
-      : graph_(graph), program_(graph, machine, options.repeats), policy_(options.policy) {
-    for (Index task = 0; task < program_.tasks(); ++task) {
-      if (program_.required_place[task] != program_.host()) device_seconds_ += program_.seconds[task];
-    }
+  Search(const Graph& graph, const Program& program, Policy policy, Schedule given)
+      : program_(program),
+        budget_(program),
+        given_(program, budget_),
+        contest_(graph, program, policy, budget_) {
+    given_.enter(std::move(given));
   }
 
-  Plan run() && {
-    make_schedules();
-    const std::size_t rehearsals = std::min(
-        rehearsed_tasks / runs_in_rehearsal(program_.repeats) / (program_.tasks() + 1), most_rehearsals);
-    if (!gives_hints(policy_) || program_.host() == 0) {
-      Plan plan = plan_for({.is_planned = policy_ != Policy::adaptive}, policy_);
-      if (rehearsals >= 2) rehearse(graph_, program_.machine, plan);
-      return plan;
-    }
-    std::vector<Candidate> candidates = model_candidates();
-    if (rehearsals >= 2) try_out({.is_planned = false}, policy_);
-    if (!best_) return plan_for(candidates.front(), policy_);
+  Plan keep_order() && {
+    settle_given_order();
+    return std::move(contest_).winner_or(given_.leader());
+  }
 
-    // Program order is settled first, as Policy::hints would settle it, and sets the bar for the rest.
-    try_program_order(rehearsals);
-    most_bytes_ = best_->prediction.moved_bytes();
-    std::erase_if(candidates, [](const Candidate& candidate) { return candidate.schedule == 0; });
-    candidates.resize(std::min({candidates.size(), rehearsals - 1, is_timed() ? most_rehearsals : 4}));
-    for (const Candidate& candidate : candidates) try_out(candidate, policy_);
-    return std::move(*best_);
+  Plan reorder(std::optional<Order> offered) && {
+    // The given order is settled from a budget of its own, so that it comes to the plan of Policy::hints.
+    Budget proposing = budget_;
+    const Candidate floor = Field(program_, proposing).model(given_.leader().schedule, 0);
+    Field rivals(program_, proposing, given_.leader().modelled.moved_bytes);
+    if (offered) rivals.enter(schedule_in(program_, std::move(*offered)));
+    rivals.tune_leader();
+    propose(program_, proposing, rivals);
+    const double proposing_seconds = budget_.left() - proposing.left();
+
+    const bool is_clear = is_clear_win(rivals.leader().modelled, floor);
+    if (!is_clear) settle_given_order();
+    budget_.spend(proposing_seconds);
+    contest_.bar_more_traffic();
+    const bool leads = is_clear || rivals.leader().beats(given_.leader());
+    if (is_clear ? budget_.has(budget_.rehearsal()) : leads && contest_.has_winner()) {
+      contest_.enter(rivals.leader(), contest_.likeliest_style());
+    }
+    contest_.enter_while_it_pays(rivals.candidates());
+    return std::move(contest_).winner_or(leads ? rivals.leader() : given_.leader());
   }
 
  private:
-  void try_program_order(std::size_t rehearsals) {
-    try_out({}, policy_);
-    if (is_timed()) try_out({}, Policy::lru);
-    // A planned eviction would not know what the run before had left.
-    if (program_.repeats) return;
-    if (!is_timed() || rehearsals < timed_reserves.size()) return try_out({.reserve = reserves[1]}, policy_);
-    for (const double reserve : timed_reserves) try_out({.reserve = reserve}, policy_);
+  void settle_given_order() {
+    given_.tune_leader();
+    // With nothing to evict the models miss nothing.
+    const bool is_foreseen = data_fit(program_) && program_.host() == 1 && !program_.repeats;
+    if (is_foreseen && !budget_.affords(budget_.rehearsal(), 0)) return;
+    const Candidate& leader = given_.leader();
+    contest_.enter(leader, Style::paced);
+    contest_.enter(leader, Style::planned);
+    if (contest_.might_lose_to_no_hints(*leader.schedule)) contest_.enter(leader, Style::unhinted);
+    contest_.enter_while_it_pays(given_.candidates());
   }
 
-  void try_out(const Candidate& candidate, Policy policy) {
-    if (best_ && is_near_ideal(*best_)) return;
-    Plan plan = plan_for(candidate, policy);
-    if (!rehearse(graph_, program_.machine, plan) || plan.prediction.moved_bytes() > most_bytes_) return;
-    const double its_measure = measure(plan, candidate.overlap());
-    if (best_ && its_measure >= best_measure_) return;
-    best_ = std::move(plan);
-    best_measure_ = its_measure;
+  // `floor` is the given order with no reserve, which moves the least that it can.
+  bool is_clear_win(const Outcome& rival, const Candidate& floor) {
+    if (program_.tasks() < least_tasks_to_trust_models || program_.repeats) return false;
+    if (rival.moved_bytes > floor.modelled.moved_bytes) return false;
+    const bool moves_far_less = static_cast<double>(rival.moved_bytes) <
+                                clearly_fewer_bytes * static_cast<double>(floor.modelled.moved_bytes);
+    if (moves_far_less && (!program_.has_costs || rival.seconds < floor.busiest_link_seconds)) return true;
+    given_.tune_leader();
+    return program_.has_costs &&
+           rival.seconds < (moves_far_less ? no_slower : clearly_quicker) * given_.leader().modelled.seconds;
   }
 
-  [[nodiscard]] bool is_timed() const noexcept { return device_seconds_ > 0; }
-  [[nodiscard]] double ideal_seconds() const noexcept { return device_seconds_ / program_.host(); }
-  [[nodiscard]] static double seconds_of(const Plan& plan) {
-    return std::chrono::duration<double>(plan.prediction.duration.value_or(std::chrono::nanoseconds{}))
-        .count();
-  }
-  [[nodiscard]] bool is_near_ideal(const Plan& plan) const {
-    return is_timed() && seconds_of(plan) < 1.002 * ideal_seconds() &&
-           plan.prediction.moved_bytes() <= least_bytes_;
-  }
-
-  [[nodiscard]] static double traffic_measure(std::uint64_t moved_bytes, double reserve) {
-    return static_cast<double>(moved_bytes) *
-           (1 - traffic_for_overlap * std::min(1.0, reserve / reserves[1]));
-  }
-
-  // Traffic keeps a small weight even when it is hidden, because costs are estimates and links are shared.
-  [[nodiscard]] double measure(const Plan& plan, double reserve) const {
-    if (!is_timed()) return traffic_measure(plan.prediction.moved_bytes(), reserve);
-    return seconds_of(plan) + link_seconds(plan.prediction.moved_bytes()) / 100;
-  }
-
-  [[nodiscard]] double link_seconds(std::uint64_t bytes) const {
-    return static_cast<double>(bytes) / program_.machine.link_bytes_per_second / program_.host();
-  }
-
-  // With no reserve the loads wait for the tasks. A small one hides most of them, and a larger one little
-  // more.
-  [[nodiscard]] double estimate(const Schedule& schedule, const Prediction& prediction,
-                                double reserve) const {
-    if (!is_timed()) return traffic_measure(prediction.moved_bytes(), reserve);
-    const double loading = link_seconds(prediction.loaded_bytes);
-    const double exposed = std::min(loading, ideal_seconds()) * (0.1 + 0.9 / (1 + 400 * reserve));
-    return std::max({loading, ideal_seconds(), schedule.rough_seconds}) + exposed;
-  }
-
-  // The first is program order. With several devices, it takes its placement from the dealing of lines.
-  void make_schedules() {
-    Schedule plain{std::vector<Index>(program_.tasks()), program_.required_place};
-    std::iota(plain.order.begin(), plain.order.end(), 0);
-    std::ranges::replace(plain.place, Program::any_device, 0);
-    schedules_.push_back(std::move(plain));
-    if (program_.host() == 0 || (policy_ != Policy::reorder && program_.host() == 1)) return;
-
-    // A graph that is one long path gains nothing from more devices. Only costs can show that.
-    if (policy_ == Policy::reorder && program_.host() > 1 && is_timed()) {
-      Schedule on_one_device = schedules_.front();
-      on_one_device.rough_seconds = device_seconds_;
-      schedules_.push_back(std::move(on_one_device));
-    }
-    const Chains chains(program_);
-    const std::size_t ways = program_.host() > 1 ? 2 : 1;
-    const std::size_t tries =
-        std::clamp<std::size_t>(modelled_tasks / (program_.tasks() + 1) / ways, 2 / ways, fills.size());
-    for (const double fill : std::span(fills).first(tries)) {
-      if (program_.host() > 1) {
-        Schedule dealt = deal_lines(program_, chains, fill);
-        if (fill == fills.front()) {
-          schedules_.front().place = dealt.place;
-          schedules_.front().rough_seconds = dealt.rough_seconds;
-        }
-        if (policy_ != Policy::reorder) return;
-        add_schedule(std::move(dealt));
-      }
-      add_schedule(grow_sets(program_, chains, fill));
-    }
-  }
-
-  void add_schedule(Schedule schedule) {
-    if (std::ranges::find(schedules_, schedule) == schedules_.end()) {
-      schedules_.push_back(std::move(schedule));
-    }
-  }
-
-  // Those that move no more than program order does, best first.
-  std::vector<Candidate> model_candidates() {
-    const std::size_t tries = std::clamp<std::size_t>(
-        modelled_tasks / (program_.tasks() + 1) / schedules_.size(), 2, reserves.size());
-    std::vector<Candidate> candidates;
-    std::optional<std::uint64_t> in_program_order;
-    for (std::size_t schedule = 0; schedule < schedules_.size(); ++schedule) {
-      const std::size_t its_tries = schedule == 0 ? 2 : tries;
-      for (const double reserve : std::span(reserves).first(program_.repeats ? 1 : its_tries)) {
-        const Prediction prediction = forecast(program_, schedules_[schedule], policy_, reserve).prediction;
-        if (!in_program_order) in_program_order = prediction.moved_bytes();
-        if (prediction.moved_bytes() > *in_program_order) continue;
-        least_bytes_ = std::min(least_bytes_, prediction.moved_bytes());
-        const auto add = [&](Candidate candidate) {
-          candidate.estimate = estimate(schedules_[schedule], prediction, candidate.overlap());
-          candidates.push_back(candidate);
-        };
-        add({schedule, reserve});
-        if (reserve == 0) add({.schedule = schedule, .is_planned = false});
-      }
-    }
-    std::ranges::sort(candidates, {}, [](const Candidate& each) {
-      return std::tuple(each.estimate, each.schedule, each.reserve, each.is_planned);
-    });
-    return candidates;
-  }
-
-  [[nodiscard]] Plan plan_for(const Candidate& candidate, Policy policy) const {
-    Plan plan = annotate(graph_, program_, schedules_[candidate.schedule], policy, candidate.reserve);
-    plan.planned = candidate.is_planned;
-    plan.repeats = program_.repeats;
-    return plan;
-  }
-
-  const Graph& graph_;
-  const Program program_;
-  const Policy policy_;
-  double device_seconds_ = 0;
-  std::uint64_t least_bytes_ = UINT64_MAX;
-  std::uint64_t most_bytes_ = UINT64_MAX;
-  std::vector<Schedule> schedules_;
-  std::optional<Plan> best_;  // Of those that were rehearsed.
-  double best_measure_ = 0;
+  const Program& program_;
+  Budget budget_;
+  Field given_;  // Program order, or under Policy::hints the caller's.
+  Contest contest_;
 };
 
 }  // namespace
 }  // namespace detail
 
 Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
-  return detail::Search(graph, machine, options).run();
+  using namespace detail;
+  const Program program(graph, machine, options.repeats);
+  std::optional<Order> offered;
+  if (!options.order.empty()) offered = checked_order(graph, program, options.order);
+  const bool reorders = options.policy == Policy::reorder && program.host() > 0 && program.tasks() > 0;
+  Schedule given = schedule_in(program, offered && !reorders ? *offered : identity(program.tasks()));
+  if (!gives_hints(options.policy) || program.host() == 0)
+    return without_search(graph, program, given, options.policy);
+  Search search(graph, program, options.policy, std::move(given));
+  return reorders ? std::move(search).reorder(std::move(offered)) : std::move(search).keep_order();
 }
 
 }  // namespace sluice::graph

@@ -160,6 +160,11 @@ Program::Program(const Graph& graph, Machine target, bool is_repeated)
     }
     required_place.push_back(choose_place(graph, task, tracer.add(task), *this));
     seconds.push_back(std::chrono::duration<double>(graph.tasks[task].cost).count());
+    has_costs = has_costs || (seconds.back() > 0 && required_place.back() != host());
+  }
+  for (Index task = 0; task < tasks() && !has_costs && host() > 1; ++task) {
+    seconds[task] =
+        std::max(seconds[task], static_cast<double>(largest_bytes(task)) / machine.link_bytes_per_second);
   }
   tracer.mark_results();
   successors = predecessors.transposed(tasks());
@@ -168,6 +173,34 @@ Program::Program(const Graph& graph, Machine target, bool is_repeated)
 std::string describe(const Graph& graph, TaskId task) {
   const std::string& name = graph[task].name;
   return name.empty() ? fmt::format("task {}", static_cast<Index>(task)) : fmt::format("task '{}'", name);
+}
+
+std::vector<Index> checked_order(const Graph& graph, const Program& program, std::span<const TaskId> order) {
+  std::vector<Index> tasks;
+  std::vector<bool> seen(program.tasks());
+  for (const TaskId id : order) {
+    const Index task = tasks.emplace_back(static_cast<Index>(id));
+    if (task >= program.tasks()) {
+      throw Error(Code::invalid_argument,
+                  fmt::format("the offered order has task {}, which is not in the graph", task));
+    }
+    if (seen[task]) refuse(graph, task, Code::invalid_argument, "is in the offered order twice");
+    seen[task] = true;
+  }
+  if (const auto missing = std::find(seen.begin(), seen.end(), false); missing != seen.end()) {
+    refuse(graph, static_cast<Index>(missing - seen.begin()), Code::invalid_argument,
+           "is not in the offered order");
+  }
+  seen.flip();
+  for (const Index task : tasks) {
+    for (const Index earlier : program.predecessors[task]) {
+      if (seen[earlier]) continue;
+      refuse(graph, task, Code::invalid_argument,
+             fmt::format("is offered before {}, which it must follow", describe(graph, TaskId{earlier})));
+    }
+    seen[task] = true;
+  }
+  return tasks;
 }
 
 Status check_plan(const Graph& graph, const Plan& plan) {

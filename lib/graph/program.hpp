@@ -34,11 +34,23 @@ struct Program {
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
   [[nodiscard]] Index host() const noexcept { return static_cast<Index>(machine.capacity_bytes.size()); }
-  [[nodiscard]] std::size_t bytes_of_value(Index value) const noexcept {
-    return size_bytes[values[value].data];
-  }
   [[nodiscard]] double copy_seconds(Index data) const noexcept {
     return static_cast<double>(size_bytes[data]) / machine.link_bytes_per_second;
+  }
+
+  [[nodiscard]] std::size_t largest_bytes(Index task) const noexcept {
+    std::size_t largest = 0;
+    for (const Use& use : uses[task]) largest = std::max(largest, size_bytes[use.data]);
+    return largest;
+  }
+  // What a task is taken to cost when work is shared out, which is never nothing.
+  [[nodiscard]] double work_seconds(Index task) const noexcept {
+    constexpr double least_seconds = 2e-6;
+    return std::max(seconds[task], least_seconds);
+  }
+  // The task that made the value that `use` reads, or `none`.
+  [[nodiscard]] Index producer_for(const Use& use) const noexcept {
+    return use.before == none ? none : values[use.before].producer;
   }
 
   Machine machine;
@@ -49,14 +61,20 @@ struct Program {
   Rows<Index> predecessors;
   Rows<Index> successors;
   std::vector<Index> required_place;
+  // With several devices and no costs, a task is taken to last as long as a copy of its largest datum.
   std::vector<double> seconds;
+  bool has_costs = false;  // On a device.
 };
+
+// Whether a datum is too small, beside the largest of its task, to say where the task belongs.
+constexpr bool is_minor(std::size_t size_bytes, std::size_t largest_bytes) noexcept {
+  return size_bytes * 8 < largest_bytes;
+}
 
 // Which task runs when, and where.
 struct Schedule {
   std::vector<Index> order;
   std::vector<Index> place;  // By task.
-  double rough_seconds = 0;  // With loads as early as can be, and no limit on memory.
   bool operator==(const Schedule&) const = default;
 };
 
@@ -65,6 +83,8 @@ inline bool gives_hints(Policy policy) noexcept {
 }
 
 std::string describe(const Graph& graph, TaskId task);
+// Throws unless `order` has each task once, after all that it depends on.
+std::vector<Index> checked_order(const Graph& graph, const Program& program, std::span<const TaskId> order);
 // Success if `plan` has a step for each task of `graph`, with the task's own accesses.
 Status check_plan(const Graph& graph, const Plan& plan);
 

@@ -50,6 +50,7 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   plan.prediction.stored_bytes = after.stored_bytes - before.stored_bytes;
   plan.prediction.peer_bytes = after.peer_bytes - before.peer_bytes;
   plan.prediction.duration = simulator.now() - start;
+  plan.prediction.rehearsed = true;
   return true;
 } catch (const Error&) {
   return false;

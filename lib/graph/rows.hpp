@@ -17,6 +17,13 @@ inline constexpr Index none = UINT32_MAX;
 template <class T>
 using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
+template <class T>
+T take_top(MinHeap<T>& heap) {
+  T top = heap.top();
+  heap.pop();
+  return top;
+}
+
 // Rows of different lengths in one allocation, built one row after another.
 template <class T>
 class Rows {
@@ -40,15 +47,25 @@ class Rows {
   }
 
   // For each of `columns` values, the rows that contain it, in order.
-  [[nodiscard]] Rows transposed(std::size_t columns) const {
+  template <class ColumnOf = std::identity>
+  [[nodiscard]] Rows<Index> transposed(std::size_t columns, ColumnOf column_of = {}) const {
+    return Rows<Index>::scattered(columns, items_.size(), [&](auto put) {
+      for (Index row = size(); row-- > 0;) {
+        for (const T& item : (*this)[row]) put(std::invoke(column_of, item), row);
+      }
+    });
+  }
+
+  // `walk` is called twice, and calls its argument with a row and an item for each of `items`, last first.
+  template <class Walk>
+  static Rows scattered(std::size_t rows, std::size_t items, Walk walk) {
     Rows result;
-    result.starts_.assign(columns + 1, 0);
-    for (const T column : items_) ++result.starts_[column];
-    std::partial_sum(result.starts_.begin(), result.starts_.end(), result.starts_.begin());
-    result.items_.resize(items_.size());
-    for (Index row = size(); row-- > 0;) {
-      for (const T column : (*this)[row]) result.items_[--result.starts_[column]] = row;
-    }
+    std::vector<Index>& starts = result.starts_;
+    starts.assign(rows + 1, 0);
+    result.items_.resize(items);
+    walk([&](Index row, const T&) { ++starts[row]; });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    walk([&](Index row, const T& item) { result.items_[--starts[row]] = item; });
     return result;
   }
 
@@ -56,5 +73,12 @@ class Rows {
   std::vector<T> items_;
   std::vector<Index> starts_ = {0};
 };
+
+// For each of `labels` values, the indices at which `label` has it, in order.
+inline Rows<Index> rows_by_label(std::span<const Index> label, std::size_t labels) {
+  return Rows<Index>::scattered(labels, label.size(), [&](auto put) {
+    for (auto index = static_cast<Index>(label.size()); index-- > 0;) put(label[index], index);
+  });
+}
 
 }  // namespace sluice::graph::detail

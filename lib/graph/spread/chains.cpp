@@ -1,4 +1,4 @@
-#include "graph/chains.hpp"
+#include "graph/spread/chains.hpp"
 
 namespace sluice::graph::detail {
 namespace {
@@ -19,40 +19,21 @@ Index chain_predecessor(const Program& program, Index task) {
 }  // namespace
 
 Chains::Chains(const Program& program) {
-  Rows<Index> membership;
+  std::vector<Index> chain_of;
   Index count = 0;
   for (Index task = 0; task < program.tasks(); ++task) {
     const Index previous = chain_predecessor(program, task);
-    of_task.push_back(previous == none ? count++ : of_task[previous]);
-    step_of_task.push_back(previous == none ? 0 : step_of_task[previous] + 1);
-    membership.add(of_task.back());
-    membership.end_row();
+    chain_of.push_back(previous == none ? count++ : chain_of[previous]);
   }
-  tasks = membership.transposed(count);
-
+  tasks = rows_by_label(chain_of, count);
   for (Index chain = 0; chain < count; ++chain) {
-    std::size_t resident = 0;
     for (const Index task : tasks[chain]) {
-      std::size_t written = 0;
-      for (const Use& use : program.uses[task]) {
-        if (use.writes()) {
-          written += footprint(program.size_bytes[use.data]);
-        } else {
-          inputs.add(use.before);
-        }
-      }
-      resident = std::max(resident, written);
       for (const Index earlier : program.predecessors[task]) {
-        if (of_task[earlier] != chain) predecessors.add(of_task[earlier]);
+        if (chain_of[earlier] != chain) predecessors.add(chain_of[earlier]);
       }
     }
-    inputs.end_row_as_set();
     predecessors.end_row_as_set();
-    resident_bytes.push_back(resident);
-    input_bytes.push_back(0);
-    for (const Index value : inputs[chain]) input_bytes.back() += program.bytes_of_value(value);
   }
-  readers = inputs.transposed(program.values.size());
   successors = predecessors.transposed(count);
 }
 
