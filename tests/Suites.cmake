@@ -53,7 +53,8 @@ endif()
 
 if(SLUICE_HAS_RAPIDCHECK)
   sluice_suite(sluice-test-graph
-    SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/time_test.cpp programs/machines_test.cpp
+    SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/order_property_test.cpp graph/order_test.cpp
+            graph/time_test.cpp programs/machines_test.cpp
             programs/replay_test.cpp programs/weights_test.cpp
     LIBRARIES sluice-replay-parts sluice-weights-parts rapidcheck)
 endif()

@@ -135,7 +135,8 @@ struct Prediction {
   std::uint64_t peer_bytes = 0;    ///< Between devices.
   /// For each device, the most memory that holds values that are still wanted there.
   std::vector<std::size_t> peak_bytes = {};
-  /// The time. Only a plan with no hints that was not rehearsed lacks it.
+  /// The time. Only a plan with no hints that was not rehearsed lacks it. With several devices
+  /// and no costs, the model takes each task to last as long as a copy of its largest datum.
   std::optional<std::chrono::nanoseconds> duration = {};
   /// Whether the figures are the simulator's. Otherwise they come from a model that knows of no
   /// fragmentation, and counts peer copies as loads.

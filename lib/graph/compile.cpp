@@ -12,8 +12,6 @@ namespace {
 constexpr double clearly_fewer_bytes = 0.7;
 constexpr double clearly_quicker = 0.9;
 constexpr double no_slower = 1.01;
-// Below this, being sure that program order is beaten costs too little to go without.
-constexpr Index least_tasks_to_trust_models = 1000;
 
 Plan without_search(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy) {
   Plan plan = annotate(graph, program, schedule, policy, 0);
@@ -62,9 +60,7 @@ class Search {
  private:
   void settle_given_order() {
     given_.tune_leader();
-    // With nothing to evict the models miss nothing.
-    const bool is_foreseen = data_fit(program_) && program_.host() == 1 && !program_.repeats;
-    if (is_foreseen && !budget_.affords(budget_.rehearsal(), 0)) return;
+    if (needs_no_rehearsal()) return;
     const Candidate& leader = given_.leader();
     contest_.enter(leader, Style::paced);
     contest_.enter(leader, Style::planned);
@@ -72,9 +68,15 @@ class Search {
     contest_.enter_while_it_pays(given_.candidates());
   }
 
+  // With nothing to evict and nobody to wait for, the models miss nothing.
+  [[nodiscard]] bool needs_no_rehearsal() const {
+    return program_.data_fit && program_.host() == 1 && !program_.repeats &&
+           !budget_.affords(budget_.rehearsal(), 0);
+  }
+
   // `floor` is the given order with no reserve, which moves the least that it can.
   bool is_clear_win(const Outcome& rival, const Candidate& floor) {
-    if (program_.tasks() < least_tasks_to_trust_models || program_.repeats) return false;
+    if (is_small(program_) || program_.repeats || needs_no_rehearsal()) return false;
     if (rival.moved_bytes > floor.modelled.moved_bytes) return false;
     const bool moves_far_less = static_cast<double>(rival.moved_bytes) <
                                 clearly_fewer_bytes * static_cast<double>(floor.modelled.moved_bytes);
@@ -100,8 +102,9 @@ Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& o
   if (!options.order.empty()) offered = checked_order(graph, program, options.order);
   const bool reorders = options.policy == Policy::reorder && program.host() > 0 && program.tasks() > 0;
   Schedule given = schedule_in(program, offered && !reorders ? *offered : identity(program.tasks()));
-  if (!gives_hints(options.policy) || program.host() == 0)
+  if (!gives_hints(options.policy) || program.host() == 0) {
     return without_search(graph, program, given, options.policy);
+  }
   Search search(graph, program, options.policy, std::move(given));
   return reorders ? std::move(search).reorder(std::move(offered)) : std::move(search).keep_order();
 }

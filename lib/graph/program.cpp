@@ -7,8 +7,6 @@
 namespace sluice::graph::detail {
 namespace {
 
-constexpr std::size_t largest_size_bytes = std::size_t{1} << 56U;
-
 [[noreturn]] void refuse(const Graph& graph, Index task, Code code, std::string_view problem,
                          Error::Subject subject = {}) {
   subject.task = graph.tasks[task].name;
@@ -39,6 +37,14 @@ Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, cons
   refuse(graph, index, Code::too_large,
          fmt::format("cannot fit: it needs {} bytes, and {} are available", room_bytes, capacities[device]),
          {.shortage = {.needed_bytes = room_bytes, .capacity_bytes = capacities[device]}});
+}
+
+bool all_fit(std::span<const std::size_t> sizes, std::size_t room_bytes) {
+  for (const std::size_t size_bytes : sizes) {
+    if (footprint(size_bytes) > room_bytes) return false;
+    room_bytes -= footprint(size_bytes);
+  }
+  return true;
 }
 
 Status check_frees(const Graph& graph, bool repeats) {
@@ -152,6 +158,7 @@ Program::Program(const Graph& graph, Machine target, bool is_repeated)
     }
     size_bytes.push_back(datum.size_bytes);
   }
+  data_fit = host() > 0 && all_fit(size_bytes, std::ranges::min(machine.capacity_bytes));
 
   Tracer tracer(graph, *this);
   for (Index task = 0; task < graph.tasks.size(); ++task) {

@@ -10,6 +10,8 @@
 
 namespace sluice::graph::detail {
 
+inline constexpr std::size_t largest_size_bytes = std::size_t{1} << 56U;
+
 // One datum of a task, with repeats merged.
 struct Use {
   Index data;
@@ -64,6 +66,7 @@ struct Program {
   // With several devices and no costs, a task is taken to last as long as a copy of its largest datum.
   std::vector<double> seconds;
   bool has_costs = false;  // On a device.
+  bool data_fit = false;   // All at once, on any one device.
 };
 
 // Whether a datum is too small, beside the largest of its task, to say where the task belongs.

@@ -23,8 +23,15 @@ constexpr double sweeping_per_task = 120;
 constexpr double steps_to_sweep = 3;
 constexpr double steps_to_simulate = 3;
 
+// A larger graph no longer fits in the processor's caches, and each step costs several times as much. It is
+// hurried: its pieces imitate their siblings from the start, and its large parts are not simulated.
+constexpr Index most_tasks_for_full_effort = 250'000;
+constexpr Index most_tasks_to_simulate_in_hurry = 20'000;
+constexpr Bytes unknown_traffic = INT64_MAX / 4;
+
 // Of the whole search.
 struct Effort {
+  bool is_hurried = false;
   double sweeping_left = 0;
   double steps = 0;
 };
@@ -67,7 +74,7 @@ class Solver {
         least_(compulsory_traffic(part)),
         effort_(effort),
         best_{as_one_block(identity(part.tasks()))} {
-    best_.moved = traffic_in(best_.blocking.order);
+    best_.moved = simulates() ? traffic_in(best_.blocking.order) : unknown_traffic;
   }
 
   Solution solve(Ways ways) && {
@@ -86,7 +93,9 @@ class Solver {
     effort_.sweeping_left -= static_cast<double>(sweeps.size()) * touches();
     effort_.steps += steps_to_sweep * static_cast<double>(sweeps.size()) * touches();
     Ways promising = sweeper_->way_of(*sweeps.front());
-    if (promising != just(Way::program)) offer(as_one_block(sweeps.front()->order), promising);
+    if (simulates() ? promising != just(Way::program) : sweeps.front()->overflow == 0 || sweeps.size() == 1) {
+      offer(as_one_block(sweeps.front()->order), promising);
+    }
     if (is_near_enough() || sweeps.size() == 1) return;
 
     slicer_.emplace(part_, capacity_);
@@ -174,6 +183,7 @@ class Solver {
     Splitter pieces(part_, label);
     Blocking blocking;
     Ways served;
+    Bytes moved = 0;
     for (Index index = 0; index < pieces.size(); ++index) {
       const Part piece = pieces.cut_out(index);
       const bool imitates = served.any() && effort_.sweeping_left <= 0;
@@ -183,8 +193,10 @@ class Solver {
       if (index == 0 && slicer_ && slicing_beats(for_all / first_piece_error)) return;
       blocking.append(solution.blocking, pieces.members(index));
       served |= solution.ways;
+      moved += solution.moved;
     }
-    offer(std::move(blocking), served | cut_by);
+    if (simulates()) moved = traffic_in(blocking.order);
+    keep_if_better({std::move(blocking), moved, served | cut_by});
   }
 
   [[nodiscard]] Ways ways_of(const Slicing& slicing, const Slab& slab) const {
@@ -196,6 +208,9 @@ class Solver {
     return best_.moved <= least_ + least_ / near_enough_divisor;
   }
 
+  [[nodiscard]] bool simulates() const noexcept {
+    return !effort_.is_hurried || part_.tasks() <= most_tasks_to_simulate_in_hurry;
+  }
   [[nodiscard]] double touches() const noexcept { return static_cast<double>(part_.touches.items().size()); }
 
   Bytes traffic_in(const Order& order) {
@@ -205,7 +220,11 @@ class Solver {
 
   void offer(Blocking blocking, Ways ways) {
     const Bytes moved = traffic_in(blocking.order);
-    if (moved < best_.moved) best_ = {std::move(blocking), moved, ways};
+    keep_if_better({std::move(blocking), moved, ways});
+  }
+
+  void keep_if_better(Solution solution) {
+    if (solution.moved < best_.moved) best_ = std::move(solution);
   }
 
   const Part& part_;
@@ -222,7 +241,8 @@ class Solver {
 }  // namespace
 
 FoundOrder find_order(const Part& part, Bytes capacity) {
-  Effort effort{sweeping_per_task * part.tasks()};
+  const bool is_hurried = part.tasks() > most_tasks_for_full_effort;
+  Effort effort{is_hurried, is_hurried ? 0 : sweeping_per_task * part.tasks()};
   Solution solution = Solver(part, capacity, effort).solve(all_ways);
   return {std::move(solution.blocking), effort.steps};
 }

@@ -10,8 +10,7 @@ struct FoundOrder {
   double steps = 0;  // What the search took, as a count of the touches that it visited.
 };
 
-// An order of `part` that moves few bytes through `capacity`, and never more than the part's own order does.
-// docs/graph.md has the method.
+// An order of `part` that moves few bytes through `capacity`. docs/graph.md has the method.
 FoundOrder find_order(const Part& part, Bytes capacity);
 
 }  // namespace sluice::graph::detail

@@ -153,10 +153,13 @@ void Slicer::charge(const Sweep& across, const Touch& touch, Slab& slab) {
   if (holding.dirty && dies) slab.moved -= size;
 }
 
+// Cutting a slab back too far would have the same tasks looked at again and again.
 void Slicer::keep_better(const Slab& slab, Slab& best) const {
   const bool is_no_dearer = static_cast<double>(slab.moved) * (best.end - best.begin) <=
                             static_cast<double>(best.moved) * (slab.end - slab.begin);
-  if (is_no_dearer || slab.end == part_.tasks()) best = slab;
+  constexpr std::size_t most_cut_back = 16;
+  const bool is_too_short = most_cut_back * (best.end - best.begin) < slab.end - slab.begin;
+  if (is_no_dearer || is_too_short || slab.end == part_.tasks()) best = slab;
 }
 
 }  // namespace sluice::graph::detail

@@ -9,7 +9,8 @@ namespace {
 
 constexpr double allowed_per_task = 14e-6;
 constexpr Index least_tasks = 3000;  // A smaller graph is allowed as much as this.
-constexpr double most_allowed = 8;
+constexpr double most_allowed = 3;
+constexpr double rehearsals_for_small_graph = 8;
 constexpr double too_little_to_weigh = 1e-3;
 
 // Fitted on the machine in docs/performance.md.
@@ -34,6 +35,7 @@ Budget::Budget(const Program& program)
   rehearsal_ = (rehearsal_per_task * program.tasks() + per_use * uses) *
                (program.host() > 1 ? rehearsal_on_several : 1) *
                static_cast<double>(runs_in_rehearsal(program.repeats));
+  if (is_small(program)) left_ = std::max(left_, rehearsals_for_small_graph * rehearsal_);
 }
 
 double Budget::ordering(double steps) noexcept { return ordering_per_step * steps; }

@@ -4,6 +4,9 @@
 
 namespace sluice::graph::detail {
 
+// Small enough to rehearse whatever is in doubt.
+inline bool is_small(const Program& program) noexcept { return program.tasks() < 1000; }
+
 // The processor time that a search may take. It is reckoned from counts and never read from a clock, so the
 // same graph always gets the same plan.
 class Budget {

@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/rehearsal.hpp"
 #include "graph/time_model.hpp"
 
 namespace sluice::graph::detail {
 namespace {
 
 // Most promising first.
-constexpr std::array reserves_for_time = {0.09, 0.2, 0.05, 0.3, 0.025, 0.45};
-constexpr std::array reserves_for_traffic = {0.05, 0.0};
+constexpr std::array reserves_for_time = {0.09, 0.2, 0.05, 0.3, 0.025, 0.45, 0.0};
+constexpr std::array reserves_for_traffic = {0.05, 0.0, 0.125};
+constexpr std::array no_reserve = {0.0};
 constexpr std::size_t reserves_always_tried = 2;
-constexpr std::size_t most_candidates = 8;
+constexpr std::size_t most_candidates = 10;
 
 }  // namespace
 
@@ -35,7 +37,8 @@ void Field::tune_leader() {
   if (std::ranges::any_of(tuned_, [&](const auto& tuned) { return tuned.lock() == leader; })) return;
   tuned_.push_back(leader);
   for (std::size_t index = 1; index < reserves().size(); ++index) {
-    if (index >= reserves_always_tried && !is_worth(budget_.modelling())) return;
+    const bool is_due = index < reserves_always_tried && is_rehearsable(program_.tasks(), program_.repeats);
+    if (!is_due && !is_worth(budget_.modelling())) return;
     rank(model(leader, reserves()[index]));
   }
 }
@@ -66,6 +69,7 @@ void Field::rank(Candidate candidate) {
 }
 
 std::span<const double> Field::reserves() const noexcept {
+  if (program_.data_fit) return no_reserve;
   if (program_.has_costs) return reserves_for_time;
   return reserves_for_traffic;
 }

@@ -51,7 +51,8 @@ class Proposer {
         budget_(budget),
         field_(field),
         part_(part_of(program)),
-        capacity_(static_cast<Bytes>(std::ranges::min(program.machine.capacity_bytes))) {
+        capacity_(static_cast<Bytes>(
+            std::min(std::ranges::min(program.machine.capacity_bytes), largest_size_bytes))) {
     capacity_ -= drop_crumbs(part_, capacity_);
   }
 
@@ -73,7 +74,7 @@ class Proposer {
       for (const auto deal : {deal_evenly, deal_in_runs}) add_placement(deal(program_, *groups));
     }
     try_placements(longest_path_first(program_), true);
-    if (!data_fit(program_) || field_.is_worth(first_ordering_seconds())) {
+    if (!program_.data_fit || field_.is_worth(first_ordering_seconds())) {
       const Blocking blocks = order_for(first_fill());
       try_interleaved(blocks.order, deal_blocks(program_, blocks));
       try_placements(blocks.order, false);
@@ -156,19 +157,12 @@ Schedule schedule_in(const Program& program, Order order) {
           program.host() > 1 ? deal_evenly(program, by_line(program)) : on_first_device(program)};
 }
 
-bool data_fit(const Program& program) {
-  std::size_t room_bytes = std::ranges::min(program.machine.capacity_bytes);
-  for (const std::size_t size_bytes : program.size_bytes) {
-    if (footprint(size_bytes) > room_bytes) return false;
-    room_bytes -= footprint(size_bytes);
-  }
-  return true;
-}
-
 void propose(const Program& program, Budget& budget, Field& field) {
   if (program.host() > 1) return Proposer(program, budget, field).for_several_devices();
-  if (!data_fit(program)) return Proposer(program, budget, field).for_one_device();
-  enter_on_one_device(program, identity(program.tasks()), field);
+  if (!program.data_fit) return Proposer(program, budget, field).for_one_device();
+  // No order saves a byte. But finishing results one by one spreads the first loads and the last stores.
+  enter_on_one_device(program, by_cones({program.predecessors, program.successors}, Direction::forwards),
+                      field);
 }
 
 }  // namespace sluice::graph::detail

@@ -9,9 +9,6 @@ namespace sluice::graph::detail {
 // That order as it is, with the tasks shared out among the devices.
 Schedule schedule_in(const Program& program, Order order);
 
-// Whether one device has room for all the data at once.
-bool data_fit(const Program& program);
-
 // Enters schedules of the compiler's own in `field`.
 void propose(const Program& program, Budget& budget, Field& field);
 
