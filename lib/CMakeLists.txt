@@ -115,6 +115,7 @@ sluice_library(sluice-graph graph
   graph/search/field.cpp
   graph/search/proposals.cpp
   graph/search/scale.cpp
+  graph/spread/abreast.cpp
   graph/spread/chains.cpp
   graph/spread/dealing.cpp
   graph/spread/interleave.cpp

@@ -8,7 +8,8 @@ namespace sluice::graph::detail {
 namespace {
 
 constexpr double allowed_per_task = 14e-6;
-constexpr Index least_tasks = 3000;  // A smaller graph is allowed as much as this.
+constexpr double allowed_on_several = 1.7;  // Times as much, since there is a placement to find too.
+constexpr Index least_tasks = 3000;         // A smaller graph is allowed as much as this.
 constexpr double most_allowed = 3;
 constexpr double rehearsals_for_small_graph = 8;
 constexpr double too_little_to_weigh = 1e-3;
@@ -28,7 +29,8 @@ bool has_mixed_sizes(const Program& program) {
 }  // namespace
 
 Budget::Budget(const Program& program)
-    : left_(std::min(allowed_per_task * std::max(program.tasks(), least_tasks), most_allowed)) {
+    : left_(std::min(allowed_per_task * std::max(program.tasks(), least_tasks), most_allowed) *
+            (program.host() > 1 ? allowed_on_several : 1)) {
   const auto uses = static_cast<double>(program.uses.items().size());
   const double per_use = has_mixed_sizes(program) ? rehearsal_per_mixed_use : rehearsal_per_use;
   modelling_ = modelling_per_use * uses;

@@ -1,11 +1,13 @@
 #include "graph/search/proposals.hpp"
 
 #include <array>
+#include <numeric>
 
 #include "graph/order/lives.hpp"
 #include "graph/order/slice_or_bisect.hpp"
 #include "graph/order/sweeper.hpp"
 #include "graph/order/walks.hpp"
+#include "graph/spread/abreast.hpp"
 #include "graph/spread/dealing.hpp"
 #include "graph/spread/interleave.hpp"
 #include "graph/spread/kin.hpp"
@@ -20,6 +22,7 @@ constexpr double first_fill_for_traffic = 0.94;
 constexpr std::array fills_for_busy_links = {0.95, 0.82, 0.72, 0.6};
 constexpr std::array fills_for_idle_links = {0.5, 0.72, 0.38, 0.62, 0.82};
 constexpr std::array fills_for_traffic = {0.85, 1.0, 0.75};
+constexpr std::array fills_abreast = {0.55, 0.35};
 constexpr double busy_link = 0.75;
 
 Placement on_first_device(const Program& program) {
@@ -74,17 +77,21 @@ class Proposer {
       for (const auto deal : {deal_evenly, deal_in_runs}) add_placement(deal(program_, *groups));
     }
     try_placements(longest_path_first(program_), true);
+    for (const double fill : fills_abreast) {
+      if (program_.data_fit || !field_.is_worth(2 * pair_seconds())) break;
+      budget_.spend(pair_seconds());
+      try_interleaved(abreast(program_, placements_.front(), fill), placements_.front());
+    }
+    try_pipelines();
     if (!program_.data_fit || field_.is_worth(first_ordering_seconds())) {
       const Blocking blocks = order_for(first_fill());
       try_interleaved(blocks.order, deal_blocks(program_, blocks));
       try_placements(blocks.order, false);
-      // A graph that is one long path gains nothing from more devices. Only costs can show that.
-      if (program_.has_costs) field_.enter({blocks.order, on_first_device(program_)});
-    }
-    try_pipelines();
-    // Devices that work abreast each hold a part of a larger block, and each needs the shared inputs.
-    if (field_.is_worth(ordering_seconds_ + pair_seconds())) {
-      try_placements(order_for(first_fill() * (program_.host() + 1) / 2).order, false);
+      try_one_device(blocks.order);
+      // Devices that work abreast each hold a part of a larger block, and each needs the shared inputs.
+      if (field_.is_worth(ordering_seconds_ / 2 + pair_seconds())) {
+        try_placements(order_for(first_fill() * (program_.host() + 1) / 2).order, false);
+      }
     }
     field_.tune_leader();
   }
@@ -113,6 +120,14 @@ class Proposer {
 
   void try_fill(double fill) { enter_on_one_device(program_, order_for(fill).order, field_); }
 
+  // A graph that is one long path gains nothing from more devices. Only costs can show that.
+  void try_one_device(const Order& order) {
+    const double serial_seconds = std::accumulate(program_.seconds.begin(), program_.seconds.end(), 0.0);
+    if (program_.has_costs && field_.leader().modelled.seconds > serial_seconds / 2) {
+      field_.enter({order, on_first_device(program_)});
+    }
+  }
+
   void add_placement(Placement place) {
     if (std::ranges::find(placements_, place) == placements_.end()) placements_.push_back(std::move(place));
   }
@@ -128,11 +143,14 @@ class Proposer {
     if (!field_.is_worth(2 * pair_seconds())) return;
     const Order cones = by_cones({program_.predecessors, program_.successors}, Direction::forwards);
     Sweeper sweeper(part_, 0);
-    for (const Way way :
-         {Way::cones_backwards, Way::program, Way::turned, Way::far_flood, Way::early_levels}) {
+    std::vector<const Sweep*> tried;
+    for (const Way way : {Way::cones_backwards, Way::program, Way::cones, Way::late_levels, Way::far_flood}) {
       if (!field_.is_worth(pair_seconds() + budget_.modelling())) return;
+      const Sweep* sweep = sweeper.sweeps(just(way)).front();
+      if (std::ranges::count(tried, sweep) > 0) continue;
+      tried.push_back(sweep);
       budget_.spend(budget_.modelling());
-      try_interleaved(cones, deal_in_runs(program_, sweeper.sweeps(just(way)).front()->rank));
+      try_interleaved(cones, deal_in_runs(program_, sweep->rank));
     }
   }
 
