@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Print a trace of one of ten programs that the compiler's ordering was not designed on. With no name, list them."""
+
 import argparse
 import random
 from collections.abc import Callable, Iterator

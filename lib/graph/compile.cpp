@@ -8,9 +8,10 @@ namespace sluice::graph {
 namespace detail {
 namespace {
 
-// A schedule that the models put this far ahead of program order beats it whatever they miss.
+// A schedule that is this far ahead of program order's model is taken to beat it, whatever the models miss.
 constexpr double clearly_fewer_bytes = 0.7;
 constexpr double clearly_quicker = 0.9;
+constexpr double quicker = 0.95;
 constexpr double no_slower = 1.01;
 
 Plan without_search(const Graph& graph, const Program& program, const Schedule& schedule, Policy policy) {
@@ -45,16 +46,21 @@ class Search {
     propose(program_, proposing, rivals);
     const double proposing_seconds = budget_.left() - proposing.left();
 
-    const bool is_clear = is_clear_win(rivals.leader().modelled, floor);
-    if (!is_clear) settle_given_order();
-    budget_.spend(proposing_seconds);
-    contest_.bar_more_traffic();
-    const bool leads = is_clear || rivals.leader().beats(given_.leader());
-    if (is_clear ? budget_.has(budget_.rehearsal()) : leads && contest_.has_winner()) {
-      contest_.enter(rivals.leader(), contest_.likeliest_style());
+    const Candidate& rival = rivals.leader();
+    if (is_clear_win(rival.modelled, floor)) {
+      budget_.spend(proposing_seconds);
+      if (budget_.has(budget_.rehearsal())) contest_.enter(rival, contest_.likeliest_style());
+      contest_.enter_while_it_pays(rivals.candidates());
+      if (contest_.has_winner() && !is_clear_win(contest_.best_outcome(), floor)) settle_given_order();
+      return std::move(contest_).winner_or(rival);
     }
+    settle_given_order();
+    contest_.bar_more_traffic();
+    budget_.spend(proposing_seconds);
+    const bool leads = rival.beats(given_.leader());
+    if (leads && contest_.has_winner()) contest_.enter(rival, contest_.likeliest_style());
     contest_.enter_while_it_pays(rivals.candidates());
-    return std::move(contest_).winner_or(leads ? rivals.leader() : given_.leader());
+    return std::move(contest_).winner_or(leads ? rival : given_.leader());
   }
 
  private:
@@ -80,10 +86,11 @@ class Search {
     if (rival.moved_bytes > floor.modelled.moved_bytes) return false;
     const bool moves_far_less = static_cast<double>(rival.moved_bytes) <
                                 clearly_fewer_bytes * static_cast<double>(floor.modelled.moved_bytes);
-    if (moves_far_less && (!program_.has_costs || rival.seconds < floor.busiest_link_seconds)) return true;
+    if (!program_.has_costs) return moves_far_less;
+    const double least_seconds = std::max(floor.busiest_link_seconds, given_.scale().ideal().seconds);
+    if (moves_far_less && rival.seconds < no_slower * least_seconds) return true;
     given_.tune_leader();
-    return program_.has_costs &&
-           rival.seconds < (moves_far_less ? no_slower : clearly_quicker) * given_.leader().modelled.seconds;
+    return rival.seconds < (moves_far_less ? quicker : clearly_quicker) * given_.leader().modelled.seconds;
   }
 
   const Program& program_;

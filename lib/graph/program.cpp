@@ -55,9 +55,10 @@ Status check_frees(const Graph& graph, bool repeats) {
     } else if (datum.freed_after && repeats && !datum.temporary) {
       objection = "is freed, so the plan cannot repeat";
     }
-    if (objection)
+    if (objection) {
       return Error(Code::invalid_argument, fmt::format("'{}' {}", datum.name, objection),
                    {.datum = datum.name});
+    }
   }
   return {};
 }

@@ -15,10 +15,10 @@ class Groups {
     while (parent_[member] != member) member = parent_[member] = parent_[parent_[member]];
     return member;
   }
-  void join(Index one, Index other) noexcept {
-    one = of(one);
-    other = of(other);
-    parent_[std::max(one, other)] = std::min(one, other);
+  void join(Index a, Index b) noexcept {
+    a = of(a);
+    b = of(b);
+    parent_[std::max(a, b)] = std::min(a, b);
   }
 
   // Each member's group, numbered from 0 in the order of their lowest members.

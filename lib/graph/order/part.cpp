@@ -49,8 +49,9 @@ std::vector<Index> components(const Part& part) {
   for (Index task = 0; task < part.tasks(); ++task) {
     for (const Index earlier : part.predecessors[task]) groups.join(earlier, task);
     for (const Touch& touch : part.touches[task]) {
-      if (const Index other = std::exchange(last_user[touch.life], task); other != none)
+      if (const Index other = std::exchange(last_user[touch.life], task); other != none) {
         groups.join(other, task);
+      }
     }
   }
   return groups.labels();

@@ -20,7 +20,8 @@ class RankSet {
     top_ = std::max(top_, rank / width / width);
   }
   void erase(Index rank) noexcept {
-    if ((words_[rank / width] &= ~bit(rank)) == 0) marks_[rank / width / width] &= ~bit(rank / width);
+    words_[rank / width] &= ~bit(rank);
+    if (words_[rank / width] == 0) marks_[rank / width / width] &= ~bit(rank / width);
   }
   void clear() noexcept {
     for_each_word([&](Index word) { words_[word] = 0; });

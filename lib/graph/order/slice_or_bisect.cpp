@@ -107,8 +107,9 @@ class Solver {
     free_sweeps_but(halved);
     if (!slicing_beats(static_cast<double>(least_ + halved.cut.bytes))) {
       std::vector<Index> half(part_.tasks());
-      for (Index task = 0; task < part_.tasks(); ++task)
+      for (Index task = 0; task < part_.tasks(); ++task) {
         half[task] = halved.rank[task] < halved.cut.rank ? 0 : 1;
+      }
       solve_pieces(half, ways, sweeper_->way_of(halved));
     }
     slicing_beats(HUGE_VAL);

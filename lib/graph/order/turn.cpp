@@ -37,8 +37,9 @@ void sort_groups(Edges edges, std::vector<Index>& group_of) {
     number[group] = numbered++;
     for (const Index task : members[group]) {
       for (const Index later : edges.successors[task]) {
-        if (const Index next = group_of[later]; number[next] == none && --waiting[next] == 0)
+        if (const Index next = group_of[later]; number[next] == none && --waiting[next] == 0) {
           ready.push(next);
+        }
       }
     }
   };

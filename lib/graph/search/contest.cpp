@@ -60,7 +60,7 @@ bool Contest::might_lose_to_no_hints(const Schedule& schedule) const {
   if (program_.repeats) return true;
   const Prediction copies = forecast(program_, schedule, Policy::lru, 0).prediction;
   const double least_seconds = std::max(scale_.ideal().seconds, scale_.link_seconds(copies.loaded_bytes));
-  return outcome_of(best_->prediction).seconds > as_quick * least_seconds;
+  return best_outcome().seconds > as_quick * least_seconds;
 }
 
 void Contest::bar_more_traffic() noexcept {
@@ -71,6 +71,8 @@ void Contest::bar_more_traffic() noexcept {
 Style Contest::likeliest_style() const noexcept {
   return program_.repeats || (program_.host() > 1 && program_.has_costs) ? Style::paced : Style::planned;
 }
+
+Outcome Contest::best_outcome() const { return outcome_of(best_->prediction); }
 
 Plan Contest::winner_or(const Candidate& fallback) && {
   if (best_) return std::move(*best_);

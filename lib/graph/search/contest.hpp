@@ -29,6 +29,7 @@ class Contest {
 
   [[nodiscard]] Style likeliest_style() const noexcept;
   [[nodiscard]] bool has_winner() const noexcept { return best_.has_value(); }
+  [[nodiscard]] Outcome best_outcome() const;
   // The best, or else `fallback` with what the models predict.
   Plan winner_or(const Candidate& fallback) &&;
 

@@ -15,6 +15,8 @@ constexpr std::array reserves_for_traffic = {0.05, 0.0, 0.125};
 constexpr std::array no_reserve = {0.0};
 constexpr std::size_t reserves_always_tried = 2;
 constexpr std::size_t most_candidates = 10;
+// Devices also wait for each other's links, which the time model does not see.
+constexpr double contended_share = 0.04;
 
 }  // namespace
 
@@ -54,9 +56,11 @@ Candidate Field::model(std::shared_ptr<const Schedule> schedule, double reserve)
   const Forecast future = forecast(program_, *schedule, Policy::hints, reserve);
   const Prediction& copies = future.prediction;
   const Outcome outcome{copies.moved_bytes(), modelled_seconds(program_, *schedule, future)};
+  const double contention =
+      program_.host() > 1 ? contended_share * scale_.link_seconds(outcome.moved_bytes) : 0;
   return {std::move(schedule), reserve, outcome,
           scale_.link_seconds(std::max(copies.loaded_bytes, copies.stored_bytes)),
-          scale_.weigh(outcome, reserve)};
+          scale_.weigh(outcome, reserve) + contention};
 }
 
 void Field::rank(Candidate candidate) {

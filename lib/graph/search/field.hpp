@@ -34,6 +34,7 @@ class Field {
   // Best first.
   [[nodiscard]] std::span<const Candidate> candidates() const noexcept { return candidates_; }
   [[nodiscard]] const Candidate& leader() const noexcept { return candidates_.front(); }
+  [[nodiscard]] const Scale& scale() const noexcept { return scale_; }
   // Whether looking further, for so many seconds, could pay.
   [[nodiscard]] bool is_worth(double seconds) const noexcept;
   [[nodiscard]] Candidate model(std::shared_ptr<const Schedule> schedule, double reserve) const;

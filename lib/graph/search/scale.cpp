@@ -6,9 +6,7 @@ namespace sluice::graph::detail {
 namespace {
 
 // Traffic keeps a small weight even when it is hidden, because costs are estimates and links are shared.
-// Several devices also wait for each other's links.
-constexpr double hidden_weight_on_one_device = 0.01;
-constexpr double hidden_weight_on_several = 0.05;
+constexpr double hidden_traffic_weight = 0.01;
 // With no costs there is no telling what overlap would gain, so it may only cost this much traffic.
 constexpr double traffic_for_overlap = 0.03;
 constexpr double enough_headroom = 0.05;
@@ -32,8 +30,9 @@ Compulsory compulsory_for(const Program& program) {
         loaded[use.data] = true;
         least.loaded_bytes += program.size_bytes[use.data];
       }
-      if (use.writes() && program.values[use.after].is_result)
+      if (use.writes() && program.values[use.after].is_result) {
         least.stored_bytes += program.size_bytes[use.data];
+      }
     }
   }
   return least;
@@ -42,9 +41,7 @@ Compulsory compulsory_for(const Program& program) {
 }  // namespace
 
 Scale::Scale(const Program& program, bool by_time)
-    : by_time_(by_time),
-      hidden_weight_(program.host() > 1 ? hidden_weight_on_several : hidden_weight_on_one_device),
-      bytes_per_second_(program.machine.link_bytes_per_second * program.host()) {
+    : by_time_(by_time), bytes_per_second_(program.machine.link_bytes_per_second * program.host()) {
   const Compulsory least = compulsory_for(program);
   ideal_ = {least.loaded_bytes + least.stored_bytes,
             std::max(least.device_seconds / program.host(),
@@ -55,7 +52,7 @@ Scale::Scale(const Program& program, bool by_time)
 
 double Scale::weigh(const Outcome& outcome, double headroom) const noexcept {
   const double copying = link_seconds(outcome.moved_bytes);
-  if (by_time_) return outcome.seconds + hidden_weight_ * copying;
+  if (by_time_) return outcome.seconds + hidden_traffic_weight * copying;
   return copying * (1 - traffic_for_overlap * std::min(1.0, headroom / enough_headroom));
 }
 
@@ -64,8 +61,9 @@ bool Scale::is_near_ideal(double weight) const noexcept { return weight <= near_
 std::vector<double> seconds_to_end(const Program& program) {
   std::vector<double> seconds(program.tasks());
   for (Index task = program.tasks(); task-- > 0;) {
-    for (const Index later : program.successors[task])
+    for (const Index later : program.successors[task]) {
       seconds[task] = std::max(seconds[task], seconds[later]);
+    }
     seconds[task] += program.seconds[task];
   }
   return seconds;

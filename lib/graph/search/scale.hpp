@@ -31,7 +31,6 @@ class Scale {
 
  private:
   bool by_time_;
-  double hidden_weight_;
   double bytes_per_second_;
   Outcome ideal_;
   double least_weight_;

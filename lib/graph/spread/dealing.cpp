@@ -33,8 +33,9 @@ class Hands {
 std::vector<double> seconds_by_group(const Program& program, const std::vector<Index>& group_of) {
   std::vector<double> seconds(group_of.empty() ? 0 : std::ranges::max(group_of) + 1);
   for (Index task = 0; task < program.tasks(); ++task) {
-    if (program.required_place[task] == Program::any_device)
+    if (program.required_place[task] == Program::any_device) {
       seconds[group_of[task]] += program.work_seconds(task);
+    }
   }
   return seconds;
 }

@@ -14,8 +14,9 @@ std::vector<Index> by_owner(const Program& program) {
     const std::size_t largest_bytes = program.largest_bytes(task);
     for (const Use& use : program.uses[task]) {
       if (!use.writes() || is_minor(program.size_bytes[use.data], largest_bytes)) continue;
-      if (const Index other = std::exchange(last_writer[use.data], task); other != none)
+      if (const Index other = std::exchange(last_writer[use.data], task); other != none) {
         groups.join(other, task);
+      }
     }
   }
   return groups.labels();
