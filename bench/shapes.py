@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print a trace of one of ten programs that the compiler's ordering was not designed on. With no name, list them."""
+"""Print one of ten programs of different shapes as a trace. With no name, list them."""
 
 import argparse
 import random
@@ -69,7 +69,7 @@ def powers(rows: int = 300, steps: int = 12) -> Tasks:
 
 def products(n: int = 12) -> Tasks:
     """(A B) C, through a temporary."""
-    for left, right, out in ("ABt", "tCD"):
+    for left, right, out in (("A", "B", "t"), ("t", "C", "D")):
         for i, j, k in product(range(n), repeat=3):
             yield f"us=312 r:{left}{i}_{k} r:{right}{k}_{j} {'rw' if k else 'w'}:{out}{i}_{j}"
 
