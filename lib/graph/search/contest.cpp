@@ -30,7 +30,9 @@ Contest::Contest(const Graph& graph, const Program& program, Policy policy, Budg
 void Contest::enter(const Candidate& candidate, Style style) {
   const Entry entry = entry_for(candidate, style);
   if (!is_rehearsable(program_.tasks(), program_.repeats) || std::ranges::count(entries_, entry) > 0) return;
-  if (best_ && scale_.is_near_ideal(best_weight_)) return;
+  // Traffic that hides behind the bodies is still worth losing.
+  const bool moves_less = best_ && candidate.modelled.moved_bytes < best_outcome().moved_bytes / 10 * 9;
+  if (best_ && scale_.is_near_ideal(best_weight_) && !moves_less) return;
   // The models are a planned run at its best.
   const bool is_foreseen = style == Style::planned && !program_.repeats && program_.host() == 1;
   if (best_ && is_foreseen && scale_.weigh(candidate.modelled, entry.reserve) >= best_weight_) return;
