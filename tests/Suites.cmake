@@ -53,10 +53,12 @@ endif()
 
 if(SLUICE_HAS_RAPIDCHECK)
   sluice_suite(sluice-test-graph
-    SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/order_property_test.cpp graph/order_test.cpp
-            graph/time_test.cpp programs/machines_test.cpp
+    SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/time_test.cpp programs/machines_test.cpp
             programs/replay_test.cpp programs/weights_test.cpp
     LIBRARIES sluice-replay-parts sluice-weights-parts rapidcheck)
+  if(NOT SLUICE_SANITIZE STREQUAL "thread")  # They have one thread.
+    target_sources(sluice-test-graph PRIVATE graph/order_property_test.cpp graph/order_test.cpp)
+  endif()
 endif()
 
 # These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to
