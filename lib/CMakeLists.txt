@@ -113,8 +113,10 @@ sluice_library(sluice-graph graph
   graph/search/budget.cpp
   graph/search/contest.cpp
   graph/search/field.cpp
+  graph/search/orderer.cpp
   graph/search/proposals.cpp
   graph/search/scale.cpp
+  graph/search/spreading.cpp
   graph/spread/abreast.cpp
   graph/spread/chains.cpp
   graph/spread/dealing.cpp

@@ -103,7 +103,7 @@ class Annotator {
       // It cannot come before the value is made, nor before the datum's latest use, which would undo the
       // hint.
       const DataState& data = data_[use.data];
-      const Index producer = program_.values[use.before].producer;
+      const Index producer = program_.producer_for(use);
       const std::optional<Index> made = producer == none ? std::nullopt : std::optional(step_of_[producer]);
       const Index earliest = data.readers.empty() ? made.value_or(0) : data.readers.back();
       const auto from =

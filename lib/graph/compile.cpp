@@ -39,7 +39,8 @@ class Search {
   Plan reorder(std::optional<Order> offered) && {
     // The given order is settled from a budget of its own, so that it comes to the plan of Policy::hints.
     Budget proposing = budget_;
-    const Candidate floor = Field(program_, proposing).model(given_.leader().schedule, 0);
+    proposing.spend(budget_.modelling());
+    const Candidate floor = given_.model(given_.leader().schedule, 0);
     Field rivals(program_, proposing, given_.leader().modelled.moved_bytes);
     if (offered) rivals.enter(schedule_in(program_, std::move(*offered)));
     rivals.tune_leader();

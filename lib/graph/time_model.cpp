@@ -43,9 +43,9 @@ class TimeModel {
     for (const Index task : schedule_.order) {
       Clocks& clocks = places_[schedule_.place[task]];
       const bool on_host = schedule_.place[task] == program_.host();
-      const double ready =
-          std::max(follow_predecessors(task, clocks), on_host ? fetch_home(task) : fetch(task, clocks));
-      end_[task] = clocks.compute = std::max(clocks.compute, ready) + program_.seconds[task];
+      const double preceded = follow_predecessors(task, clocks);
+      const double supplied = on_host ? fetch_home(task) : fetch(task, clocks);
+      end_[task] = clocks.compute = std::max({clocks.compute, preceded, supplied}) + program_.seconds[task];
       leave(task, clocks, on_host);
     }
     double last = 0;

@@ -161,6 +161,27 @@ TEST(Order, ADeviceGoesOnWhileItWaitsForTheHost) {
             0.8 * duration_of(compile(nest.graph, machine, {Policy::hints})));
 }
 
+TEST(Order, ALoadCannotStartBeforeItsTaskIsRequested) {
+  constexpr int rounds = 100'000;  // Too many to rehearse, so the prediction is the model's.
+  Nest nest(1ms);
+  for (int round = 0; round < rounds; ++round) {
+    nest.add({update(nest.at('A', 0))}, {});
+    Task& on_host = nest.graph.tasks.back();
+    on_host.host_body = std::exchange(on_host.device_body, {});
+    nest.add({write(nest.at('A', 0)), read(nest.at('B', round))}, {});
+  }
+  const Machine machine{.capacity_bytes = {4 * tile_bytes}, .link_bytes_per_second = 1e3 * tile_bytes};
+  const Plan plan = compile(nest.graph, machine, {Policy::hints});
+  ASSERT_FALSE(plan.prediction.rehearsed);
+  EXPECT_NEAR(duration_of(plan) / rounds, 4e6, 1e3) << "the host, the load, the body and the store, in a row";
+}
+
+TEST(Order, HeadroomIsLeftSoThatCopiesHideBehindBodies) {
+  const Plan plan = compile(tools::gemm_graph(16, tile_bytes, 312us), cards(1, 96));
+  EXPECT_LE(plan.prediction.peak_bytes.front(), 92 * tile_bytes);
+  EXPECT_LE(duration_of(plan), 1.05 * 4096 * 312e3);
+}
+
 TEST(Order, DataThatFitNeedNoRehearsal) {
   const Plan plan = compile(tools::gemm_graph(12, tile_bytes, 312us), cards(1, 3 * 144));
   EXPECT_FALSE(plan.prediction.rehearsed);
@@ -191,6 +212,14 @@ TEST(OfferedOrder, IsFollowedUnderTheOtherPolicies) {
     const Plan plan = compile(nest.graph, cards(1, 20), {.policy = policy, .order = order});
     EXPECT_TRUE(std::ranges::equal(plan.steps, order, {}, &Step::task));
   }
+}
+
+TEST(OfferedOrder, IsSharedOutAmongSeveralDevices) {
+  const Nest nest = batches_through_layers(40, 14, 600us);
+  const std::vector<TaskId> order = nest.by_hand();
+  const Plan plan = compile(nest.graph, cards(2, 18), {.policy = Policy::hints, .order = order});
+  EXPECT_TRUE(std::ranges::equal(plan.steps, order, {}, &Step::task));
+  EXPECT_EQ(std::ranges::count(plan.steps, Place::device(1), &Step::place), 800);
 }
 
 TEST(OfferedOrder, IsRefusedByNameIfItIsNotAValidOrder) {

@@ -10,8 +10,6 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-// A device that paces itself overlaps as well as a planned reserve of this size does.
-constexpr double paced_headroom = 0.125;
 constexpr double as_quick = 1.01;
 
 Outcome outcome_of(const Prediction& prediction) {
@@ -42,7 +40,7 @@ void Contest::enter(const Candidate& candidate, Style style) {
   if (!rehearse(graph_, program_.machine, plan)) return;
   if (plan.prediction.moved_bytes() > most_bytes_) return;
   const double weight =
-      scale_.weigh(outcome_of(plan.prediction), style == Style::paced ? paced_headroom : entry.reserve);
+      scale_.weigh(outcome_of(plan.prediction), style == Style::paced ? enough_headroom : entry.reserve);
   if (best_ && weight >= best_weight_) return;
   best_ = std::move(plan);
   best_weight_ = weight;

@@ -52,7 +52,6 @@ bool Field::is_worth(double seconds) const noexcept {
 }
 
 Candidate Field::model(std::shared_ptr<const Schedule> schedule, double reserve) const {
-  budget_.spend(budget_.modelling());
   const Forecast future = forecast(program_, *schedule, Policy::hints, reserve);
   const Prediction& copies = future.prediction;
   const Outcome outcome{copies.moved_bytes(), modelled_seconds(program_, *schedule, future)};
@@ -64,6 +63,7 @@ Candidate Field::model(std::shared_ptr<const Schedule> schedule, double reserve)
 }
 
 void Field::rank(Candidate candidate) {
+  budget_.spend(budget_.modelling());
   const auto key = [&](const Candidate& each) {
     return std::pair(each.modelled.moved_bytes > most_bytes_, each.weight);
   };

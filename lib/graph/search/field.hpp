@@ -37,6 +37,7 @@ class Field {
   [[nodiscard]] const Scale& scale() const noexcept { return scale_; }
   // Whether looking further, for so many seconds, could pay.
   [[nodiscard]] bool is_worth(double seconds) const noexcept;
+  // What the models make of it. This is not charged to the budget.
   [[nodiscard]] Candidate model(std::shared_ptr<const Schedule> schedule, double reserve) const;
 
  private:

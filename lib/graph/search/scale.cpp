@@ -9,7 +9,6 @@ namespace {
 constexpr double hidden_traffic_weight = 0.01;
 // With no costs there is no telling what overlap would gain, so it may only cost this much traffic.
 constexpr double traffic_for_overlap = 0.03;
-constexpr double enough_headroom = 0.05;
 constexpr double near_ideal = 1.01;
 
 struct Compulsory {

@@ -10,13 +10,15 @@ struct Outcome {
   double seconds = 0;
 };
 
+// The share of memory beyond which more headroom gains nothing. A device that paces itself has as much.
+inline constexpr double enough_headroom = 0.05;
+
 // Weighs outcomes against each other, in seconds. Lower is better.
 class Scale {
  public:
   // By time, or else by traffic alone.
   Scale(const Program& program, bool by_time);
 
-  [[nodiscard]] bool is_by_time() const noexcept { return by_time_; }
   // `headroom` is the share of memory that the run keeps for loading ahead.
   [[nodiscard]] double weigh(const Outcome& outcome, double headroom) const noexcept;
   // The most that any other plan could take off that weight.

@@ -6,8 +6,8 @@ namespace {
 // The task that `task` follows in its chain, if there is one that is not yet followed.
 Index chain_predecessor(const Program& program, Index task) {
   for (const Use& use : program.uses[task]) {
-    if (!use.writes() || use.before == none) continue;
-    const Index producer = program.values[use.before].producer;
+    if (!use.writes()) continue;
+    const Index producer = program.producer_for(use);
     if (producer != none && program.successors[producer].size() == 1 &&
         program.required_place[producer] == program.required_place[task]) {
       return producer;

@@ -51,6 +51,12 @@ Placement place_groups(const Program& program, const std::vector<Index>& group_o
 
 }  // namespace
 
+Placement on_first_device(const Program& program) {
+  Placement place = program.required_place;
+  std::ranges::replace(place, Program::any_device, 0);
+  return place;
+}
+
 Placement deal_evenly(const Program& program, const std::vector<Index>& group_of) {
   const std::vector<double> seconds = seconds_by_group(program, group_of);
   Order groups = identity(static_cast<Index>(seconds.size()));

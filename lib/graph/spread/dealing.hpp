@@ -9,6 +9,7 @@ namespace sluice::graph::detail {
 
 using Placement = std::vector<Index>;
 
+Placement on_first_device(const Program& program);
 // Whole groups, the heaviest first, each to the device with the least work. `group_of` is by task, and below
 // the number of tasks.
 Placement deal_evenly(const Program& program, const std::vector<Index>& group_of);
