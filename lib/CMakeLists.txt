@@ -95,11 +95,16 @@ sluice_library(sluice-graph graph
   graph/annotate.cpp
   graph/cache_model.cpp
   graph/compile.cpp
+  graph/compile_window.cpp
   graph/dot.cpp
-  graph/executor.cpp
+  graph/execute/executor.cpp
+  graph/execute/lanes.cpp
+  graph/execute/routing.cpp
+  graph/execute/run.cpp
   graph/order/flood.cpp
   graph/order/lives.cpp
   graph/order/part.cpp
+  graph/order/residents_first.cpp
   graph/order/slice_or_bisect.cpp
   graph/order/slicer.cpp
   graph/order/sweep.cpp
@@ -107,9 +112,9 @@ sluice_library(sluice-graph graph
   graph/order/traffic.cpp
   graph/order/turn.cpp
   graph/order/walks.cpp
+  graph/places.cpp
   graph/program.cpp
   graph/rehearsal.cpp
-  graph/routing.cpp
   graph/search/budget.cpp
   graph/search/contest.cpp
   graph/search/field.cpp
@@ -117,13 +122,23 @@ sluice_library(sluice-graph graph
   graph/search/proposals.cpp
   graph/search/scale.cpp
   graph/search/spreading.cpp
+  graph/sequence/admission.cpp
+  graph/sequence/backlog.cpp
+  graph/sequence/devices.cpp
+  graph/sequence/sequence.cpp
+  graph/sequence/sequencer.cpp
+  graph/sequence/sequencer_planning.cpp
+  graph/sequence/sequencer_waiting.cpp
+  graph/sequence/window.cpp
   graph/spread/abreast.cpp
   graph/spread/chains.cpp
   graph/spread/dealing.cpp
   graph/spread/interleave.cpp
   graph/spread/kin.cpp
-  graph/time_model.cpp)
-target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb)
+  graph/time_model.cpp
+
+  capi/sequences.cpp)
+target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb $<BUILD_INTERFACE:Boost::headers>)
 
 sluice_library(sluice-share share
   share/admission.cpp

@@ -103,7 +103,8 @@ class SLUICE_API Context {
   /// @}
   /// @name Tasks
   /// An access lasts from the request to the call that ends its grant. A request that conflicts with one
-  /// in that time is refused; one made after it is ordered behind its work.
+  /// in that time is refused; one made after it is ordered behind its work. A graph::Sequence infers the
+  /// order for you.
   /// @{
 
   /// Makes the flows' data available at `place`, making room if need be.
@@ -131,6 +132,9 @@ class SLUICE_API Context {
   Status flush_blocking(const Data& data, Timeout timeout = {});
   /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum.
   Status discard(const Data& data);
+  /// Drops the value as a failed writer would, for a task that will never run. Tasks that have the datum now
+  /// go on, and later readers get Code::poisoned.
+  Status poison(const Data& data);
   /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is
   /// free. On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the
   /// datum is left as it was.

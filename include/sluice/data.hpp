@@ -72,6 +72,10 @@ class SLUICE_API Data {
   [[nodiscard]] std::size_t size_bytes() const noexcept;
   /// Starts at 0, and rises whenever write access is granted or the value goes.
   [[nodiscard]] std::uint64_t version() const noexcept;
+  /// Whether it was wrapped as `const`.
+  [[nodiscard]] bool is_read_only() const noexcept;
+  /// Whether there is no other handle to the datum, and no flush or prefetch of it.
+  [[nodiscard]] bool is_last_handle() const noexcept;
 
  private:
   friend detail::Internals;
@@ -136,6 +140,15 @@ class Flow {
     flow.fields_.discard_after = true;
     return flow;
   }
+
+  /// A new handle to its datum, which must still have one.
+  [[nodiscard]] SLUICE_API Data data() const noexcept;
+  /// How it uses the datum.
+  [[nodiscard]] Mode mode() const noexcept { return fields_.mode; }
+  /// Whether push_out() was asked for.
+  [[nodiscard]] bool pushes_out() const noexcept { return fields_.push_out; }
+  /// Whether discard_after() was asked for.
+  [[nodiscard]] bool discards() const noexcept { return fields_.discard_after; }
 
  private:
   friend detail::Internals;

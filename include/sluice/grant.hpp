@@ -68,6 +68,10 @@ class SLUICE_API Grant {
   /// which on CUDA blocks this call.
   void fail(std::string_view reason = {}, Done done = {});
 
+  /// Calls `next` as soon as the grant has ended, however it does, which is when successors may be requested.
+  /// Each call adds one. It runs on the thread that ended the grant, or at once if that is over.
+  void after_release(Callback<void()> next);
+
  private:
   friend detail::Internals;
   [[nodiscard]] void* address(std::size_t flow) const noexcept;

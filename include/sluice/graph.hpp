@@ -12,10 +12,8 @@
 #include <vector>
 
 #include "sluice/context.hpp"
-
-namespace sluice {
-class Simulator;
-}
+#include "sluice/graph/policy.hpp"
+#include "sluice/graph/sequence.hpp"
 
 namespace sluice::graph {
 
@@ -86,14 +84,6 @@ struct Machine {
 
 /// The devices of `context`, as they are now for this tenant.
 SLUICE_API Machine machine_of(const Context& context, std::size_t tenant = 0);
-
-/// How much the compiler does.
-enum class Policy : std::uint8_t {
-  lru,       ///< Program order, with no hints or commands, and plain LRU.
-  hints,     ///< Program order, with them.
-  reorder,   ///< The compiler's order, with them.
-  adaptive,  ///< Program order with neither, and the devices' own Eviction.
-};
 
 /// Why a value is pushed out.
 enum class PushOut : std::uint8_t {

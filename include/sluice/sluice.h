@@ -399,6 +399,8 @@ SLUICE_API sluice_code sluice_grant_release_now(sluice_grant* grant, sluice_done
 /** Ends a grant and poisons its outputs. `reason` may be null. */
 SLUICE_API sluice_code sluice_grant_fail(sluice_grant* grant, const char* reason, sluice_done done,
                                          void* user);
+/** Calls `next(user)` as soon as the grant has ended, which is when successors may be requested. */
+SLUICE_API sluice_code sluice_grant_after_release(sluice_grant* grant, void (*next)(void* user), void* user);
 
 /** The address of a flow, by its index in the request. */
 SLUICE_API void* sluice_launch_data(const sluice_launch* launch, size_t flow);
@@ -411,6 +413,52 @@ SLUICE_API size_t sluice_launch_stream_index(const sluice_launch* launch);
 /** Calls `next(user)` as soon as the body has returned, which is when successors may be requested. */
 SLUICE_API sluice_code sluice_launch_after_release(const sluice_launch* launch, void (*next)(void* user),
                                                    void* user);
+
+/** @} */
+/** @name Tasks in program order
+ * These are in the library `sluice-graph`. See sluice::graph::Sequence.
+ * @{ */
+
+/** Infers the order of tasks from their flows, and plans the pending ones while earlier ones run. */
+typedef struct sluice_sequence sluice_sequence;
+
+/** See sluice::graph::SequenceOptions. */
+typedef struct sluice_sequence_options {
+  size_t struct_size;           /**< Set by the caller. */
+  size_t window;                /**< How many tasks may be unfinished at once. By default 16,384. */
+  bool keeps_order;             /**< Plans give hints, but do not reorder. */
+  double link_bytes_per_second; /**< Weighs traffic against the tasks' costs. */
+  unsigned host_workers;        /**< How many host bodies may run at once. */
+  size_t tenant;                /**< An index into the context's tenants. */
+} sluice_sequence_options;
+
+/** See sluice::graph::TaskOptions. */
+typedef struct sluice_task_options {
+  size_t struct_size;    /**< Set by the caller. */
+  const char* name;      /**< Appears in errors. It is copied. */
+  bool has_place;        /**< Whether `place` is set. Otherwise sluice chooses a device. */
+  sluice_place place;    /**< Where it must run. */
+  int64_t cost_ns;       /**< How long it takes. */
+  sluice_body host_body; /**< For a task that is placed on the host, has no other body, or fits no device. */
+  sluice_done done;      /**< Hears how the task ended. It is the last to be given `user`. */
+} sluice_task_options;
+
+/** Makes a sequence on `context`, which must outlive it. */
+SLUICE_API sluice_code sluice_sequence_create(sluice_context* context, const sluice_sequence_options* options,
+                                              sluice_sequence** sequence);
+/** Blocks until the tasks have ended, apart from those that wait for one of its grants. Accepts null. */
+SLUICE_API void sluice_sequence_destroy(sluice_sequence* sequence);
+/** Appends a task. Blocks while the window is full. A task that can never run is refused here. */
+SLUICE_API sluice_code sluice_sequence_insert(sluice_sequence* sequence, const sluice_flow* flows,
+                                              size_t count, const sluice_task_options* options,
+                                              sluice_body body, void* user);
+/** As sluice_acquire_blocking(), in its turn among the tasks. */
+SLUICE_API sluice_code sluice_sequence_acquire_blocking(sluice_sequence* sequence, sluice_place place,
+                                                        const sluice_flow* flows, size_t count,
+                                                        const sluice_request_options* options,
+                                                        int64_t timeout_ns, sluice_grant** grant);
+/** Blocks until every task has ended, and gives the earliest one's failure. */
+SLUICE_API sluice_code sluice_sequence_wait(sluice_sequence* sequence, int64_t timeout_ns);
 
 /** @} */
 /** @name Moving and dropping values
@@ -431,6 +479,8 @@ SLUICE_API sluice_code sluice_flush_blocking(sluice_context* context, const slui
                                              int64_t timeout_ns);
 /** Drops the value, with no write-back. */
 SLUICE_API sluice_code sluice_discard(sluice_context* context, const sluice_data* data);
+/** Drops the value as a failed writer would, for a task that will never run. */
+SLUICE_API sluice_code sluice_poison(sluice_context* context, const sluice_data* data);
 /** Refuses new requests for `data`, and calls `done` when its home is free. The handle must still be
  * destroyed. */
 SLUICE_API sluice_code sluice_retire(sluice_context* context, const sluice_data* data, int how,

@@ -69,6 +69,14 @@ Data::~Data() {
 std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().name() : std::string_view{}; }
 std::size_t Data::size_bytes() const noexcept { return datum_ ? datum_->shape().size_bytes() : 0; }
 std::uint64_t Data::version() const noexcept { return datum_ ? datum_->version() : 0; }
+bool Data::is_read_only() const noexcept { return datum_ && datum_->shape().is_read_only(); }
+bool Data::is_last_handle() const noexcept { return datum_ && datum_->has_one_user(); }
+
+Data Flow::data() const noexcept {
+  if (!fields_.datum) return {};
+  fields_.datum->add_user();
+  return Internals::handle(*fields_.datum);
+}
 
 Data Context::wrap(void* host, std::size_t size_bytes, std::string_view name) {
   return create(*core_, Home::host, host, {size_bytes, 1}, name);
@@ -107,6 +115,14 @@ Status Context::discard(const Data& data) {
   if (verdict != detail::Verdict::go) return detail::refusal({}, **datum, verdict);
   if ((*datum)->shape().home() == Home::none) core_->note_dropped(**datum);
   return {};
+}
+
+Status Context::poison(const Data& data) {
+  Result<Datum*> datum = detail::find_datum(*core_, Internals::datum(data));
+  if (!datum) return datum.status();
+  const detail::Scope scope;
+  const detail::Verdict verdict = (*datum)->poison();
+  return verdict == detail::Verdict::go ? Status() : detail::refusal({}, **datum, verdict);
 }
 
 Status Context::pin(const void* host, std::size_t size_bytes) {

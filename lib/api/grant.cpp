@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <exception>
+#include <memory>
 
+#include "request/errors.hpp"
 #include "request/venue.hpp"
 #include "support/failure.hpp"
 
@@ -51,6 +53,24 @@ void Grant::fail(std::string_view reason, Done done) {
   const std::string failure =
       reason.empty() ? "" : detail::text_or_nothing([&] { return fmt::format("failed: {}", reason); });
   end_grant(std::exchange(request_, nullptr), Ending::failed, {}, &done, failure);
+}
+
+void Grant::after_release(Callback<void()> next) {
+  if (!next) return;
+  if (is_inert(request_)) return next();
+  // Boxing may throw, so the earlier ones are only taken afterwards.
+  auto earlier = std::make_unique<Callback<void()>>();
+  Callback<void()>& slot = *earlier;
+  Callback<void()> all = [&commons = request_->venue.commons(), earlier = std::move(earlier),
+                          next = std::move(next)]() mutable {
+    if (*earlier) (*earlier)();
+    try {
+      next();
+    } catch (...) {
+      commons.note_unheard(detail::callback_error({}));
+    }
+  };
+  slot = std::exchange(request_->handoff.after_grant, std::move(all));
 }
 
 void Grant::drop() noexcept {

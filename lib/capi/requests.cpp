@@ -1,59 +1,15 @@
-// Requests, grants and launches. A C grant is the request behind a Grant, so that it costs no allocation.
-#include <forward_list>
-#include <vector>
-
+// Requests, grants and launches.
 #include "capi/flows.hpp"
-#include "request/internals.hpp"
+#include "capi/grants.hpp"
 
 using namespace sluice;
 using namespace sluice::capi;
 
 namespace {
 
-using detail::Internals;
-
 static_assert(std::is_trivially_copyable_v<Ticket> && sizeof(Ticket) <= sizeof(sluice_ticket));
 
-sluice_grant* hand_out(Grant grant) noexcept {
-  return reinterpret_cast<sluice_grant*>(Internals::take_request(grant));
-}
-
-// The C caller's grant, for the length of a call. It stays theirs unless the call ends it.
-struct Borrowed : Grant {
-  explicit Borrowed(sluice_grant& grant) noexcept
-      : Grant(Internals::grant(reinterpret_cast<detail::Request&>(grant))) {}
-  Borrowed(const Borrowed&) = delete;
-  Borrowed& operator=(const Borrowed&) = delete;
-  ~Borrowed() { Internals::take_request(*this); }
-};
-
 const Launch& unwrap(const sluice_launch& launch) noexcept { return reinterpret_cast<const Launch&>(launch); }
-
-// A C caller's options, as C++ takes them.
-class Options {
- public:
-  explicit Options(const sluice_request_options* options) : given_(read_struct(options)) {
-    for (sluice_grant* grant : array(given_.holding, given_.holding_count, "holding")) {
-      holding_.push_back(grant ? &borrowed_.emplace_front(*grant) : nullptr);
-    }
-  }
-
-  [[nodiscard]] RequestOptions view() const noexcept {
-    return {.name = text(given_.name),
-            .priority = given_.priority,
-            .position = given_.has_position ? std::optional(given_.position) : std::nullopt,
-            .arrival = given_.landed ? Arrival::landed : Arrival::queued,
-            .executor = given_.executor,
-            .tenant = given_.tenant,
-            .holding = holding_,
-            .planned = given_.planned};
-  }
-
- private:
-  const sluice_request_options given_;
-  std::forward_list<Borrowed> borrowed_;
-  std::vector<const Grant*> holding_;
-};
 
 Retire retire_of(int how) {
   if (how != SLUICE_KEEP && how != SLUICE_DROP) refuse("how must be SLUICE_KEEP or SLUICE_DROP");
@@ -99,12 +55,7 @@ sluice_code sluice_submit(sluice_context* context, sluice_place place, const slu
                           void* user, sluice_ticket* ticket) {
   return request(context, ticket, [&](Context& on) {
     required(body, "body");
-    const auto run = [body, user](const Launch& launch) {
-      if (const int result = body(reinterpret_cast<const sluice_launch*>(&launch), user); result != 0) {
-        throw Error(Code::task_failed, "it returned " + std::to_string(result));
-      }
-    };
-    return on.submit(place_of(place), FlowList(flows, count).view(), run, done_of(done, user),
+    return on.submit(place_of(place), FlowList(flows, count).view(), body_of(body, user), done_of(done, user),
                      Options(options).view());
   });
 }
@@ -138,6 +89,12 @@ sluice_code sluice_grant_release_now(sluice_grant* grant, sluice_done done, void
 
 sluice_code sluice_grant_fail(sluice_grant* grant, const char* reason, sluice_done done, void* user) {
   return guarded([&] { Borrowed(required(grant, "grant")).fail(text(reason), done_of(done, user)); });
+}
+
+sluice_code sluice_grant_after_release(sluice_grant* grant, void (*next)(void*), void* user) {
+  return guarded([&] {
+    Borrowed(required(grant, "grant")).after_release([run = &required(next, "next"), user] { run(user); });
+  });
 }
 
 void* sluice_launch_data(const sluice_launch* launch, size_t flow) {
@@ -182,6 +139,10 @@ sluice_code sluice_flush_blocking(sluice_context* context, const sluice_data* da
 
 sluice_code sluice_discard(sluice_context* context, const sluice_data* data) {
   return guarded([&] { return required(context, "context").discard(required(data, "data")); });
+}
+
+sluice_code sluice_poison(sluice_context* context, const sluice_data* data) {
+  return guarded([&] { return required(context, "context").poison(required(data, "data")); });
 }
 
 sluice_code sluice_retire(sluice_context* context, const sluice_data* data, int how, sluice_done done,

@@ -94,6 +94,15 @@ Verdict Datum::discard() {
   return Verdict::go;
 }
 
+Verdict Datum::poison() {
+  Change change(*this);
+  if (!life_.is_live()) return Verdict::retired;
+  if (shape_.is_read_only()) return Verdict::read_only;
+  if (value_.presence() != Verdict::lost) value_.doom(Verdict::poisoned);
+  tidy(change);
+  return Verdict::go;
+}
+
 // Turns
 
 FlushTurn Datum::begin_flush() noexcept {
@@ -490,7 +499,7 @@ SLUICE_RARE void Datum::tidy_unusual(Change& change) {
     life_.retire();
     value_.doom();
   }
-  if (value_.is_doomed()) drop_value(Verdict::discarded, change);
+  if (value_.is_doomed()) drop_value(value_.presence_for_newcomer(), change);
   if (!value_.is_present() && shape_.owns_mirror() && mirror_.address() && mirror_.is_idle()) {
     change.news().dead_mirror = mirror_.give_up();
     change.news().dead_mirror_bytes = shape_.size_bytes();

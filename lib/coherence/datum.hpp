@@ -106,6 +106,7 @@ class Datum : public SetHook<ByHomeAddress> {
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
   void close(Mode mode, const Closing& closing);
   Verdict discard();
+  Verdict poison();
 
   // Turns.
   FlushTurn begin_flush() noexcept;

@@ -49,11 +49,11 @@ class Value {
   [[nodiscard]] Verdict presence() const noexcept { return presence_; }
   [[nodiscard]] Verdict presence_for_newcomer() const noexcept { return for_newcomer_; }
 
-  // It has been discarded, and only lasts until the open readers and the due flushes have had it.
+  // It has been discarded or poisoned, and only lasts until the open readers and the due flushes have had it.
   [[nodiscard]] bool is_doomed() const noexcept { return is_doomed_; }
-  void doom() noexcept {
+  void doom(Verdict reason = Verdict::discarded) noexcept {
     is_doomed_ = true;
-    for_newcomer_ = Verdict::discarded;
+    for_newcomer_ = reason;
   }
 
   // A new version that nobody has yet, or none at all for the reason given.

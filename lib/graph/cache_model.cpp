@@ -78,7 +78,9 @@ class Cache {
       : program_(program), policy_(policy), forecast_(forecast), entries_(program.size_bytes.size()) {}
 
   // Returns the peak.
-  std::size_t run(std::span<const Index> tasks, std::size_t capacity_bytes) {
+  std::size_t run(std::span<const Index> tasks, std::span<const Index> residents,
+                  std::size_t capacity_bytes) {
+    if (!residents.empty()) inherit(tasks, residents);
     std::size_t peak_bytes = 0;
     for (const Index task : tasks) {
       for (const Use& use : program_.uses[task]) take(use);
@@ -100,14 +102,34 @@ class Cache {
  private:
   struct Entry {
     Index value = none;
-    Index last_use = none;    // `none` while the running task has it.
-    Index dirty_from = none;  // The use that wrote it, if the host lacks it.
+    Index last_use = none;      // `none` while the running task has it.
+    Index dirty_from = none;    // The use that wrote it, if the host lacks it.
+    bool is_inherited = false;  // It was there at the start, and `last_use` is its first.
   };
   struct Victim {
     Index rank;
     Index use;
     bool operator<(const Victim& other) const noexcept { return rank < other.rank; }
   };
+
+  // The residents that these tasks do not read would be the first to go, so they take no room.
+  void inherit(std::span<const Index> tasks, std::span<const Index> residents) {
+    std::vector<bool> is_resident(entries_.size());
+    for (const Index data : residents) is_resident[data] = true;
+    for (const Index task : tasks) {
+      for (const Use& use : program_.uses[task]) {
+        if (!is_resident[use.data]) continue;
+        is_resident[use.data] = false;
+        if (use.before != use.data) continue;
+        const Index index = program_.uses.index_of(use);
+        entries_[use.data] = {.value = use.data, .last_use = index, .is_inherited = true};
+        used_bytes_ += footprint(program_.size_bytes[use.data]);
+        ++residents_;
+        victims_.push_back({forecast_.position[task], index});
+      }
+    }
+    std::make_heap(victims_.begin(), victims_.end());
+  }
 
   void take(const Use& use) {
     Entry& entry = entries_[use.data];
@@ -118,8 +140,8 @@ class Cache {
       forecast_.prediction.loaded_bytes += size_bytes;
       entry.dirty_from = none;
     }
+    forecast_.futures[index].arrives = entry.value == none || entry.is_inherited;
     if (entry.value == none) {
-      forecast_.futures[index].arrives = true;
       used_bytes_ += footprint(size_bytes);
       ++residents_;
     }
@@ -151,8 +173,9 @@ class Cache {
     const Victim victim = victims_.back();
     victims_.pop_back();
     if (is_outdated(victim)) return;
-    forecast_.futures[victim.use].evicted = true;
-    drop(program_.uses.items()[victim.use].data, true);
+    const Index data = program_.uses.items()[victim.use].data;
+    forecast_.futures[victim.use].evicted = !entries_[data].is_inherited;
+    drop(data, true);
   }
 
   void store(Index data) {
@@ -200,7 +223,8 @@ Forecast forecast(const Program& program, const Schedule& schedule, Policy polic
     find_next_readers(program, tasks, next_reader, result);
     const std::size_t capacity_bytes = program.machine.capacity_bytes[place];
     const auto reserved_bytes = static_cast<std::size_t>(reserve * static_cast<double>(capacity_bytes));
-    result.prediction.peak_bytes.push_back(cache.run(tasks, capacity_bytes - reserved_bytes));
+    result.prediction.peak_bytes.push_back(
+        cache.run(tasks, program.residents[place], capacity_bytes - reserved_bytes));
   }
   return result;
 }

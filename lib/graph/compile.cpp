@@ -105,7 +105,7 @@ class Search {
 
 Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
   using namespace detail;
-  const Program program(graph, machine, options.repeats);
+  const Program program(graph, machine, options.repeats ? Extent::one_round : Extent::whole);
   std::optional<Order> offered;
   if (!options.order.empty()) offered = checked_order(graph, program, options.order);
   const bool reorders = options.policy == Policy::reorder && program.host() > 0 && program.tasks() > 0;

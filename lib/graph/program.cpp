@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "graph/dependencies.hpp"
+#include "graph/places.hpp"
+
 namespace sluice::graph::detail {
 namespace {
 
@@ -17,26 +20,16 @@ namespace {
 
 Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, const Program& program) {
   const Task& task = graph.tasks[index];
-  const std::vector<std::size_t>& capacities = program.machine.capacity_bytes;
-  const bool to_host = task.place ? task.place->is_host() : !task.device_body || capacities.empty();
-  if (to_host && !task.host_body) refuse(graph, index, Code::invalid_argument, "has no body that it can run");
-  if (to_host) return program.host();
-  if (!task.device_body) {
-    refuse(graph, index, Code::invalid_argument, "is bound to a device, but has no device body");
+  const Result<std::optional<Place>> required = required_place_of(
+      {static_cast<bool>(task.device_body), static_cast<bool>(task.host_body), task.place, room_bytes},
+      program.machine.capacity_bytes);
+  if (!required) {
+    const Error& error = required.error();
+    refuse(graph, index, error.code(), error.what(), {.shortage = error.shortage()});
   }
-  if (task.place && task.place->index() >= capacities.size()) {
-    refuse(graph, index, Code::invalid_argument,
-           fmt::format("is bound to device {}, but the last device is {}", task.place->index(),
-                       static_cast<std::ptrdiff_t>(capacities.size()) - 1));
-  }
-  const auto [smallest, largest] = std::minmax_element(capacities.begin(), capacities.end());
-  if (!task.place && room_bytes <= *smallest) return Program::any_device;
-  const Index device = task.place ? task.place->index() : static_cast<Index>(largest - capacities.begin());
-  if (room_bytes <= capacities[device]) return device;
-  if (!task.place && task.host_body) return program.host();
-  refuse(graph, index, Code::too_large,
-         fmt::format("cannot fit: it needs {} bytes, and {} are available", room_bytes, capacities[device]),
-         {.shortage = {.needed_bytes = room_bytes, .capacity_bytes = capacities[device]}});
+  const std::optional<Place> place = required.value();
+  if (!place) return Program::any_device;
+  return place->is_host() ? program.host() : place->index();
 }
 
 bool all_fit(std::span<const std::size_t> sizes, std::size_t room_bytes) {
@@ -107,27 +100,24 @@ class Tracer {
     Index value = none;
     Index last_task = none;
     Mode mode = Mode::read;
-    std::vector<Index> readers;
+    Dependencies<Index> dependencies;
   };
 
   void add_use(Index task, Index data) {
     State& state = data_[data];
-    const Index producer = program_.values[state.value].producer;
     const Datum& datum = graph_.data[data];
-    if (reads(state.mode) && datum.temporary && producer == none) {
+    if (reads(state.mode) && datum.temporary && !state.dependencies.writer() && !program_.is_window) {
       refuse(graph_, task, Code::no_value,
              fmt::format("reads the temporary '{}', which was never written", datum.name),
              {.datum = datum.name});
     }
-    if (producer != none) program_.predecessors.add(producer);
+    state.dependencies.for_each_predecessor(writes(state.mode),
+                                            [&](Index earlier) { program_.predecessors.add(earlier); });
+    state.dependencies.add(task, writes(state.mode));
     const Index before = reads(state.mode) ? state.value : none;
     if (writes(state.mode)) {
-      for (const Index reader : state.readers) program_.predecessors.add(reader);
-      state.readers.clear();
       state.value = static_cast<Index>(program_.values.size());
       program_.values.push_back({data, task});
-    } else {
-      state.readers.push_back(task);
     }
     program_.uses.add({data, before, state.value});
   }
@@ -140,8 +130,11 @@ class Tracer {
 
 }  // namespace
 
-Program::Program(const Graph& graph, Machine target, bool is_repeated)
-    : machine(std::move(target)), repeats(is_repeated) {
+Program::Program(const Graph& graph, Machine target, Extent extent)
+    : machine(std::move(target)),
+      repeats(extent == Extent::one_round),
+      is_window(extent == Extent::window),
+      residents(host()) {
   check_frees(graph, repeats).check();
   std::size_t items = graph.data.size() + graph.tasks.size();
   for (const Task& task : graph.tasks) items += task.accesses.size();

@@ -27,12 +27,19 @@ struct Value {
   bool is_result = false;  // The last value of a datum that is not temporary.
 };
 
+// How much of a program a graph is.
+enum class Extent : std::uint8_t {
+  whole,
+  one_round,  // Of a loop.
+  window,     // A stretch of it, at whose start even temporaries may have values.
+};
+
 // Places are numbered with the devices first, and then the host.
 struct Program {
   static constexpr Index any_device = none;
 
   // Throws TaskError.
-  Program(const Graph& graph, Machine target, bool is_repeated = false);
+  Program(const Graph& graph, Machine target, Extent extent = Extent::whole);
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
   [[nodiscard]] Index host() const noexcept { return static_cast<Index>(machine.capacity_bytes.size()); }
@@ -57,7 +64,9 @@ struct Program {
 
   Machine machine;
   bool repeats;
-  std::vector<std::size_t> size_bytes;  // By datum.
+  bool is_window;
+  std::vector<std::vector<Index>> residents;  // The data that each device has at the start.
+  std::vector<std::size_t> size_bytes;        // By datum.
   std::vector<Value> values;
   Rows<Use> uses;  // By task, as are the rest.
   Rows<Index> predecessors;

@@ -1,6 +1,6 @@
 #include "graph/rehearsal.hpp"
 
-#include "graph/executor.hpp"
+#include "graph/execute/run.hpp"
 #include "sluice/simulator.hpp"
 
 namespace sluice::graph::detail {

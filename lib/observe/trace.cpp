@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "observe/reports.hpp"
+#include "support/own_tasks.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -22,7 +23,10 @@ std::string_view prefix_of(Mode mode) {
   return mode == Mode::read ? "r" : "w";
 }
 
-bool is_in_trace(const Span& span) { return span.kind == Span::Kind::task && span.queued; }
+bool is_in_trace(const Span& span) {
+  return span.kind == Span::Kind::task && span.queued && span.name != waiting_task &&
+         span.name != planning_task;
+}
 
 // The drops that ended a datum's use, in order. A temporary that is overwritten later counts as a new datum
 // then. Any other use shows that the drop failed, or that it was only of a value whose home is still wanted.

@@ -91,7 +91,8 @@ Status refusal(std::string_view task, const Datum& datum, Verdict verdict) noexc
       return error(Code::data_lost, "has no value, because its only copy was on a device that was lost");
     default:
       return error(Code::conflict,
-                   "is in use by a request that has not been released, and one of the two writes it");
+                   "is in use by a request that has not been released, and one of the two writes it; "
+                   "a graph::Sequence puts such tasks in order");
   }
 }
 

@@ -44,6 +44,12 @@ SLUICE_RARE void end_again(Request* request, Done* done) {
   }
 }
 
+void defer_after_grant(Request& request) {
+  if (request.handoff.after_grant) [[unlikely]] {
+    request.venue.commons().defer_chore(std::move(request.handoff.after_grant));
+  }
+}
+
 void give_back(Request& request, Ending ending, Stream stream, Done* done, std::string_view failure) {
   if (done && *done) request.handoff.set_done_of_grant(*done);
   request.granted.ending = ending;
@@ -52,6 +58,7 @@ void give_back(Request& request, Ending ending, Stream stream, Done* done, std::
   // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
   if (ending == Ending::on_stream) order_stream(request, stream);
   if (ending == Ending::failed) record_failure(request, failure);
+  defer_after_grant(request);
   request.venue.take_back(request);
 }
 
@@ -92,6 +99,7 @@ void end_orphaned_grant(Request& request) {
   if (const Driver driver = request.venue.driver()) {
     if (Result<Event> drained = driver.record_all()) request.granted.event = *drained;
   }
+  defer_after_grant(request);
   request.venue.take_back(request);
 }
 

@@ -56,6 +56,7 @@ class Handoff {
   OnGrant on_grant;
   Body body;
   Done done;
+  Callback<void()> after_grant;  // A chore, which never throws.
 
  private:
   using Call = void (Handoff::*)() noexcept;

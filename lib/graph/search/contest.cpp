@@ -67,9 +67,10 @@ void Contest::bar_more_traffic() noexcept {
   if (best_) most_bytes_ = best_->prediction.moved_bytes();
 }
 
-// Planned evictions count on an empty device at the start, and on no waits for other devices.
+// Planned evictions are only on time if the device starts empty, and waits for no other.
 Style Contest::likeliest_style() const noexcept {
-  return program_.repeats || (program_.host() > 1 && program_.has_costs) ? Style::paced : Style::planned;
+  const bool is_foreseeable = program_.host() == 1 && !program_.is_window;
+  return program_.repeats || (program_.has_costs && !is_foreseeable) ? Style::paced : Style::planned;
 }
 
 Outcome Contest::best_outcome() const { return outcome_of(best_->prediction); }

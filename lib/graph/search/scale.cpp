@@ -20,6 +20,9 @@ struct Compulsory {
 Compulsory compulsory_for(const Program& program) {
   Compulsory least;
   std::vector<bool> loaded(program.size_bytes.size());
+  for (const std::vector<Index>& residents : program.residents) {
+    for (const Index data : residents) loaded[data] = true;
+  }
   for (Index task = 0; task < program.tasks(); ++task) {
     if (program.required_place[task] == program.host()) continue;
     least.device_seconds += program.seconds[task];

@@ -63,15 +63,23 @@ inline void require_simulator(const CLI::Option& option, Kind backend) {
   throw CLI::ValidationError(option.get_name(), "it only applies to --backend sim");
 }
 
-inline CLI::Option* add_policy(CLI::App& app, graph::Policy& policy) {
+// With an `std::optional` as the target, `stream` is a choice too, and leaves it empty.
+template <class Target>
+CLI::Option* add_policy(CLI::App& app, Target& policy) {
   using graph::Policy;
-  return add_choice<Policy, Policy>(app, "--policy", policy,
-                                    {{"lru", Policy::lru},
-                                     {"adaptive", Policy::adaptive},
-                                     {"hints", Policy::hints},
-                                     {"reorder", Policy::reorder}},
-                                    "Program order with no hints and plain LRU, or adaptive eviction; with "
-                                    "the compiler's hints; or its order too (the default)");
+  std::vector<std::pair<std::string, Target>> choices = {{"lru", Policy::lru},
+                                                         {"adaptive", Policy::adaptive},
+                                                         {"hints", Policy::hints},
+                                                         {"reorder", Policy::reorder}};
+  std::string help =
+      "Program order with no hints and plain LRU, or adaptive eviction; with the compiler's hints; or its "
+      "order "
+      "too (the default)";
+  if constexpr (std::is_same_v<Target, std::optional<Policy>>) {
+    choices.emplace_back("stream", std::nullopt);
+    help += "; or one task at a time through a Sequence";
+  }
+  return add_choice(app, "--policy", policy, choices, help);
 }
 
 inline CLI::Option* add_timeline(CLI::App& app, std::string& path) {

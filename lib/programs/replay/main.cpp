@@ -13,6 +13,8 @@ namespace {
 struct Flags {
   std::string path;
   ReplaySettings settings;
+  std::optional<graph::Policy> policy = graph::Policy::reorder;  // None means a stream.
+  std::size_t window = graph::SequenceOptions{}.window;
   std::uint64_t seed = 0;
   bool json = false;
   bool counters = false;
@@ -28,7 +30,10 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
   CLI::Option* capacity = add_size(app, "--capacity", settings.capacity_bytes,
                                    "The room on each device (default: enough for all the data)");
-  CLI::Option* policy = add_policy(app, settings.policy);
+  CLI::Option* policy = add_policy(app, flags.policy);
+  const CLI::Option* window = app.add_option("--window", flags.window,
+                                             "stream only: how many tasks may be unfinished (default: 16384)")
+                                  ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 28U));
   CLI::Option* verify = app.add_flag("--verify", settings.verify, "Check every byte that each task reads");
   const CLI::Option* rate = app.add_option("--link-gbps", settings.link_gbps,
                                            "sim only: gigabytes a second (default: 50, or the machine's)")
@@ -46,7 +51,13 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_flag("--sweep", flags.sweep,
                "Simulate each policy at a range of capacities, and print the bytes moved and the time")
       ->excludes(capacity, policy, verify, dot, timeline, counters);
-  app.callback([&flags, backend, rate, machine, seed] {
+  app.callback([&flags, backend, rate, machine, seed, window, dot] {
+    if (flags.policy && window->count() > 0)
+      throw CLI::ValidationError("--window", "it needs --policy stream");
+    if (!flags.policy && dot->count() > 0)
+      throw CLI::ValidationError("--dot", "a stream has no one plan to draw");
+    flags.settings.policy = flags.policy.value_or(graph::Policy::reorder);
+    if (!flags.policy) flags.settings.window = flags.window;
     if (flags.sweep && backend->count() > 0 && flags.settings.backend != Kind::sim) {
       throw CLI::ValidationError("--sweep", "it only runs on --backend sim");
     }

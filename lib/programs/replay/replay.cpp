@@ -7,6 +7,7 @@
 
 #include "common/text.hpp"
 #include "replay/line_reader.hpp"
+#include "replay/streaming.hpp"
 #include "replay/verifier.hpp"
 #include "sluice/share.hpp"
 
@@ -109,7 +110,8 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   graph::Machine machine = graph::machine_of(context);
   machine.link_bytes_per_second = simulation.link_bytes_per_second;
   const std::clock_t plan_start = std::clock();
-  report.plan = compile(trace, machine, settings.policy);
+  // A trace that is to be streamed is compiled too, so that its faults are found by line and at the start.
+  report.plan = compile(trace, machine, settings.window ? graph::Policy::lru : settings.policy);
   report.plan_seconds = static_cast<double>(std::clock() - plan_start) / CLOCKS_PER_SEC;
 
   share::Supply left = supply_for(settings, 0);
@@ -135,7 +137,17 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   const auto wall_start = std::chrono::steady_clock::now();
   const std::chrono::nanoseconds simulated_start =
       simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
-  const Status outcome = graph::run(context, graph, report.plan, data, {.simulator = hardware.simulator()});
+  Status outcome;
+  if (settings.window) {
+    graph::Sequence tasks(context, {.window = *settings.window,
+                                    .policy = settings.policy,
+                                    .link_bytes_per_second = machine.link_bytes_per_second,
+                                    .simulator = hardware.simulator()});
+    outcome = stream(context, tasks, graph, data);
+    report.plan_seconds = Seconds(tasks.planning_time()).count();
+  } else {
+    outcome = graph::run(context, graph, report.plan, data, {.simulator = hardware.simulator()});
+  }
   report.wall_seconds = Seconds(std::chrono::steady_clock::now() - wall_start).count();
   if (simulated) report.simulated_seconds = Seconds(hardware.simulator()->now() - simulated_start).count();
   if (!outcome) throw Error(Code::task_failed, outcome.message());

@@ -16,6 +16,7 @@ struct ReplaySettings {
   std::size_t devices = 1;
   std::optional<std::size_t> capacity_bytes = {};  // By default, room for all the data, if the device has it.
   graph::Policy policy = graph::Policy::reorder;
+  std::optional<std::size_t> window = {};  // If set, the tasks go one at a time into a Sequence.
   bool verify = false;
   bool timeline = false;
   SimulatedMachine machine = SimulatedMachine::ideal;

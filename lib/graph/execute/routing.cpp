@@ -1,4 +1,4 @@
-#include "graph/routing.hpp"
+#include "graph/execute/routing.hpp"
 
 #include <algorithm>
 #include <map>
@@ -88,8 +88,9 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan, bool
   }
   for (Index data = 0; data < written.size(); ++data) {
     const Datum& datum = graph.data[data];
-    if (written[data] && !datum.temporary && !datum.freed_after && !leaves_results)
+    if (written[data] && !datum.temporary && !datum.freed_after && !leaves_results) {
       routing.results.push_back(DataId{data});
+    }
   }
   return routing;
 }

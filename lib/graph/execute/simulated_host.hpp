@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -18,16 +19,14 @@ class SimulatedHost {
   explicit SimulatedHost(Simulator& simulator) : simulator_(simulator) {}
 
   // An executor for one request. Its first job is the body, and its second is `done`.
-  const Executor& after(std::chrono::nanoseconds cost) {
-    Task& task = tasks_.emplace_back();
-    task.executor = [this, &task, cost](Callback<void()> job) {
-      if (task.began.exchange(true)) return job();
+  Executor after(std::chrono::nanoseconds cost) {
+    return [this, cost, began = std::make_shared<std::atomic<bool>>()](Callback<void()> job) {
+      if (began->exchange(true)) return job();
       Simulator::launch(simulator_.host_stream(), cost, [this, body = std::move(job)]() mutable {
         const std::lock_guard lock(mutex_);
         due_.push_back(std::move(body));  // A kernel's effect may not call sluice.
       });
     };
-    return task.executor;
   }
 
   // The context knows nothing of the host's stream, so this moves the clock while its devices are idle.
@@ -47,11 +46,6 @@ class SimulatedHost {
   }
 
  private:
-  struct Task {
-    Executor executor;
-    std::atomic<bool> began = false;
-  };
-
   Callback<void()> take_due() {
     const std::lock_guard lock(mutex_);
     if (due_.empty()) return {};
@@ -61,8 +55,7 @@ class SimulatedHost {
   }
 
   Simulator& simulator_;
-  std::deque<Task> tasks_;  // Only for the thread that makes requests.
-  std::mutex mutex_;        // Guards the next.
+  std::mutex mutex_;  // Guards the next.
   std::deque<Callback<void()>> due_;
 };
 

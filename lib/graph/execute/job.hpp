@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/rows.hpp"
+#include "sluice/place.hpp"
+#include "support/intrusive.hpp"
+
+namespace sluice::graph::detail {
+
+using sluice::detail::LooseHook;
+using sluice::detail::LooseList;
+
+struct Job;
+struct InQueue;
+struct AmongReady;
+
+// `later` may not be requested until `earlier` has released its grant. It belongs to whoever owns `later`, so
+// a job gains successors without allocating.
+struct Edge {
+  Job* earlier = nullptr;  // Null once it has.
+  Job* later = nullptr;
+  Edge* next = nullptr;  // From the same `earlier`.
+};
+
+// A task, as far as the order of requests goes.
+struct Job : LooseHook<InQueue>, LooseHook<AmongReady> {
+  enum class State : std::uint8_t {
+    apart,  // It is in no lane, so it is not for the executor to request.
+    queued,
+    requested,
+    released,
+  };
+
+  void follow(Edge& edge) noexcept {
+    Job& earlier = *edge.earlier;
+    edge.later = this;
+    (earlier.last_successor ? earlier.last_successor->next : earlier.first_successor) = &edge;
+    earlier.last_successor = &edge;
+    ++unreleased;
+  }
+
+  Edge* first_successor = nullptr;
+  Edge* last_successor = nullptr;
+  std::uint64_t serial = 0;  // Tells apart the tasks that one object is used for.
+  std::uint64_t rank = 0;    // In a valid order of all the jobs.
+  Place place;
+  Index unreleased = 0;  // Predecessors.
+  State state = State::apart;
+  bool is_urgent = false;       // Somebody waits for it.
+  bool is_out_of_turn = false;  // It has passed others in its lane.
+};
+
+}  // namespace sluice::graph::detail

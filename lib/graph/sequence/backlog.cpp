@@ -1,0 +1,122 @@
+#include "graph/sequence/backlog.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace sluice::graph::detail {
+
+PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name) {
+  PendingTask& task = take_task();
+  try {
+    task.name = name;
+    task.parting.resize(flows.size());
+    task.flows.reserve(flows.size());
+    for (std::size_t index = 0; index < flows.size(); ++index) {
+      Flow flow(handles[index], flows[index].mode());
+      if (flows[index].pushes_out()) flow = flow.push_out();
+      if (flows[index].discards()) flow = flow.discard_after();
+      task.flows.push_back({flow, &track(handles[index])});
+    }
+    find_predecessors(task);
+  } catch (...) {
+    untrack(task, handles);
+    task.serial = 0;
+    recycle(task);
+    throw;
+  }
+  for (Edge& edge : task.edges) task.follow(edge);
+  for (const PendingFlow& each : task.flows) each.datum->dependencies.add(Ref(task), each.changes_value());
+  unrequested_.push_back(task);
+  return task;
+}
+
+PendingTask& Backlog::take_task() {
+  PendingTask& task = spare_tasks_.empty() ? tasks_.emplace_back() : spare_tasks_.front();
+  task.LooseHook<Unrequested>::unlink();
+  task.serial = task.rank = next_serial_++;
+  task.state = Job::State::apart;
+  task.kind = PendingTask::Kind::task;
+  task.is_urgent = task.is_out_of_turn = task.was_launched = false;
+  task.step = none;
+  task.flows.clear();
+  task.edges.clear();
+  return task;
+}
+
+TrackedDatum& Backlog::track(Data& handle) {
+  auto entry = data_.find(handle);
+  if (entry == data_.end()) {
+    // Afterwards nothing can throw, here or when the record is put back.
+    if (spare_data_.empty()) {
+      if (spare_data_.capacity() <= data_.size()) {
+        spare_data_.reserve(2 * data_.size() + 1);
+        data_.reserve(spare_data_.capacity() + 1);
+      }
+      spare_data_.push_back(data_.extract(data_.try_emplace({}).first));
+    }
+    room_bytes_ += footprint(handle.size_bytes());
+    spare_data_.back().key() = std::move(handle);
+    entry = data_.insert(std::move(spare_data_.back())).position;
+    spare_data_.pop_back();
+    entry->second.handle = &entry->first;
+    entry->second.serial = next_serial_;
+  }
+  ++entry->second.flows;
+  return entry->second;
+}
+
+void Backlog::find_predecessors(PendingTask& task) {
+  for (const PendingFlow& each : task.flows) {
+    auto& dependencies = each.datum->dependencies;
+    dependencies.reserve([](const Ref<PendingTask>& reader) { return !reader.get(); });
+    dependencies.for_each_predecessor(each.changes_value(), [&](const Ref<PendingTask>& ref) {
+      PendingTask* earlier = ref.get();
+      if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial) {
+        task.edges.push_back({earlier});
+      }
+    });
+  }
+}
+
+Handles Backlog::release(PendingTask& task) noexcept {
+  task.serial = 0;
+  task.LooseHook<Unrequested>::unlink();
+  Handles parting = std::move(task.parting);
+  untrack(task, parting);
+  return parting;
+}
+
+// The flows are undone last first, so a handle goes back to the flow that brought it.
+void Backlog::untrack(PendingTask& task, Handles& parting) noexcept {
+  for (std::size_t index = task.flows.size(); index-- > 0;) {
+    TrackedDatum& datum = *task.flows[index].datum;
+    if (--datum.flows > 0) continue;
+    room_bytes_ -= footprint(datum.handle->size_bytes());
+    datum.serial = 0;
+    datum.dependencies.clear();
+    parting[index] = std::move(spare_data_.emplace_back(data_.extract(*datum.handle)).key());
+  }
+}
+
+const PendingTask* Backlog::latest_writer(const Data& data) const {
+  const auto entry = data_.find(data);
+  if (entry == data_.end()) return nullptr;
+  const std::optional<Ref<PendingTask>>& writer = entry->second.dependencies.writer();
+  return writer ? writer->get() : nullptr;
+}
+
+std::vector<Job*> laggards_behind(PendingTask& task) {
+  std::vector<Job*> found = {&task};
+  std::unordered_set<const Job*> seen;
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    for (const Edge& edge : static_cast<PendingTask*>(found[index])->edges) {
+      const Job* earlier = edge.earlier;
+      if (!earlier || earlier->is_urgent || earlier->state == Job::State::requested) continue;
+      if (seen.insert(earlier).second) found.push_back(edge.earlier);
+    }
+  }
+  std::ranges::sort(found, {}, &Job::rank);
+  return found;
+}
+
+}  // namespace sluice::graph::detail

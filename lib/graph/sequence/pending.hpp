@@ -1,0 +1,78 @@
+// A sequence's records of tasks and data. Both kinds are reused, and freed only with the sequence.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "graph/dependencies.hpp"
+#include "graph/execute/job.hpp"
+#include "sluice/context.hpp"
+
+namespace sluice::graph::detail {
+
+template <class T>
+using ByFlow = boost::container::small_vector<T, 4>;
+
+// Destroying a handle can run callbacks, so that is never done with the sequence's lock held.
+using Handles = ByFlow<Data>;
+
+struct PendingTask;
+struct Unrequested;
+
+// Names a record, and knows when that has gone on to something else.
+template <class Record>
+class Ref {
+ public:
+  explicit Ref(Record& record) noexcept : record_(&record), serial_(record.serial) {}
+
+  // Null once the task has released its grant, or once all of the datum's tasks have.
+  [[nodiscard]] Record* get() const noexcept { return record_->serial == serial_ ? record_ : nullptr; }
+  bool operator==(const Ref&) const = default;
+
+ private:
+  Record* record_;
+  std::uint64_t serial_;
+};
+
+struct TrackedDatum {
+  const Data* handle = nullptr;  // The sequence's only one.
+  std::uint64_t serial = 0;
+  std::size_t flows = 0;  // Of tasks that have not released.
+  Dependencies<Ref<PendingTask>> dependencies;
+  Index id_in_window = none;  // While one is being recorded.
+};
+
+struct PendingFlow {
+  // A discard ends the value, as a write does.
+  [[nodiscard]] bool changes_value() const noexcept { return writes(flow.mode()) || flow.discards(); }
+
+  Flow flow;
+  TrackedDatum* datum;
+};
+
+// Its serial is 0 from its release on.
+struct PendingTask : Job, LooseHook<Unrequested> {
+  enum class Kind : std::uint8_t {
+    task,
+    hold,       // The turn of an acquire_blocking(), which makes its own request.
+    withdrawn,  // A hold that gave up. It passes through as an empty task, to keep the others in order.
+  };
+
+  Kind kind = Kind::task;
+  bool was_launched = false;
+  bool is_bound = false;  // To its place.
+  Index step = none;      // In the latest window's plan.
+  std::uint64_t number = 0;
+  std::uint64_t latest_follower = 0;  // A serial.
+  std::chrono::nanoseconds cost = {};
+  std::string name;
+  Body body;
+  Done done;
+  ByFlow<PendingFlow> flows;
+  ByFlow<Edge> edges;
+  Handles parting;  // Empty places for the handles that its release frees.
+};
+
+}  // namespace sluice::graph::detail

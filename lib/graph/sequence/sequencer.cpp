@@ -1,0 +1,160 @@
+#include "graph/sequence/sequencer.hpp"
+
+#include "graph/program.hpp"
+#include "graph/sequence/admission.hpp"
+#include "support/exception_text.hpp"
+
+namespace sluice::graph::detail {
+namespace {
+
+// A task that has been requested can be neither planned again nor passed by an urgent one.
+constexpr std::size_t most_waiting_on_device = 32;
+constexpr std::size_t most_on_host = 256;
+
+}  // namespace
+
+Sequencer::Sequencer(Context& on, const SequenceOptions& options)
+    : JobExecutor(on, {options.host_workers, options.simulator}), options_(options), devices_(on, options) {
+  if (options.window == 0)
+    throw Error(Code::invalid_argument, "a sequence's window must hold at least 1 task");
+  if (!(options.link_bytes_per_second > 0))
+    throw Error(Code::invalid_argument, "the link's rate must be positive");
+  lanes().grow_to(devices_.count());
+  lanes().pace = {.most_waiting = most_waiting_on_device,
+                  .most_on_host = most_on_host,
+                  .firm_until = gives_hints(options.policy) ? 0 : UINT64_MAX,
+                  .fills_gaps = true};
+}
+
+void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
+  Handles handles = checked_handles(context(), flows, options.name);
+  if (options.cost.count() < 0)
+    throw about_task(options.name, {Code::invalid_argument, "has a negative cost"});
+  if (options.place == Context::host() && !options.host_body) options.host_body = std::exchange(body, {});
+  const TaskNeeds needs{static_cast<bool>(body), static_cast<bool>(options.host_body), options.place,
+                        room_for(handles)};
+
+  Lock lock = locked();
+  const std::optional<Place> required = checked_place(lock, needs, options.name);
+  make_room(lock);
+  const Place place =
+      required ? *required
+               : first_choice(context(), devices_, backlog_, lanes(), flows, handles, options.cost);
+  PendingTask& task = backlog_.add(flows, handles, options.name);
+  task.place = place;
+  task.is_bound = required.has_value();
+  task.number = inserted_++;
+  task.cost = options.cost;
+  task.body = std::move(place.is_host() ? options.host_body : body);
+  task.done = std::move(options.done);
+  enqueue(task);
+  advance(lock);
+}
+
+// A task is only refused, or sent to the host for its size, on fresh figures.
+std::optional<Place> Sequencer::checked_place(Lock& lock, const TaskNeeds& needs, std::string_view name) {
+  if (!are_devices_outdated_ && devices_.count() == context().device_count()) {
+    const Result<std::optional<Place>> place = required_place_of(needs, devices_.machine.capacity_bytes);
+    if (place && (place.value() != Context::host() || needs.place || !needs.has_device_body))
+      return place.value();
+  }
+  look_at_devices(lock);
+  const Result<std::optional<Place>> place = required_place_of(needs, devices_.machine.capacity_bytes);
+  if (!place) throw about_task(name, place.error());
+  return place.value();
+}
+
+void Sequencer::look_at_devices(Lock& lock) {
+  are_devices_outdated_ = false;
+  lock.unlock();
+  Devices now(context(), options_);
+  lock.lock();
+  lanes().grow_to(now.count());
+  if (now.count() >= devices_.count()) devices_ = std::move(now);  // Or another thread has looked since.
+}
+
+void Sequencer::enqueue(PendingTask& task) noexcept {
+  ++unfinished_;
+  lanes().push_back(task);
+  horizon_.note_queued(task);
+}
+
+bool Sequencer::step(Lock& lock) {
+  // The end of a plan is held back for the next one to improve, unless there will be none.
+  Pace& pace = lanes().pace;
+  if (!horizon_.has_unplanned() && blocked_inserters_ == 0)
+    pace.firm_until = std::max(pace.firm_until, horizon_.end());
+  return request_next(lock) || summon_planner(lock);
+}
+
+void Sequencer::describe(Job& job, Submission& submission) {
+  auto& task = static_cast<PendingTask&>(job);
+  task.LooseHook<Unrequested>::unlink();
+  horizon_.note_taken(task);
+  submission.options = {
+      .name = task.name, .tenant = options_.tenant, .planned = options_.policy == Policy::lru};
+  submission.cost = task.cost;
+  if (task.kind == PendingTask::Kind::withdrawn) return;
+  for (const PendingFlow& each : task.flows) submission.flows.push_back(each.flow);
+  if (task.step != none) window_->annotate(task, submission);
+}
+
+void Sequencer::launch(Job& job, const Launch& on) {
+  auto& task = static_cast<PendingTask&>(job);
+  task.was_launched = true;
+  if (Body body = std::move(task.body)) body(on);
+}
+
+void Sequencer::hear_release(Job& job, std::uint64_t serial) {
+  Lock lock = locked();
+  if (job.serial != serial) return;
+  release(lock, static_cast<PendingTask&>(job));
+  advance(lock);
+}
+
+// The handles go before any more is requested, so that a dead value is not written back to make room.
+void Sequencer::release(Lock& lock, PendingTask& task) {
+  lanes().release(task);
+  Handles parting = backlog_.release(task);
+  if (std::ranges::none_of(parting, &Data::operator bool)) return;
+  lock.unlock();
+  parting.clear();
+  lock.lock();
+}
+
+void Sequencer::hear_end(Job& job, const Status& outcome) {
+  auto& task = static_cast<PendingTask&>(job);
+  const Status status = conclude(task, outcome);
+  Lock lock = locked();
+  if (!status && task.number < failure_.task) failure_ = {status, task.number};
+  if (!status) are_devices_outdated_ = true;
+  if (task.state != Job::State::released) release(lock, task);
+  lanes().end(task);
+  backlog_.recycle(task);
+  --unfinished_;
+  consider_planning();
+  advance(lock);
+}
+
+// A refusal leaves the old values, which the task's successors must not take for new ones.
+Status Sequencer::conclude(PendingTask& task, const Status& outcome) {
+  if (task.kind == PendingTask::Kind::withdrawn) return {};
+  if (!task.was_launched) {
+    task.body.reset();
+    for (const PendingFlow& each : task.flows) {
+      if (writes(each.flow.mode()))
+        static_cast<void>(context().poison(*each.datum->handle));  // Or it is retired.
+    }
+  }
+  try {
+    if (Done done = std::move(task.done)) done(outcome);
+  } catch (...) {
+    if (outcome) {
+      return about_task(
+          task.name, {Code::task_failed, "had a callback that threw: " + sluice::detail::exception_text()});
+    }
+  }
+  return outcome;
+}
+
+}  // namespace sluice::graph::detail

@@ -1,0 +1,142 @@
+#include "graph/sequence/window.hpp"
+
+#include <algorithm>
+
+namespace sluice::graph::detail {
+namespace {
+
+void stands_for_a_body(const Launch& /*on*/) {}
+
+bool has_commands(const PendingTask& task) noexcept {
+  return std::ranges::any_of(
+      task.flows, [](const PendingFlow& each) { return each.flow.pushes_out() || each.flow.discards(); });
+}
+
+}  // namespace
+
+Window::Window(const Context& context, const Devices& devices, Backlog& backlog)
+    : machine_(devices.machine), end_rank_(backlog.next_rank()) {
+  const bool keeps_places = devices.any_is_lost();  // The compiler would deal tasks to a lost device.
+  for (PendingTask& task : backlog.unrequested()) record(task, keeps_places || task.is_bound);
+
+  outset_.residents.resize(devices.count());
+  for (Index data = 0; data < data_.size(); ++data) {
+    const Data& handle = *data_[data].get()->handle;
+    for (Index device = 0; device < devices.count(); ++device) {
+      if (context.missing_bytes(Place::device(device), {sluice::read(handle)}) == 0)
+        outset_.residents[device].push_back(data);
+    }
+  }
+}
+
+void Window::record(PendingTask& task, bool is_bound) {
+  tasks_.emplace_back(task);
+  outset_.places.push_back(task.place);
+  outset_.is_urgent.push_back(task.is_urgent);
+  Task& recorded = graph_.tasks.emplace_back(Task{.cost = task.cost});
+  (task.place.is_host() ? recorded.host_body : recorded.device_body) = stands_for_a_body;
+  if (is_bound) recorded.place = task.place;
+  recorded.accesses.reserve(task.flows.size());
+  for (const PendingFlow& each : task.flows) {
+    TrackedDatum& datum = *each.datum;
+    if (datum.id_in_window >= data_.size() || data_[datum.id_in_window].get() != &datum) {
+      datum.id_in_window = static_cast<Index>(data_.size());
+      data_.emplace_back(datum);
+      graph_.add_data(
+          {.size_bytes = datum.handle->size_bytes(), .temporary = datum.handle->is_last_handle()});
+    }
+    // A hold may be withdrawn, so the value that it was to overwrite is not dead.
+    const bool overwrites = each.flow.mode() == Mode::write && task.kind == PendingTask::Kind::task;
+    Mode mode = each.changes_value() ? Mode::update : Mode::read;
+    if (overwrites) mode = Mode::write;
+    recorded.accesses.push_back({DataId{datum.id_in_window}, mode});
+  }
+}
+
+void Window::compile(const Context& context, Policy policy) {
+  plan_ = compile_window(graph_, machine_, outset_, policy);
+  routing_ = route(context, graph_, plan_, true);
+  for (Index device = 0; device < machine_.capacity_bytes.size(); ++device) {
+    starts_.push_back({.position = context.usage(Place::device(device)).next_position});
+  }
+  find_reminders();
+  graph_ = {};
+  outset_ = {};
+}
+
+void Window::find_reminders() {
+  for (Index device = 0; device < starts_.size(); ++device) {
+    std::vector<bool> is_due(data_.size());
+    for (const Index data : outset_.residents[device]) is_due[data] = true;
+    for (const Step& step : plan_.steps) {
+      const bool is_here = step.place == Place::device(device);
+      for (const PlannedFlow& flow : step.flows) {
+        const auto data = static_cast<Index>(flow.data);
+        if (is_due[data] && is_here && reads(flow.mode) && flow.next_use) {
+          starts_[device].reminders.push_back({flow.data, step.position});
+        }
+        if (is_here || writes(flow.mode)) is_due[data] = false;
+      }
+    }
+  }
+}
+
+void Window::impose(Backlog& backlog, Lanes& lanes) noexcept {
+  for (Index device = 0; device < starts_.size(); ++device) {
+    starts_[device].position += lanes.waiting(Place::device(device));
+  }
+  for (auto step = static_cast<Index>(plan_.steps.size()); step-- > 0;) {
+    PendingTask* task = task_at(step);
+    if (!task || task->state == Job::State::requested) continue;
+    task->rank = first_rank() + step;
+    task->step = step;
+    task->is_out_of_turn = false;
+    task->LooseHook<Unrequested>::unlink();
+    backlog.unrequested().push_front(*task);
+    if (task->state != Job::State::queued) continue;
+    lanes.remove(*task);
+    task->place = plan_.steps[step].place;
+    lanes.push_front(*task);
+  }
+}
+
+void Window::annotate(const PendingTask& task, Submission& submission) {
+  const Step& step = plan_.steps[task.step];
+  DeviceStart* start = task.place.is_host() ? nullptr : &starts_[task.place.index()];
+  // Its next uses would overlook the tasks that it has passed.
+  const bool is_hinted = start && !task.is_out_of_turn;
+  const bool takes_commands = !has_commands(task);
+  const auto has_released = [&](Index earlier) { return !task_at(earlier); };
+  for (std::size_t index = 0; index < step.flows.size(); ++index) {
+    Flow& flow = submission.flows[index];
+    if (is_hinted) flow = with_next_use(flow, step.flows[index], start->position);
+    if (!takes_commands) continue;
+    if (routing_.push_outs[task.step][index] != 0) flow = flow.push_out();
+    // The plan counts the value's other readers among the predecessors, but nothing has made them go first.
+    if (step.flows[index].discard_after && !task.flows[index].datum->handle->is_read_only() &&
+        std::ranges::all_of(step.predecessors, has_released)) {
+      flow = flow.discard_after();
+    }
+  }
+  if (!is_hinted) return;
+  submission.options.position = counted_from(start->position, step.position);
+  submission.options.planned = plan_.planned;
+  for (const Prefetch& each : std::exchange(start->reminders, {})) {
+    if (each.next_use > step.position) add_prefetch(each, start->position, submission.reminders);
+  }
+  for (const Prefetch& each : step.prefetches) {
+    if (!each.after || has_released(*each.after)) add_prefetch(each, start->position, submission.prefetches);
+  }
+}
+
+void Window::add_prefetch(const Prefetch& prefetch, Position first, std::vector<Fetch>& fetches) const {
+  if (const TrackedDatum* datum = data_[static_cast<Index>(prefetch.data)].get()) {
+    fetches.emplace_back(Fetch{.next_use = counted_from(first, prefetch.next_use)}).data = *datum->handle;
+  }
+}
+
+PendingTask* Window::task_at(Index step) const noexcept {
+  return tasks_[static_cast<Index>(plan_.steps[step].task)].get();
+}
+
+}  // namespace sluice::graph::detail
