@@ -4,7 +4,7 @@ if(SLUICE_SANITIZE OR NOT SLUICE_HAS_BENCHMARK)
 endif()
 sluice_program(sluice-bench
   SOURCES micro/allocations.cpp micro/compile.cpp micro/footprint.cpp micro/latency.cpp micro/main.cpp
-          micro/overhead.cpp micro/scaling.cpp micro/staging.cpp micro/throughput.cpp
+          micro/overhead.cpp micro/scaling.cpp micro/sequence.cpp micro/staging.cpp micro/throughput.cpp
   LIBRARIES sluice-tools benchmark::benchmark)
 target_include_directories(sluice-bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-bench)
@@ -20,7 +20,7 @@ if(PKG_CONFIG_FOUND)
 endif()
 find_package(OpenCL QUIET)
 if(starpu_FOUND AND OpenCL_FOUND)
-  target_sources(sluice-bench PRIVATE micro/starpu_overhead.cpp)
+  target_sources(sluice-bench PRIVATE micro/starpu_insert.cpp micro/starpu_overhead.cpp)
   target_link_libraries(sluice-bench PRIVATE PkgConfig::starpu OpenCL::OpenCL)
   target_compile_definitions(sluice-bench PRIVATE SLUICE_HAS_STARPU CL_TARGET_OPENCL_VERSION=120)
 endif()

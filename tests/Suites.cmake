@@ -23,6 +23,7 @@ sluice_suite(sluice-test-rules
     rules/fairness_test.cpp
     rules/hold_and_wait_test.cpp
     rules/host_failures_test.cpp
+    rules/layering_test.cpp
     rules/links_test.cpp
     rules/mail_test.cpp
     rules/pacing_test.cpp
@@ -35,8 +36,8 @@ sluice_suite(sluice-test-rules
 
 # It replaces operator new and pthread_create, so it is a program of its own.
 sluice_suite(sluice-test-failures
-  SOURCES failures/c_sweep_test.cpp failures/injection.cpp failures/sweep_test.cpp
-  LIBRARIES sluice::sluice ${CMAKE_DL_LIBS})
+  SOURCES failures/c_sweep_test.cpp failures/injection.cpp failures/sequence_sweep_test.cpp failures/sweep_test.cpp
+  LIBRARIES sluice::graph ${CMAKE_DL_LIBS})
 
 if(SLUICE_HAS_OPENBLAS)
   sluice_suite(sluice-test-contract
@@ -60,6 +61,10 @@ if(SLUICE_HAS_RAPIDCHECK)
     target_sources(sluice-test-graph PRIVATE graph/order_property_test.cpp graph/order_test.cpp)
   endif()
 endif()
+
+sluice_suite(sluice-test-sequence
+  SOURCES graph/sequence_edges_test.cpp graph/sequence_property_test.cpp graph/sequence_test.cpp
+  LIBRARIES sluice-tools)
 
 # These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to
 # a later layer does not link.

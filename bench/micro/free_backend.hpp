@@ -6,6 +6,8 @@
 
 namespace sluice::bench {
 
+inline void do_nothing(const Launch& /*on*/) {}
+
 // A device whose copies cost nothing and move nothing, which leaves only sluice's own work to be timed.
 class FreeBackend : public Backend {
  public:

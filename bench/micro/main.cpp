@@ -38,8 +38,10 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   register_overhead();
+  register_sequence();
 #ifdef SLUICE_HAS_STARPU
   register_starpu_overhead();
+  register_starpu_insert();
 #endif
   register_footprint();
   register_latency();

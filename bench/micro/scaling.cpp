@@ -18,8 +18,6 @@ void report_each(benchmark::State& state, std::size_t in_one_iteration) {
                          benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
 }
 
-void do_nothing(const Launch& /*on*/) {}
-
 // Each acquire parks behind 64 held grants, and is granted when one of them is released.
 void parked_acquires(benchmark::State& state) {
   FreeRig rig(64, size_of(state), {.progress = Progress::poll});

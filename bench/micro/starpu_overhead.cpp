@@ -2,11 +2,10 @@
 // its memory and copies one word, the driver on this thread, and no implicit dependencies.
 #include <starpu.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <stdexcept>
 #include <vector>
 
+#include "micro/starpu_environment.hpp"
 #include "micro/suites.hpp"
 #include "micro/tile_pattern.hpp"
 
@@ -44,25 +43,15 @@ starpu_data_interface_ops& tile_interface() {
   return ops;
 }
 
-// NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment while StarPU is down.
 void set_environment(std::size_t resident, Case which) {
-  const std::filesystem::path home =
-      std::filesystem::temp_directory_path() / ("sluice-starpu-" + std::to_string(getuid()));
-  std::filesystem::create_directories(home);
-  setenv("STARPU_HOME", home.c_str(), 1);
-  setenv("STARPU_LIMIT_OPENCL_MEM", std::to_string(resident).c_str(), 1);
-  for (const char* name : {"STARPU_OPENCL_ON_CPUS", "STARPU_NOPENCL", "STARPU_SILENT"}) setenv(name, "1", 1);
-  for (const char* name : {"STARPU_NCPU", "STARPU_NCUDA"}) setenv(name, "0", 1);
   // Pre-cleaning helps when victims are dirty, and only costs otherwise.
-  for (const char* name : {"STARPU_MINIMUM_CLEAN_BUFFERS", "STARPU_TARGET_CLEAN_BUFFERS"}) {
-    if (which == Case::evict_dirty) {
-      unsetenv(name);
-    } else {
-      setenv(name, "0", 1);
-    }
-  }
+  const char* clean_buffers = which == Case::evict_dirty ? "" : "0";
+  set_starpu_environment({{"STARPU_NCPU", "0"},
+                          {"STARPU_NOPENCL", "1"},
+                          {"STARPU_LIMIT_OPENCL_MEM", std::to_string(resident)},
+                          {"STARPU_MINIMUM_CLEAN_BUFFERS", clean_buffers},
+                          {"STARPU_TARGET_CLEAN_BUFFERS", clean_buffers}});
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 class Peer {
  public:

@@ -10,8 +10,13 @@ namespace sluice::bench {
 
 using Clock = std::chrono::steady_clock;
 
+// For the benchmarks that insert tasks.
+inline constexpr std::size_t tasks_between_waits = 4096;
+
 void register_overhead();
 void register_starpu_overhead();
+void register_sequence();
+void register_starpu_insert();
 void register_footprint();
 void register_latency();
 void register_scaling();

@@ -16,7 +16,7 @@ else()
 endif()
 
 add_executable(quickstart quickstart.cpp)
-target_link_libraries(quickstart PRIVATE sluice::sluice)
+target_link_libraries(quickstart PRIVATE sluice::graph)
 
 add_executable(quickstart-c quickstart.c)
 target_link_libraries(quickstart-c PRIVATE sluice::sluice)

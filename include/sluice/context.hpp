@@ -132,8 +132,8 @@ class SLUICE_API Context {
   Status flush_blocking(const Data& data, Timeout timeout = {});
   /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum.
   Status discard(const Data& data);
-  /// Drops the value as a failed writer would, for a task that will never run. Tasks that have the datum now
-  /// go on, and later readers get Code::poisoned.
+  /// Drops the value as a failed writer would, for a task that will never run. That comes after the tasks
+  /// that have the datum now, even one that writes it.
   Status poison(const Data& data);
   /// Refuses new requests for `data`, lets open ones finish, and calls `done` when the caller's buffer is
   /// free. On Code::poisoned or Code::data_lost it is free too, but lacks the value. On any other error the
@@ -175,6 +175,8 @@ class SLUICE_API Context {
   /// The most that one task's data may take on `device`: its capacity, or the tenant's quota of that. A limit
   /// on the pool does not change it.
   [[nodiscard]] std::size_t largest_task_bytes(Place device, std::size_t tenant = 0) const;
+  /// Rises when a device is added, resized or lost. Figures that were read after it hold until it does.
+  [[nodiscard]] std::uint64_t device_epoch() const noexcept;
   /// The bytes that would have to be copied to `place` for these flows.
   [[nodiscard]] std::size_t missing_bytes(Place place, Flows flows) const;
   /// The index of the first of `tasks` with the fewest missing bytes, or nothing if there are no tasks.

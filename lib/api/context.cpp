@@ -65,6 +65,8 @@ std::size_t Context::largest_task_bytes(Place device, std::size_t tenant) const 
   return found.largest_task_bytes(tenant);
 }
 
+std::uint64_t Context::device_epoch() const noexcept { return core_->device_epoch(); }
+
 std::size_t Context::missing_bytes(Place place, Flows flows) const {
   if (!core_->site(place)) throw detail::no_such_device(place);
   const detail::DeviceId device =

@@ -37,6 +37,7 @@ Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& op
     const Manager::Visit visit(device(other));
     device(other).links().set(id, added.port(), links[other].second);
   }
+  ++device_epoch();
   threads_.splice(threads_.end(), thread);
   return added.place();
 }

@@ -72,12 +72,12 @@ Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
 
 void Datum::close(Mode mode, const Closing& closing) {
   Change change(*this);
-  gate_.leave(mode);
   if (writes(mode)) {
     if (closing.has_landed && value_.is_in(closing.replica)) closing.replica->landed = true;
     if (closing.wrote_mirror) mirror_.end_write();
-    if (closing.poison && value_.presence() != Verdict::lost) drop_value(Verdict::poisoned, change);
+    if (value_.take_spoiling() || closing.poison) poison_for_writer(change);
   }
+  gate_.leave(mode);
   if (closing.push_out) gate_.begin_flush();
   if (closing.discard) value_.doom();
   if (subscribers_ && !gate_.is_accessed()) wake_all(change);
@@ -98,7 +98,11 @@ Verdict Datum::poison() {
   Change change(*this);
   if (!life_.is_live()) return Verdict::retired;
   if (shape_.is_read_only()) return Verdict::read_only;
-  if (value_.presence() != Verdict::lost) value_.doom(Verdict::poisoned);
+  if (gate_.has_writer()) {
+    value_.spoil_next();
+  } else if (value_.presence() != Verdict::lost) {
+    value_.doom(Verdict::poisoned);
+  }
   tidy(change);
   return Verdict::go;
 }
@@ -469,6 +473,14 @@ void Datum::advance_version(const Replica* writer, Verdict presence, Change& cha
 
 SLUICE_RARE void Datum::drop_value(Verdict reason, Change& change) {
   advance_version(nullptr, reason, change);
+}
+
+// A writer that was never granted has left the value whole, and the flushes that came before it are owed
+// that. But one that came after it must not get it.
+SLUICE_RARE void Datum::poison_for_writer(Change& change) {
+  if (value_.presence() == Verdict::lost) return;
+  if (gate_.has_due_flushes() && !gate_.has_flushes_behind_writer()) return value_.doom(Verdict::poisoned);
+  drop_value(Verdict::poisoned, change);
 }
 
 void Datum::hand_over(Replica& replica, Change& change) {

@@ -173,6 +173,7 @@ class Datum : public SetHook<ByHomeAddress> {
   void ask_to_review(DeviceId device, Change& change);
   void advance_version(const Replica* writer, Verdict presence, Change& change);
   void drop_value(Verdict reason, Change& change);
+  void poison_for_writer(Change& change);
   void hand_over(Replica& replica, Change& change);
   void tidy(Change& change);
   void tidy_unusual(Change& change);

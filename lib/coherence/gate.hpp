@@ -21,6 +21,7 @@ class Gate {
   [[nodiscard]] bool has_readers() const noexcept { return readers_ > 0; }
   [[nodiscard]] bool is_accessed() const noexcept { return has_writer() || has_readers(); }
   [[nodiscard]] bool has_due_flushes() const noexcept { return due_flushes_ > 0; }
+  [[nodiscard]] bool has_flushes_behind_writer() const noexcept { return flushes_behind_writer_ > 0; }
   [[nodiscard]] bool is_idle() const noexcept { return !is_accessed() && !has_due_flushes(); }
 
   [[nodiscard]] bool admits(Mode mode) const noexcept { return writes(mode) ? !is_accessed() : !has_writer_; }

@@ -56,6 +56,16 @@ class Value {
     for_newcomer_ = reason;
   }
 
+  // What the open writer makes is to be poisoned. A doom would not outlast that writer's grant.
+  void spoil_next() noexcept { spoils_next_ = true; }
+  // For the writer's end. One that was never granted leaves an earlier poisoning in force too.
+  bool take_spoiling() noexcept {
+    if (!spoils_next_ && !is_doomed_) return false;
+    const bool is_spoilt = spoils_next_ || for_newcomer_ == Verdict::poisoned;
+    spoils_next_ = false;
+    return is_spoilt;
+  }
+
   // A new version that nobody has yet, or none at all for the reason given.
   void advance(Verdict presence) noexcept {
     ++version_;
@@ -128,9 +138,10 @@ class Value {
   Version version_ = 0;
   DeviceId owner_ = no_device;
   Verdict for_newcomer_;  // Follows from the next two, but every access asks for it.
-  Verdict presence_ : 6;
+  Verdict presence_ : 5;
   bool is_offered_ : 1 = false;
   bool is_doomed_ : 1 = false;
+  bool spoils_next_ : 1 = false;
 };
 
 }  // namespace sluice::detail

@@ -27,7 +27,7 @@ Schedule urgent_first(Schedule schedule, const Outset& outset) {
 }  // namespace
 
 Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
-  Program program(graph, machine, Extent::window);
+  Program program(graph, machine, outset.is_in_loop ? Extent::window_on_loop : Extent::window);
   program.residents = outset.residents;
   Budget budget(program);
   Field field(program, budget);

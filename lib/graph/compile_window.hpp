@@ -12,6 +12,7 @@ struct Outset {
   std::vector<std::vector<Index>> residents;  // The data on each device.
   std::vector<Place> places;                  // By task: where it would run with no plan.
   std::vector<bool> is_urgent;                // By task. So are all that an urgent one depends on.
+  bool is_in_loop = false;                    // The next window will probably be much like this one.
 };
 
 // As compile(), for a stretch of a program that is under way. Its temporaries are the data that nobody wants

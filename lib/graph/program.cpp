@@ -132,8 +132,8 @@ class Tracer {
 
 Program::Program(const Graph& graph, Machine target, Extent extent)
     : machine(std::move(target)),
-      repeats(extent == Extent::one_round),
-      is_window(extent == Extent::window),
+      repeats(extent == Extent::one_round || extent == Extent::window_on_loop),
+      is_window(extent == Extent::window || extent == Extent::window_on_loop),
       residents(host()) {
   check_frees(graph, repeats).check();
   std::size_t items = graph.data.size() + graph.tasks.size();

@@ -32,6 +32,7 @@ enum class Extent : std::uint8_t {
   whole,
   one_round,  // Of a loop.
   window,     // A stretch of it, at whose start even temporaries may have values.
+  window_on_loop,
 };
 
 // Places are numbered with the devices first, and then the host.

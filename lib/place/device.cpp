@@ -152,6 +152,7 @@ SLUICE_RARE void Device::judge_ties() {
 
 // Grants that are held keep their anchors, and learn of the loss when they end.
 SLUICE_RARE void Device::abandon_everything() {
+  ++commons().device_epoch();
   traffic_.issue_due();  // So that the open batches fail with the rest.
   cache_.ledger.cancel_all();
   cache_.residency.for_each([&](Copy& copy) {

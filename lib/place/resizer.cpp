@@ -26,7 +26,7 @@ void Resizer::begin_swap(PoolMemory::Swap swap) {
   state_ = State::swapping;
   ground_.cache.reset(0);
   swap_ = std::move(swap);
-  wiring_.lifetime.defer_chore([this] {
+  wiring_.commons.defer_chore([this] {
     ground_.pool.perform(swap_);
     wiring_.inbox.post({Mail::Kind::pool_swapped});
   });
@@ -125,6 +125,7 @@ void Resizer::write_back_owners(Request& resize) {
 
 void Resizer::end_swap() {
   ground_.pool.end_swap(swap_);
+  ++wiring_.commons.device_epoch();
   ground_.cache.reset(swap_.got_bytes);
   come_to_rest();
   const Status outcome = std::move(swap_.outcome);
@@ -147,6 +148,7 @@ void Resizer::finish(Request& resize, Status outcome) {
   const PoolChange& change = resize.change;
   if (change.kind == PoolChange::Kind::capacity) ground_.pool.set_capacity(change.size_bytes);
   if (change.kind == PoolChange::Kind::limit) ground_.pool.set_limit(change.size_bytes);
+  ++wiring_.commons.device_epoch();
   remove(resize);
   resize.outcome = std::move(outcome);
   wiring_.roll.finish(resize);

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "dispatch/inbox.hpp"
-#include "dispatch/lifetime.hpp"
 #include "place/shortages.hpp"
 #include "place/waiters.hpp"
+#include "request/commons.hpp"
 #include "transfer/health.hpp"
 
 namespace sluice::detail {
@@ -28,7 +28,7 @@ class Resizer {
     const Shortages& shortages;
     Roll& roll;
     Health& health;
-    Lifetime& lifetime;
+    Commons& commons;
     Inbox& inbox;
   };
 

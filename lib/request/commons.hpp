@@ -46,6 +46,9 @@ class Commons : public Lifetime {
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
 
+  // Rises when a device is added, resized or lost.
+  [[nodiscard]] std::atomic<std::uint64_t>& device_epoch() noexcept { return device_epoch_; }
+
   // Tells a runtime that polls that it must. Needs an open Scope, and is safe with a token held.
   void announce_work();
   [[nodiscard]] bool is_announcing() const noexcept { return running_hooks_ > 0; }
@@ -66,6 +69,7 @@ class Commons : public Lifetime {
   Ties ties_{lifeline()};
   Signal signal_;
   std::atomic<unsigned> running_hooks_ = 0;
+  std::atomic<std::uint64_t> device_epoch_ = 0;
 
   std::mutex mutex_;  // Guards what follows.
   Status unheard_;

@@ -36,6 +36,7 @@ static_assert(offsetof(sluice_backend_ops, upload_urgently) == 184 &&
               offsetof(sluice_request_options, planned) == 64);
 static_assert(offsetof(sluice_counters, starved_ns) == 136 && offsetof(sluice_usage, has_pool) == 72 &&
               offsetof(sluice_shortage, holders) == 40);
+static_assert(offsetof(sluice_sequence_options, tenant) == 40 && offsetof(sluice_task_options, done) == 40);
 
 template <class Struct>
 Struct sized() {
@@ -172,6 +173,62 @@ class CInterface : public testing::Test {
   sluice_context* context = nullptr;
   Heard heard;
 };
+
+TEST_F(CInterface, ASequenceRunsTasksInProgramOrder) {
+  auto settings = sized<sluice_sequence_options>();
+  settings.window = 4;
+  sluice_sequence* tasks = nullptr;
+  ASSERT_EQ(sluice_sequence_create(context, &settings, &tasks), SLUICE_OK);
+  const std::array<sluice_flow, 3> flows = {
+      {{wrap("A"), SLUICE_UPDATE, 0}, {wrap("B"), SLUICE_UPDATE, 0}, {wrap("C"), SLUICE_UPDATE, 0}}};
+  const sluice_body add_one = [](const sluice_launch* on, void*) {
+    return ++*static_cast<char*>(sluice_launch_data(on, 0)), 0;
+  };
+  auto options = sized<sluice_task_options>();
+  options.place = SLUICE_HOST;
+  for (std::size_t task = 0; task < 30; ++task) {
+    options.has_place = task % 7 == 0;
+    options.done = task == 0 ? Heard::done : nullptr;
+    ASSERT_EQ(sluice_sequence_insert(tasks, &flows[task % 3], 1, &options, add_one, &heard), SLUICE_OK);
+  }
+  ASSERT_EQ(sluice_sequence_wait(tasks, -1), SLUICE_OK);
+  EXPECT_EQ(heard.code, SLUICE_OK);
+  sluice_grant* grant = nullptr;
+  ASSERT_EQ(sluice_sequence_acquire_blocking(tasks, SLUICE_HOST, flows.data(), 1, nullptr, -1, &grant),
+            SLUICE_OK);
+  EXPECT_EQ(*static_cast<char*>(sluice_grant_data(grant, 0)), 10);
+  options.name = "last";
+  options.done = Heard::done;
+  EXPECT_EQ(sluice_sequence_insert(
+                tasks, flows.data(), 1, &options, [](const sluice_launch*, void*) { return 7; }, &heard),
+            SLUICE_OK);
+  EXPECT_EQ(sluice_sequence_wait(tasks, 0), SLUICE_TIMED_OUT);
+  EXPECT_EQ(sluice_grant_release_now(grant, nullptr, nullptr), SLUICE_OK);
+  EXPECT_EQ(sluice_sequence_wait(tasks, -1), SLUICE_TASK_FAILED);
+  EXPECT_THAT(last_message(), HasSubstr("'last'"));
+  EXPECT_THAT(heard.message, HasSubstr("it returned 7"));
+
+  EXPECT_EQ(sluice_sequence_insert(tasks, flows.data(), 3, nullptr, add_one, nullptr), SLUICE_TOO_LARGE);
+  EXPECT_EQ(sluice_sequence_insert(tasks, flows.data(), 1, nullptr, nullptr, nullptr),
+            SLUICE_INVALID_ARGUMENT);
+  EXPECT_EQ(sluice_sequence_wait(nullptr, 0), SLUICE_INVALID_ARGUMENT);
+  sluice_sequence_destroy(tasks);
+  sluice_sequence_destroy(nullptr);
+}
+
+TEST_F(CInterface, ALayerCanHearOfAReleaseAndPoisonADatum) {
+  const sluice_data* data = wrap("A");
+  sluice_grant* grant = acquire(data, SLUICE_READ);
+  bool is_released = false;
+  EXPECT_EQ(sluice_grant_after_release(
+                grant, [](void* flag) { *static_cast<bool*>(flag) = true; }, &is_released),
+            SLUICE_OK);
+  EXPECT_FALSE(is_released);
+  EXPECT_EQ(sluice_grant_release_now(grant, nullptr, nullptr), SLUICE_OK);
+  EXPECT_TRUE(is_released);
+  EXPECT_EQ(sluice_poison(context, data), SLUICE_OK);
+  EXPECT_EQ(try_acquire({data, SLUICE_READ, 0}, &grant), SLUICE_POISONED);
+}
 
 TEST_F(CInterface, TheEvictionPolicyIsAChoiceAndAPlannedTaskIsNotGuessedFor) {
   std::vector<sluice_data*> loop;

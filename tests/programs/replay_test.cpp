@@ -176,6 +176,9 @@ TEST(Replay, VerifiesOnEveryBackEndAndPolicy) {
           replay_text(text, {.backend = kind, .capacity_bytes = 8 * KiB, .policy = policy, .verify = true})
               .counters.evictions,
           0);
+      const ReplaySettings streamed{
+          .backend = kind, .capacity_bytes = 8 * KiB, .policy = policy, .window = 3, .verify = true};
+      EXPECT_GT(replay_text(text, streamed).counters.evictions, 0);
     }
   }
 }

@@ -68,7 +68,9 @@ class SLUICE_API Sequence {
   /// Appends a task, and keeps its data alive. `body` is as for Context::submit(), and also serves a task
   /// that is placed on the host with no host body. The flows' commands hold, and their next uses are ignored.
   ///
-  /// Blocks while the window is full. Throws Error, and inserts nothing, for a task that can never run.
+  /// Blocks while the window is full. It overfills the window instead in a callback, or if the tasks wait for
+  /// a grant that this thread took from acquire_blocking(). Throws Error, and inserts nothing, for a task
+  /// that can never run.
   void insert(Flows flows, Body body, TaskOptions options = {});
 
   /// As Context::acquire_blocking(), in its turn among the tasks. It waits only for those that it depends on,

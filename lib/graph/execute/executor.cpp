@@ -11,7 +11,7 @@ namespace sluice::graph::detail {
 JobExecutor::JobExecutor(Context& context, const HostOptions& host)
     : context_(context),
       worker_count_(host.simulator ? 0 : host.workers),
-      out_of_memory_(Error(Code::out_of_host_memory, "there was no host memory to request a task with")) {
+      out_of_memory_(Error(Code::out_of_host_memory, "there was no host memory to make a request with")) {
   if (host.simulator) simulated_host_.emplace(*host.simulator);
   lanes_.grow_to(context.device_count());
 }
@@ -22,11 +22,16 @@ const Executor* JobExecutor::workers() {
   return &workers_;
 }
 
+void JobExecutor::dismiss_simulated_host() {
+  if (simulated_host_) simulated_host_->dismiss();
+}
+
 void JobExecutor::advance(Lock& lock) {
-  if (std::exchange(is_advancing_, true)) return;
+  if (is_advancing()) return;
+  advancer_ = std::this_thread::get_id();
   while (wake_one(lock) || step(lock)) {
   }
-  is_advancing_ = false;
+  advancer_ = {};
   while (wake_one(lock)) {
   }
 }
@@ -81,6 +86,10 @@ void JobExecutor::prefetch(Place device, const Fetch& fetch) noexcept try {
 // A flush behind a writer waits for nobody else's requests, as wait_idle() would.
 Status JobExecutor::await(Lock& lock, Callback<bool()> is_over, Timeout timeout, Callback<void()> prepare) {
   if (is_over()) return {};
+  // A job that there was no memory to request is ended outside the context's callbacks, which refuse to
+  // block.
+  const bool would_wait_for_itself = advancer_ == std::this_thread::get_id();
+  const auto start = std::chrono::steady_clock::now();
   Data latch;
   Waiter waiter;
   waiter.is_over = std::move(is_over);
@@ -95,13 +104,14 @@ Status JobExecutor::await(Lock& lock, Callback<bool()> is_over, Timeout timeout,
   } catch (const std::bad_alloc&) {
     outcome = out_of_memory_;
   }
+  if (outcome && would_wait_for_itself) outcome = out_of_memory_;
   if (outcome) {
     lock.lock();
     if (prepare) prepare();
     waiters_.push_back(waiter);
     advance(lock);
     lock.unlock();
-    outcome = block(waiter, latch, timeout);
+    outcome = block(waiter, latch, left_of(timeout, start));
     lock.lock();
     if (!waiter.is_linked()) outcome = {};
     waiter.unlink();

@@ -3,12 +3,19 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "graph/execute/lanes.hpp"
 #include "graph/execute/simulated_host.hpp"
 #include "graph/execute/submission.hpp"
 
 namespace sluice::graph::detail {
+
+// What is left of a timeout that began at `start`.
+inline Timeout left_of(Timeout timeout, std::chrono::steady_clock::time_point start) {
+  if (!timeout) return timeout;
+  return *timeout - std::min(*timeout, std::chrono::steady_clock::now() - start);
+}
 
 // Where host bodies run.
 struct HostOptions {
@@ -50,9 +57,12 @@ class JobExecutor : public std::enable_shared_from_this<JobExecutor> {
   // lock held. If it does have to block, it calls `prepare` first. In a callback it gives Code::would_block.
   Status await(Lock& lock, Callback<bool()> is_over, Timeout timeout = {}, Callback<void()> prepare = {});
 
-  [[nodiscard]] bool is_advancing() const noexcept { return is_advancing_; }
+  [[nodiscard]] bool is_advancing() const noexcept { return advancer_ != std::thread::id(); }
   // Null if host bodies run in the context's callbacks, or on the simulator. It needs the lock.
   const Executor* workers();
+  // From now on no thread may block here, so host tasks take no simulated time. The lock must not be held.
+  void dismiss_simulated_host();
+  [[nodiscard]] const Status& out_of_memory() const noexcept { return out_of_memory_; }
   [[nodiscard]] Context& context() const noexcept { return context_; }
   [[nodiscard]] Lock locked() { return Lock(mutex_); }
   [[nodiscard]] Lanes& lanes() noexcept { return lanes_; }
@@ -78,7 +88,7 @@ class JobExecutor : public std::enable_shared_from_this<JobExecutor> {
   Lanes lanes_;
   Executor workers_;
   LooseList<Waiter, Waiter> waiters_;
-  bool is_advancing_ = false;
+  std::thread::id advancer_;
 };
 
 }  // namespace sluice::graph::detail

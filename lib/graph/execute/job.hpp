@@ -17,10 +17,11 @@ struct AmongReady;
 
 // `later` may not be requested until `earlier` has released its grant. It belongs to whoever owns `later`, so
 // a job gains successors without allocating.
-struct Edge {
-  Job* earlier = nullptr;  // Null once it has.
+struct Edge : LooseHook<Edge> {
+  explicit Edge(Job& from) noexcept : earlier(&from) {}
+
+  Job* earlier;  // Null once it has.
   Job* later = nullptr;
-  Edge* next = nullptr;  // From the same `earlier`.
 };
 
 // A task, as far as the order of requests goes.
@@ -33,15 +34,12 @@ struct Job : LooseHook<InQueue>, LooseHook<AmongReady> {
   };
 
   void follow(Edge& edge) noexcept {
-    Job& earlier = *edge.earlier;
     edge.later = this;
-    (earlier.last_successor ? earlier.last_successor->next : earlier.first_successor) = &edge;
-    earlier.last_successor = &edge;
+    edge.earlier->successors.push_back(edge);
     ++unreleased;
   }
 
-  Edge* first_successor = nullptr;
-  Edge* last_successor = nullptr;
+  LooseList<Edge, Edge> successors;
   std::uint64_t serial = 0;  // Tells apart the tasks that one object is used for.
   std::uint64_t rank = 0;    // In a valid order of all the jobs.
   Place place;

@@ -93,12 +93,11 @@ Job* Lanes::next_on_host() noexcept {
 
 void Lanes::release(Job& job) noexcept {
   if (std::exchange(job.state, Job::State::released) == Job::State::requested) --lane_of(job.place).waiting;
-  job.last_successor = nullptr;
-  for (Edge* edge = std::exchange(job.first_successor, nullptr); edge; edge = edge->next) {
+  job.successors.clear_and_dispose([&](Edge* edge) {
     edge->earlier = nullptr;
     Job& later = *edge->later;
     if (--later.unreleased == 0 && later.state == Job::State::queued) note_ready(later);
-  }
+  });
 }
 
 void Lanes::end(const Job& job) noexcept {

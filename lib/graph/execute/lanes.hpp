@@ -43,6 +43,7 @@ class Lanes {
 
   // The jobs that have been taken and have not ended.
   [[nodiscard]] std::size_t outstanding() const noexcept { return outstanding_; }
+  [[nodiscard]] std::size_t outstanding_on_host() const noexcept { return host_.outstanding; }
   // For one place, with those that are queued.
   [[nodiscard]] std::size_t backlog(Place place) noexcept;
   [[nodiscard]] std::size_t waiting(Place place) noexcept { return lane_of(place).waiting; }

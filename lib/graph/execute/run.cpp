@@ -48,7 +48,7 @@ class Run final : public JobExecutor {
       job.rank = index;
       job.place = routing_.places[index];
       for (const Index earlier : plan.steps[index].predecessors)
-        job.follow(edges_.emplace_back(Edge{&jobs_[earlier]}));
+        job.follow(edges_.emplace_back(jobs_[earlier]));
       lanes().push_back(job);
     }
   }

@@ -22,11 +22,27 @@ class SimulatedHost {
   Executor after(std::chrono::nanoseconds cost) {
     return [this, cost, began = std::make_shared<std::atomic<bool>>()](Callback<void()> job) {
       if (began->exchange(true)) return job();
-      Simulator::launch(simulator_.host_stream(), cost, [this, body = std::move(job)]() mutable {
-        const std::lock_guard lock(mutex_);
-        due_.push_back(std::move(body));  // A kernel's effect may not call sluice.
-      });
+      std::unique_lock lock(mutex_);
+      if (is_dismissed_) {
+        lock.unlock();
+        return job();
+      }
+      bodies_.push_back(std::move(job));
+      Simulator::launch(simulator_.host_stream(), cost,
+                        [due = due_] { ++*due; });  // An effect may not call sluice.
     };
+  }
+
+  // Runs the bodies that wait, and from now on runs each at once.
+  void dismiss() {
+    std::unique_lock lock(mutex_);
+    is_dismissed_ = true;
+    while (!bodies_.empty()) {
+      Callback<void()> body = take_first();
+      lock.unlock();
+      body();
+      lock.lock();
+    }
   }
 
   // The context knows nothing of the host's stream, so this moves the clock while its devices are idle.
@@ -48,15 +64,23 @@ class SimulatedHost {
  private:
   Callback<void()> take_due() {
     const std::lock_guard lock(mutex_);
-    if (due_.empty()) return {};
-    Callback<void()> body = std::move(due_.front());
-    due_.pop_front();
+    if (*due_ == 0 || bodies_.empty()) return {};
+    --*due_;
+    return take_first();
+  }
+
+  Callback<void()> take_first() {
+    Callback<void()> body = std::move(bodies_.front());
+    bodies_.pop_front();
     return body;
   }
 
   Simulator& simulator_;
-  std::mutex mutex_;  // Guards the next.
-  std::deque<Callback<void()>> due_;
+  // How many of the bodies have had their time. The simulator may outlive this object.
+  const std::shared_ptr<std::atomic<std::size_t>> due_ = std::make_shared<std::atomic<std::size_t>>();
+  std::mutex mutex_;  // Guards what follows.
+  std::deque<Callback<void()>> bodies_;
+  bool is_dismissed_ = false;
 };
 
 }  // namespace sluice::graph::detail

@@ -5,8 +5,9 @@
 
 namespace sluice::graph::detail {
 
-PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name) {
+PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, bool is_hold) {
   PendingTask& task = take_task();
+  task.is_hold = is_hold;
   try {
     task.name = name;
     task.parting.resize(flows.size());
@@ -25,7 +26,13 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name) 
     throw;
   }
   for (Edge& edge : task.edges) task.follow(edge);
-  for (const PendingFlow& each : task.flows) each.datum->dependencies.add(Ref(task), each.changes_value());
+  for (const PendingFlow& each : task.flows) {
+    if (is_hold && each.changes_value()) {
+      each.datum->holds.add(Ref(task), false);
+    } else {
+      each.datum->dependencies.add(Ref(task), each.changes_value());
+    }
+  }
   unrequested_.push_back(task);
   return task;
 }
@@ -35,7 +42,7 @@ PendingTask& Backlog::take_task() {
   task.LooseHook<Unrequested>::unlink();
   task.serial = task.rank = next_serial_++;
   task.state = Job::State::apart;
-  task.kind = PendingTask::Kind::task;
+  task.unreleased = 0;
   task.is_urgent = task.is_out_of_turn = task.was_launched = false;
   task.step = none;
   task.flows.clear();
@@ -66,21 +73,25 @@ TrackedDatum& Backlog::track(Data& handle) {
 }
 
 void Backlog::find_predecessors(PendingTask& task) {
+  const auto has_gone = [](const Ref<PendingTask>& ref) { return !ref.get(); };
+  const auto follow = [&](const Ref<PendingTask>& ref) {
+    PendingTask* earlier = ref.get();
+    if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial)
+      task.edges.emplace_back(*earlier);
+  };
   for (const PendingFlow& each : task.flows) {
-    auto& dependencies = each.datum->dependencies;
-    dependencies.reserve([](const Ref<PendingTask>& reader) { return !reader.get(); });
-    dependencies.for_each_predecessor(each.changes_value(), [&](const Ref<PendingTask>& ref) {
-      PendingTask* earlier = ref.get();
-      if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial) {
-        task.edges.push_back({earlier});
-      }
-    });
+    TrackedDatum& datum = *each.datum;
+    datum.dependencies.reserve(has_gone);
+    datum.dependencies.for_each_predecessor(each.changes_value(), follow);
+    if (task.is_hold) datum.holds.reserve(has_gone);
+    datum.holds.for_each_predecessor(true, follow);
   }
 }
 
 Handles Backlog::release(PendingTask& task) noexcept {
   task.serial = 0;
   task.LooseHook<Unrequested>::unlink();
+  task.edges.clear();
   Handles parting = std::move(task.parting);
   untrack(task, parting);
   return parting;
@@ -94,6 +105,7 @@ void Backlog::untrack(PendingTask& task, Handles& parting) noexcept {
     room_bytes_ -= footprint(datum.handle->size_bytes());
     datum.serial = 0;
     datum.dependencies.clear();
+    datum.holds.clear();
     parting[index] = std::move(spare_data_.emplace_back(data_.extract(*datum.handle)).key());
   }
 }

@@ -16,8 +16,8 @@ class Backlog {
 
   // A new last task, which is in no lane yet. `handles` are its flows', and it takes those that it needs. If
   // this throws, nothing has changed.
-  PendingTask& add(Flows flows, Handles& handles, std::string_view name);
-  // Returns the handles that no task needs any more.
+  PendingTask& add(Flows flows, Handles& handles, std::string_view name, bool is_hold = false);
+  // A hold need not have had its turn. Returns the handles that no task needs any more.
   [[nodiscard]] Handles release(PendingTask& task) noexcept;
   void recycle(PendingTask& task) noexcept { spare_tasks_.push_front(task); }
 

@@ -8,7 +8,7 @@
 namespace sluice::graph::detail {
 
 Devices::Devices(const Context& context, const SequenceOptions& options)
-    : machine(machine_of(context, options.tenant)) {
+    : epoch(context.device_epoch()), machine(machine_of(context, options.tenant)) {
   machine.link_bytes_per_second = options.link_bytes_per_second;
   for (Index device = 0; device < machine.capacity_bytes.size(); ++device) {
     is_lost.push_back(!context.health(Place::device(device)));
@@ -17,6 +17,23 @@ Devices::Devices(const Context& context, const SequenceOptions& options)
 
 bool Devices::any_is_lost() const noexcept {
   return std::find(is_lost.begin(), is_lost.end(), true) != is_lost.end();
+}
+
+// With none left, a task that needs a device is given one all the same, and so learns what became of it.
+Result<std::optional<Place>> Devices::required_place(const TaskNeeds& needs) const {
+  if (needs.place || !any_is_lost()) return required_place_of(needs, machine.capacity_bytes);
+  std::vector<Index> healthy;
+  std::vector<std::size_t> capacities;
+  for (Index device = 0; device < count(); ++device) {
+    if (is_lost[device]) continue;
+    healthy.push_back(device);
+    capacities.push_back(machine.capacity_bytes[device]);
+  }
+  if (healthy.empty() && !needs.has_host_body) return required_place_of(needs, machine.capacity_bytes);
+  Result<std::optional<Place>> place = required_place_of(needs, capacities);
+  if (place && place.value().value_or(Place{}) != Place{})
+    place.value() = Place::device(healthy[place.value()->index()]);
+  return place;
 }
 
 // A chain of updates stays on its device. Any other task goes where it could start soonest, if the tasks that
@@ -52,6 +69,22 @@ Place first_choice(const Context& context, const Devices& devices, const Backlog
     best = device;
   }
   return best;
+}
+
+// Every task goes to the back of its lane in turn, which keeps the lanes in order.
+void leave_lost_devices(const Devices& devices, Backlog& backlog, Lanes& lanes) noexcept {
+  if (!devices.any_is_lost()) return;
+  Index heir = 0;
+  for (PendingTask& task : backlog.unrequested()) {
+    if (task.state != Job::State::queued) continue;
+    lanes.remove(task);
+    for (Index tried = 0; tried < devices.count() && !task.is_bound && devices.is_lost[task.place.index()];
+         ++tried) {
+      task.place = Place::device(heir++ % devices.count());
+      task.step = none;
+    }
+    lanes.push_back(task);
+  }
 }
 
 }  // namespace sluice::graph::detail

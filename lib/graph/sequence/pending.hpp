@@ -41,6 +41,9 @@ struct TrackedDatum {
   std::uint64_t serial = 0;
   std::size_t flows = 0;  // Of tasks that have not released.
   Dependencies<Ref<PendingTask>> dependencies;
+  // The holds that change the value. They may give up, so they come beside `dependencies` and hide nothing
+  // there.
+  Dependencies<Ref<PendingTask>> holds;
   Index id_in_window = none;  // While one is being recorded.
 };
 
@@ -54,13 +57,7 @@ struct PendingFlow {
 
 // Its serial is 0 from its release on.
 struct PendingTask : Job, LooseHook<Unrequested> {
-  enum class Kind : std::uint8_t {
-    task,
-    hold,       // The turn of an acquire_blocking(), which makes its own request.
-    withdrawn,  // A hold that gave up. It passes through as an empty task, to keep the others in order.
-  };
-
-  Kind kind = Kind::task;
+  bool is_hold = false;  // The turn of an acquire_blocking(), which makes its own request.
   bool was_launched = false;
   bool is_bound = false;  // To its place.
   Index step = none;      // In the latest window's plan.

@@ -35,7 +35,10 @@ void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
                         room_for(handles)};
 
   Lock lock = locked();
-  const std::optional<Place> required = checked_place(lock, needs, options.name);
+  look_at_devices(lock);
+  const Result<std::optional<Place>> allowed = devices_.required_place(needs);
+  if (!allowed) throw about_task(options.name, allowed.error());
+  const std::optional<Place> required = allowed.value();
   make_room(lock);
   const Place place =
       required ? *required
@@ -47,36 +50,27 @@ void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
   task.cost = options.cost;
   task.body = std::move(place.is_host() ? options.host_body : body);
   task.done = std::move(options.done);
-  enqueue(task);
-  advance(lock);
-}
-
-// A task is only refused, or sent to the host for its size, on fresh figures.
-std::optional<Place> Sequencer::checked_place(Lock& lock, const TaskNeeds& needs, std::string_view name) {
-  if (!are_devices_outdated_ && devices_.count() == context().device_count()) {
-    const Result<std::optional<Place>> place = required_place_of(needs, devices_.machine.capacity_bytes);
-    if (place && (place.value() != Context::host() || needs.place || !needs.has_device_body))
-      return place.value();
-  }
-  look_at_devices(lock);
-  const Result<std::optional<Place>> place = required_place_of(needs, devices_.machine.capacity_bytes);
-  if (!place) throw about_task(name, place.error());
-  return place.value();
-}
-
-void Sequencer::look_at_devices(Lock& lock) {
-  are_devices_outdated_ = false;
-  lock.unlock();
-  Devices now(context(), options_);
-  lock.lock();
-  lanes().grow_to(now.count());
-  if (now.count() >= devices_.count()) devices_ = std::move(now);  // Or another thread has looked since.
-}
-
-void Sequencer::enqueue(PendingTask& task) noexcept {
   ++unfinished_;
   lanes().push_back(task);
   horizon_.note_queued(task);
+  advance(lock);
+}
+
+bool Sequencer::look_at_devices(Lock& lock) noexcept {
+  if (devices_.epoch == context().device_epoch()) return false;
+  try {
+    lock.unlock();
+    Devices now(context(), options_);
+    lock.lock();
+    if (now.epoch <= devices_.epoch) return true;  // Another thread has looked since.
+    lanes().grow_to(now.count());
+    devices_ = std::move(now);
+    leave_lost_devices(devices_, backlog_, lanes());
+    return true;
+  } catch (const std::exception&) {  // The old figures must do for now.
+    if (!lock) lock.lock();
+    return false;
+  }
 }
 
 bool Sequencer::step(Lock& lock) {
@@ -84,7 +78,7 @@ bool Sequencer::step(Lock& lock) {
   Pace& pace = lanes().pace;
   if (!horizon_.has_unplanned() && blocked_inserters_ == 0)
     pace.firm_until = std::max(pace.firm_until, horizon_.end());
-  return request_next(lock) || summon_planner(lock);
+  return look_at_devices(lock) || request_next(lock) || summon_planner(lock);
 }
 
 void Sequencer::describe(Job& job, Submission& submission) {
@@ -94,7 +88,6 @@ void Sequencer::describe(Job& job, Submission& submission) {
   submission.options = {
       .name = task.name, .tenant = options_.tenant, .planned = options_.policy == Policy::lru};
   submission.cost = task.cost;
-  if (task.kind == PendingTask::Kind::withdrawn) return;
   for (const PendingFlow& each : task.flows) submission.flows.push_back(each.flow);
   if (task.step != none) window_->annotate(task, submission);
 }
@@ -102,7 +95,7 @@ void Sequencer::describe(Job& job, Submission& submission) {
 void Sequencer::launch(Job& job, const Launch& on) {
   auto& task = static_cast<PendingTask&>(job);
   task.was_launched = true;
-  if (Body body = std::move(task.body)) body(on);
+  std::exchange(task.body, {})(on);
 }
 
 void Sequencer::hear_release(Job& job, std::uint64_t serial) {
@@ -127,7 +120,7 @@ void Sequencer::hear_end(Job& job, const Status& outcome) {
   const Status status = conclude(task, outcome);
   Lock lock = locked();
   if (!status && task.number < failure_.task) failure_ = {status, task.number};
-  if (!status) are_devices_outdated_ = true;
+  if (!status && is_closed_) pass_on_failure(lock);
   if (task.state != Job::State::released) release(lock, task);
   lanes().end(task);
   backlog_.recycle(task);
@@ -137,8 +130,7 @@ void Sequencer::hear_end(Job& job, const Status& outcome) {
 }
 
 // A refusal leaves the old values, which the task's successors must not take for new ones.
-Status Sequencer::conclude(PendingTask& task, const Status& outcome) {
-  if (task.kind == PendingTask::Kind::withdrawn) return {};
+Status Sequencer::conclude(PendingTask& task, const Status& outcome) noexcept try {
   if (!task.was_launched) {
     task.body.reset();
     for (const PendingFlow& each : task.flows) {
@@ -155,6 +147,8 @@ Status Sequencer::conclude(PendingTask& task, const Status& outcome) {
     }
   }
   return outcome;
+} catch (const std::bad_alloc&) {
+  return out_of_memory();
 }
 
 }  // namespace sluice::graph::detail

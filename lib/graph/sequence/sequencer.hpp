@@ -6,10 +6,11 @@
 //   sequencer_planning.cpp  when, and on which thread, a window is planned
 #pragma once
 
+#include <list>
 #include <memory>
+#include <thread>
 
 #include "graph/execute/executor.hpp"
-#include "graph/places.hpp"
 #include "graph/sequence/horizon.hpp"
 #include "graph/sequence/window.hpp"
 
@@ -22,8 +23,9 @@ class Sequencer final : public JobExecutor {
   void insert(Flows flows, Body& body, TaskOptions& options);
   Result<Grant> acquire(Place place, Flows flows, const RequestOptions& options, Timeout timeout);
   Status wait(Timeout timeout);
-  void close();
+  void close() noexcept;
   std::chrono::nanoseconds planning_time();
+  using JobExecutor::out_of_memory;
 
  private:
   // The earliest is the cause of any others that it poisoned.
@@ -32,26 +34,35 @@ class Sequencer final : public JobExecutor {
     std::uint64_t task = UINT64_MAX;
   };
 
+  // A grant of acquire(), from its request to its end.
+  struct Loan {
+    std::thread::id borrower;
+    bool takes_room = false;
+  };
+  using Loans = std::list<Loan>;
+
   bool step(Lock& lock) override;
   void describe(Job& job, Submission& submission) override;
   void launch(Job& job, const Launch& on) override;
   void hear_release(Job& job, std::uint64_t serial) override;
   void hear_end(Job& job, const Status& outcome) override;
 
-  std::optional<Place> checked_place(Lock& lock, const TaskNeeds& needs, std::string_view name);
-  void look_at_devices(Lock& lock);
-  void enqueue(PendingTask& task) noexcept;
+  // False if they have not changed.
+  bool look_at_devices(Lock& lock) noexcept;
   void release(Lock& lock, PendingTask& task);
-  Status conclude(PendingTask& task, const Status& outcome);
+  Status conclude(PendingTask& task, const Status& outcome) noexcept;
 
   void make_room(Lock& lock);
   Status block_until(Lock& lock, Callback<bool()> is_over, Timeout timeout = {}, bool drains = false);
   Result<Grant> serve(PendingTask& hold, Place place, Flows flows, const RequestOptions& options,
                       Timeout timeout);
-  void end_hold(PendingTask& hold);
+  void end_hold(PendingTask& hold, Loans::iterator loan);
+  template <class IsOver>
+  bool block_unless_stalled(Lock& lock, IsOver is_over, bool may_stall, bool drains);
   // Nothing more can happen until the program ends a grant.
   [[nodiscard]] bool is_stuck() noexcept;
   Status take_failure();
+  void pass_on_failure(Lock& lock) noexcept;
 
   void consider_planning() noexcept;
   bool summon_planner(Lock& lock);
@@ -61,11 +72,12 @@ class Sequencer final : public JobExecutor {
 
   const SequenceOptions options_;
   Devices devices_;
-  bool are_devices_outdated_ = false;
   Backlog backlog_;
   std::size_t unfinished_ = 0;  // Tasks, without holds.
   std::uint64_t inserted_ = 0;
   Failure failure_;
+  Loans loans_;
+  bool is_closed_ = false;
 
   std::size_t blocked_ = 0;  // Threads.
   std::size_t blocked_inserters_ = 0;

@@ -70,12 +70,12 @@ void Sequencer::plan(Lock& lock) noexcept {
   is_planning_ = true;
   const std::chrono::nanoseconds start = thread_time();
   try {
-    look_at_devices(lock);
-    auto window = std::make_unique<Window>(context(), devices_, backlog_);
+    auto window = std::make_unique<Window>(context(), devices_, backlog_, window_.get());
     lock.unlock();
     window->compile(context(), options_.policy);
     lock.lock();
     window->impose(backlog_, lanes());
+    leave_lost_devices(devices_, backlog_, lanes());
     horizon_.extend(window->end_rank(), backlog_.unrequested());
     const std::uint64_t tasks = window->end_rank() - window->first_rank();
     const bool is_outdated = horizon_.is_worth_a_worker(blocked_ > 0);

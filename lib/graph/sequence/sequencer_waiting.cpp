@@ -7,28 +7,71 @@
 #include "support/own_tasks.hpp"
 
 namespace sluice::graph::detail {
+namespace {
+
+bool has_stalled(const Context& context) noexcept try {
+  return context.stall_report().has_value();
+} catch (const std::bad_alloc&) {
+  return true;  // Only a report takes memory.
+}
+
+// Adds one to a count for as long as it lasts.
+class Counted {
+ public:
+  explicit Counted(std::size_t& count) noexcept : count_(++count) {}
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+ private:
+  std::size_t& count_;
+};
+
+}  // namespace
 
 // A call that `drains` the sequence plans whatever is new, since no task will be planned again.
 Status Sequencer::block_until(Lock& lock, Callback<bool()> is_over, Timeout timeout, bool drains) {
   const auto plan_meanwhile = [&] {
     if (!is_planning_ && (drains ? horizon_.has_unplanned() : horizon_.is_worth_a_wait())) plan(lock);
   };
-  ++blocked_;
-  Status outcome = await(lock, std::move(is_over), timeout, plan_meanwhile);
-  --blocked_;
-  return outcome;
+  const Counted thread(blocked_);
+  return await(lock, std::move(is_over), timeout, plan_meanwhile);
 }
 
 bool Sequencer::is_stuck() noexcept { return !is_advancing() && !is_planning_ && lanes().outstanding() == 0; }
 
-// An inserter sleeps until most of the window is free, so that each plan has many new tasks. Where blocking
-// is not allowed, or might never end, the window overflows.
+// Nothing announces that tasks have parked for the room that a grant takes, so that has to be looked for.
+template <class IsOver>
+bool Sequencer::block_unless_stalled(Lock& lock, IsOver is_over, bool may_stall, bool drains) {
+  constexpr std::chrono::milliseconds between_looks{10};
+  if (!may_stall) return block_until(lock, is_over, {}, drains).ok();
+  for (;;) {
+    lock.unlock();
+    const bool is_stalled = has_stalled(context());
+    lock.lock();
+    if (is_stalled && lanes().outstanding_on_host() == 0) return false;
+    const Status waited = block_until(lock, is_over, between_looks, drains);
+    if (waited.code() != Code::timed_out) return waited.ok();
+  }
+}
+
+// An inserter sleeps until most of the window is free, so that each plan has many new tasks. The window
+// overflows where blocking is not allowed, or where the tasks may be waiting for a grant of the inserter's
+// own.
 void Sequencer::make_room(Lock& lock) {
-  while (unfinished_ >= options_.window && !is_stuck()) {
-    ++blocked_inserters_;
-    const Status waited = block_until(lock, [&] { return unfinished_ <= options_.window / 4 || is_stuck(); });
-    --blocked_inserters_;
-    if (!waited) return;
+  if (unfinished_ < options_.window) return;
+  bool holds_grant = false;
+  bool holds_room = false;
+  for (const Loan& loan : loans_) {
+    if (loan.borrower != std::this_thread::get_id()) continue;
+    holds_grant = true;
+    holds_room |= loan.takes_room;
+  }
+  const auto may_go_on = [&] { return unfinished_ < options_.window || (holds_grant && is_stuck()); };
+  const auto should_wake = [&] { return unfinished_ <= options_.window / 4 || (is_stuck() && may_go_on()); };
+  for (bool has_waited = true; has_waited && !may_go_on();) {
+    const Counted inserter(blocked_inserters_);
+    has_waited = block_unless_stalled(lock, should_wake, holds_room, false);
   }
 }
 
@@ -53,35 +96,50 @@ Status Sequencer::take_failure() {
 }
 
 // A request that fails with no callback is how a failure reaches wait_idle().
-void Sequencer::close() {
+void Sequencer::pass_on_failure(Lock& lock) noexcept {
+  try {
+    const Status failure = take_failure();
+    if (failure) return;
+    lock.unlock();
+    context().submit(Context::host(), {}, [failure](const Launch&) { failure.check(); }, {},
+                     {.name = sluice::detail::waiting_task});
+  } catch (
+      const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the task's outputs are poisoned all the same.
+  }
+  if (!lock) lock.lock();
+}
+
+void Sequencer::close() noexcept {
   Lock lock = locked();
-  static_cast<void>(block_until(lock, [&] { return unfinished_ == 0 || is_stuck(); }, {}, true));
-  const Status unheard = take_failure();
+  const bool lends_room = std::ranges::any_of(loans_, &Loan::takes_room);
+  block_unless_stalled(lock, [&] { return unfinished_ == 0 || is_stuck(); }, lends_room, true);
+  is_closed_ = true;
+  pass_on_failure(lock);
   lock.unlock();
-  if (unheard) return;
-  context().submit(Context::host(), {}, [unheard](const Launch&) { unheard.check(); }, {},
-                   {.name = sluice::detail::waiting_task});
+  dismiss_simulated_host();
 }
 
 Result<Grant> Sequencer::acquire(Place place, Flows flows, const RequestOptions& options, Timeout timeout) {
   Handles handles = checked_handles(context(), flows, options.name);
+  Loans new_loan = {{std::this_thread::get_id(), !place.is_host()}};
+  const auto loan = new_loan.begin();
   Lock lock = locked();
-  PendingTask& hold = backlog_.add(flows, handles, sluice::detail::waiting_task);
-  hold.kind = PendingTask::Kind::hold;
+  PendingTask& hold = backlog_.add(flows, handles, {}, true);
   hold.place = Context::host();
   hold.cost = {};
+  loans_.splice(loans_.end(), new_loan);
   lock.unlock();
   try {
     Result<Grant> grant = serve(hold, place, flows, options, timeout);
     if (grant) {
-      grant->after_release([this, self = shared_from_this(), &hold] { end_hold(hold); });
+      grant->after_release([this, self = shared_from_this(), &hold, loan] { end_hold(hold, loan); });
     } else {
-      end_hold(hold);
+      end_hold(hold, loan);
     }
     return grant;
   } catch (const std::bad_alloc&) {
-    end_hold(hold);
-    throw;
+    end_hold(hold, loan);
+    return out_of_memory();
   }
 }
 
@@ -96,19 +154,14 @@ Result<Grant> Sequencer::serve(PendingTask& hold, Place place, Flows flows, cons
     return about_task(options.name, {Code::timed_out, "timed out behind earlier tasks of its sequence"});
   }
   if (!turn) return turn;
-  if (timeout) timeout = *timeout - std::min(*timeout, std::chrono::steady_clock::now() - start);
-  return context().acquire_blocking(place, flows, options, timeout);
+  return context().acquire_blocking(place, flows, options, left_of(timeout, start));
 }
 
-void Sequencer::end_hold(PendingTask& hold) {
+void Sequencer::end_hold(PendingTask& hold, Loans::iterator loan) {
   Lock lock = locked();
-  if (hold.unreleased > 0) {
-    hold.kind = PendingTask::Kind::withdrawn;
-    enqueue(hold);
-  } else {
-    release(lock, hold);
-    backlog_.recycle(hold);
-  }
+  loans_.erase(loan);
+  release(lock, hold);
+  backlog_.recycle(hold);
   advance(lock);
 }
 

@@ -14,7 +14,7 @@ bool has_commands(const PendingTask& task) noexcept {
 
 }  // namespace
 
-Window::Window(const Context& context, const Devices& devices, Backlog& backlog)
+Window::Window(const Context& context, const Devices& devices, Backlog& backlog, const Window* previous)
     : machine_(devices.machine), end_rank_(backlog.next_rank()) {
   const bool keeps_places = devices.any_is_lost();  // The compiler would deal tasks to a lost device.
   for (PendingTask& task : backlog.unrequested()) record(task, keeps_places || task.is_bound);
@@ -22,11 +22,29 @@ Window::Window(const Context& context, const Devices& devices, Backlog& backlog)
   outset_.residents.resize(devices.count());
   for (Index data = 0; data < data_.size(); ++data) {
     const Data& handle = *data_[data].get()->handle;
+    size_by_hash_.emplace(std::hash<Data>{}(handle), handle.size_bytes());
     for (Index device = 0; device < devices.count(); ++device) {
       if (context.missing_bytes(Place::device(device), {sluice::read(handle)}) == 0)
         outset_.residents[device].push_back(data);
     }
   }
+  outset_.is_in_loop = previous && previous->is_repeated_by(*this);
+}
+
+// A solver that waits at each iteration shows only one at a time. But if a window has run out, and the next
+// has nearly all of its data again, the one after that probably will too.
+bool Window::is_repeated_by(const Window& next) const {
+  constexpr double nearly_all = 0.8;
+  double all_bytes = 0;
+  double shared_bytes = 0;
+  for (const auto& [hash, size_bytes] : size_by_hash_) {
+    all_bytes += static_cast<double>(size_bytes);
+    if (next.size_by_hash_.contains(hash)) shared_bytes += static_cast<double>(size_bytes);
+  }
+  const auto left =
+      std::ranges::count_if(tasks_, [](const Ref<PendingTask>& task) { return task.get() != nullptr; });
+  const bool has_run_out = static_cast<double>(left) < 0.05 * static_cast<double>(tasks_.size());
+  return has_run_out && shared_bytes >= nearly_all * all_bytes;
 }
 
 void Window::record(PendingTask& task, bool is_bound) {
@@ -45,8 +63,8 @@ void Window::record(PendingTask& task, bool is_bound) {
       graph_.add_data(
           {.size_bytes = datum.handle->size_bytes(), .temporary = datum.handle->is_last_handle()});
     }
-    // A hold may be withdrawn, so the value that it was to overwrite is not dead.
-    const bool overwrites = each.flow.mode() == Mode::write && task.kind == PendingTask::Kind::task;
+    // A hold may give up, so the value that it was to overwrite is not dead.
+    const bool overwrites = each.flow.mode() == Mode::write && !task.is_hold;
     Mode mode = each.changes_value() ? Mode::update : Mode::read;
     if (overwrites) mode = Mode::write;
     recorded.accesses.push_back({DataId{datum.id_in_window}, mode});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "graph/compile_window.hpp"
@@ -15,7 +16,7 @@ namespace sluice::graph::detail {
 // Only compile() is called without the sequence's lock.
 class Window {
  public:
-  Window(const Context& context, const Devices& devices, Backlog& backlog);
+  Window(const Context& context, const Devices& devices, Backlog& backlog, const Window* previous);
 
   void compile(const Context& context, Policy policy);
   // Gives the tasks that are left their places, ranks and steps.
@@ -36,14 +37,16 @@ class Window {
   };
 
   void record(PendingTask& task, bool is_bound);
+  [[nodiscard]] bool is_repeated_by(const Window& next) const;
   void find_reminders();
   void add_prefetch(const Prefetch& prefetch, Position first, std::vector<Fetch>& fetches) const;
   [[nodiscard]] PendingTask* task_at(Index step) const noexcept;
 
   Machine machine_;
   std::uint64_t end_rank_;
-  std::vector<Ref<PendingTask>> tasks_;  // By TaskId.
-  std::vector<Ref<TrackedDatum>> data_;  // By DataId.
+  std::vector<Ref<PendingTask>> tasks_;                        // By TaskId.
+  std::vector<Ref<TrackedDatum>> data_;                        // By DataId.
+  std::unordered_map<std::size_t, std::size_t> size_by_hash_;  // Names its data without keeping them alive.
   Graph graph_;
   Outset outset_;
 
