@@ -5,6 +5,7 @@
 #include "graph/order/residents_first.hpp"
 #include "graph/search/contest.hpp"
 #include "graph/search/proposals.hpp"
+#include "graph/spread/interleave.hpp"
 
 namespace sluice::graph::detail {
 namespace {
@@ -36,6 +37,9 @@ Plan compile_window(const Graph& graph, const Machine& machine, const Outset& ou
   if (policy == Policy::reorder) {
     field.enter(residents_first(program, standing));
     if (!field.scale().is_near_ideal(field.leader().weight)) propose(program, budget, field);
+    // The compiler's placements know nothing of where the data are.
+    if (program.host() > 1)
+      field.enter(interleave(program, {field.leader().schedule->order, standing.place}));
   } else if (program.host() > 1) {
     field.enter(schedule_in(program, standing.order));
   }

@@ -116,6 +116,17 @@ TEST(Sequence, TasksWithNoPlaceAreSharedAmongTheDevices) {
   }
 }
 
+TEST(Sequence, ATaskGoesToTheDeviceThatHasItsOutput) {
+  Rig rig(8, {.policy = Policy::adaptive}, 2);
+  const std::vector<Data> tiles = rig.tiles(6);
+  for (const Data& tile : tiles)
+    rig.tasks->insert({update(tile)}, Rig::increment, {.place = Place::device(1)});
+  EXPECT_TRUE(rig.tasks->wait());
+  for (const Data& tile : tiles) rig.tasks->insert({update(tile)}, Rig::increment);
+  EXPECT_TRUE(rig.tasks->wait());
+  EXPECT_EQ(rig.context.counters(Place::device(1)).tasks, 12);
+}
+
 TEST(Sequence, ATaskRunsWhereItIsPlacedOrWhereItCan) {
   Rig rig(1, {}, 2);
   const std::vector<Data> tiles = rig.tiles(2);

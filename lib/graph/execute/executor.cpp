@@ -7,11 +7,18 @@
 #include "support/workers.hpp"
 
 namespace sluice::graph::detail {
+namespace {
+
+Status no_memory_for_request() {
+  return Error(Code::out_of_host_memory, "there was no host memory to make a request with");
+}
+
+}  // namespace
 
 JobExecutor::JobExecutor(Context& context, const HostOptions& host)
     : context_(context),
       worker_count_(host.simulator ? 0 : host.workers),
-      out_of_memory_(Error(Code::out_of_host_memory, "there was no host memory to make a request with")) {
+      out_of_memory_(no_memory_for_request()) {
   if (host.simulator) simulated_host_.emplace(*host.simulator);
   lanes_.grow_to(context.device_count());
 }

@@ -34,7 +34,7 @@ class Backlog {
 
   PendingTask& take_task();
   TrackedDatum& track(Data& handle);
-  void find_predecessors(PendingTask& task);
+  static void find_predecessors(PendingTask& task);
   void untrack(PendingTask& task, Handles& parting) noexcept;
 
   std::deque<PendingTask> tasks_;

@@ -36,8 +36,8 @@ Result<std::optional<Place>> Devices::required_place(const TaskNeeds& needs) con
   return place;
 }
 
-// A chain of updates stays on its device. Any other task goes where it could start soonest, if the tasks that
-// are there already are like it.
+// A task goes to the device that has its output. Any other task goes where it could start soonest, if the
+// tasks that are there already are like it.
 Place first_choice(const Context& context, const Devices& devices, const Backlog& backlog, Lanes& lanes,
                    Flows flows, const Handles& handles, std::chrono::nanoseconds cost) {
   Place best = Place::device(0);
@@ -53,16 +53,13 @@ Place first_choice(const Context& context, const Devices& devices, const Backlog
     const Place device = Place::device(index);
     double delay = task_as_bytes * static_cast<double>(lanes.backlog(device));
     for (std::size_t flow = 0; flow < flows.size(); ++flow) {
-      if (!reads(flows[flow].mode())) continue;
-      const std::size_t size_bytes = handles[flow].size_bytes();
-      const PendingTask* writer = backlog.latest_writer(handles[flow]);
-      if (!writer) {
-        delay += static_cast<double>(context.missing_bytes(device, {flows[flow]}));
-      } else if (writer->place != device) {
-        delay += static_cast<double>(size_bytes);
-      } else if (writes(flows[flow].mode()) && !is_minor(size_bytes, largest_bytes)) {
-        return device;
-      }
+      const Data& data = handles[flow];
+      const PendingTask* writer = backlog.latest_writer(data);
+      const bool is_here =
+          writer ? writer->place == device : context.missing_bytes(device, {sluice::read(data)}) == 0;
+      const Mode mode = flows[flow].mode();
+      if (is_here && writes(mode) && !is_minor(data.size_bytes(), largest_bytes)) return device;
+      if (!is_here && reads(mode)) delay += static_cast<double>(data.size_bytes());
     }
     if (delay >= least_delay) continue;
     least_delay = delay;

@@ -96,16 +96,14 @@ Status Sequencer::take_failure() {
 }
 
 // A request that fails with no callback is how a failure reaches wait_idle().
-void Sequencer::pass_on_failure(Lock& lock) noexcept {
-  try {
-    const Status failure = take_failure();
-    if (failure) return;
-    lock.unlock();
-    context().submit(Context::host(), {}, [failure](const Launch&) { failure.check(); }, {},
-                     {.name = sluice::detail::waiting_task});
-  } catch (
-      const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the task's outputs are poisoned all the same.
-  }
+void Sequencer::pass_on_failure(Lock& lock) noexcept try {
+  const Status failure = take_failure();
+  if (failure) return;
+  lock.unlock();
+  context().submit(Context::host(), {}, [failure](const Launch&) { failure.check(); }, {},
+                   {.name = sluice::detail::waiting_task});
+  lock.lock();
+} catch (const std::bad_alloc&) {  // The task's outputs are poisoned all the same.
   if (!lock) lock.lock();
 }
 
