@@ -152,8 +152,9 @@ void blocked_by_scattered_grants(benchmark::State& state) {
   }
   const Data wide = rig.context.temporary(2 * rig.context.usage(rig.device).capacity_bytes / size_of(state));
   rig.context.submit(rig.device, {write(wide)}, do_nothing);
-  for ([[maybe_unused]] auto iteration : state)
+  for ([[maybe_unused]] auto iteration : state) {
     rig.context.submit(rig.device, {read(rig.tiles[1])}, do_nothing);
+  }
   if (rig.context.usage(rig.device).parked_requests == 0) fail(state, "nothing was parked");
   for (Grant& grant : held) grant.release_now();
   report_each(state, 1);

@@ -248,8 +248,9 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, S
   // A source sends one copy at a time, so it is quicker to wait until there are more sources. Their number
   // then doubles with each round.
   constexpr std::size_t worth_a_round_bytes = 256 * KiB;
-  if (peer && shape_.size_bytes() >= worth_a_round_bytes && value_.is_spreading(links))
+  if (peer && shape_.size_bytes() >= worth_a_round_bytes && value_.is_spreading(links)) {
     return {subscribe(subscriber)};
+  }
   replica.version = value_.version();
   replica.landed = false;
   if (peer) return {Verdict::go, Source::Kind::peer, peer->device, value_.version()};

@@ -38,8 +38,9 @@ Plan compile_window(const Graph& graph, const Machine& machine, const Outset& ou
     field.enter(residents_first(program, standing));
     if (!field.scale().is_near_ideal(field.leader().weight)) propose(program, budget, field);
     // The compiler's placements know nothing of where the data are.
-    if (program.host() > 1)
+    if (program.host() > 1) {
       field.enter(interleave(program, {field.leader().schedule->order, standing.place}));
+    }
   } else if (program.host() > 1) {
     field.enter(schedule_in(program, standing.order));
   }

@@ -12,8 +12,9 @@ Result<std::optional<Place>> required_place_of(const TaskNeeds& task,
   const bool to_host = task.place ? task.place->is_host() : !task.has_device_body || capacities.empty();
   if (to_host && !task.has_host_body) return Error(Code::invalid_argument, "has no body that it can run");
   if (to_host) return host;
-  if (!task.has_device_body)
+  if (!task.has_device_body) {
     return Error(Code::invalid_argument, "is bound to a device, but has no device body");
+  }
   if (task.place && task.place->index() >= capacities.size()) {
     return Error(Code::invalid_argument,
                  fmt::format("is bound to device {}, but the last device is {}", task.place->index(),

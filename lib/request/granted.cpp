@@ -68,8 +68,9 @@ void order_stream(Request& request, Stream stream) {
   Granted& granted = request.granted;
   if (granted.prerequisites.empty() || (granted.is_ordered && granted.ordered_stream == stream)) return;
   for (const Operation* each : granted.prerequisites) {
-    if (Status waited = request.venue.driver().wait(stream, each->event); !waited)
+    if (Status waited = request.venue.driver().wait(stream, each->event); !waited) {
       request.outcome = std::move(waited);
+    }
   }
   granted.is_ordered = true;
   granted.ordered_stream = stream;

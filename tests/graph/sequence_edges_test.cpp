@@ -157,8 +157,9 @@ TEST(SequenceGrant, OfAnotherThreadDoesNotLetTheWindowOverflow) {
   Grant held = tasks.acquire_blocking(Context::host(), {read(data)}).value();
   std::atomic<int> inserted = 0;
   std::thread producer([&] {
-    for (; inserted < 100; ++inserted)
+    for (; inserted < 100; ++inserted) {
       tasks.insert({update(data)}, Rig::increment, {.place = Context::host()});
+    }
   });
   while (inserted < 8) std::this_thread::yield();
   for (int chance = 0; chance < 1000; ++chance) EXPECT_FALSE(tasks.wait(0ns));
@@ -227,8 +228,9 @@ TEST(SequenceThreads, EachThreadsTasksKeepTheirOrder) {
   };
   std::array<Cells, 9> cells;
   Context context;
-  for (int device = 0; device < 2; ++device)
+  for (int device = 0; device < 2; ++device) {
     context.add_device(host_device(), {.capacity_bytes = 3 * sizeof(Cells)});
+  }
   const Data total = context.wrap(&cells[8], sizeof(Cells));
   Sequence tasks(context, {.window = 64});
   std::atomic<int> wrong = 0;

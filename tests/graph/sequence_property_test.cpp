@@ -72,8 +72,9 @@ class RandomSequence {
         const Flow flow(variables_[below(variables_.size())].data, below(2) == 0 ? Mode::read : Mode::update);
         static_cast<void>(tasks_->acquire_blocking(Context::host(), {flow}, {}, std::chrono::seconds(0)));
       }
-      if (below(60) == 0)
+      if (below(60) == 0) {
         look_at(variables_[below(variables_.size())], below(2) == 0 ? Mode::read : Mode::update);
+      }
       if (has_faults_ && hardware_.simulator() && below(100) == 0) {
         hardware_.simulator()->fail(below(context_.device_count()), static_cast<Simulator::Fault>(below(3)));
       }
@@ -127,8 +128,9 @@ class RandomSequence {
 
   TaskOptions choose_options(const std::string& name, Outcome& outcome) {
     TaskOptions options{.name = name, .cost = std::chrono::nanoseconds(has_costs_ ? below(50) : 0)};
-    if (below(10) == 0)
+    if (below(10) == 0) {
       options.place = Place::device(static_cast<std::uint32_t>(below(context_.device_count())));
+    }
     if (below(10) == 0) options.place = Context::host();
     options.done = [&outcome](const Status& status) {
       outcome.status = status;

@@ -99,8 +99,9 @@ TEST(Sequence, ALoopKeepsItsDataEvenIfEachPassBeginsWithNoPlan) {
 TEST(Sequence, LoadsHideBehindBodies) {
   Rig rig(16, {.window = 200});
   const std::vector<Data> tiles = rig.tiles(50);
-  for (int task = 0; task < 1000; ++task)
+  for (int task = 0; task < 1000; ++task) {
     rig.tasks->insert({update(tiles[task % 50])}, Rig::increment, {.cost = Rig::task_time});
+  }
   EXPECT_TRUE(rig.tasks->wait());
   EXPECT_LE(rig.simulator.now(), 1010ms);
 }
@@ -109,8 +110,9 @@ TEST(Sequence, TasksWithNoPlaceAreSharedAmongTheDevices) {
   for (const Policy policy : {Policy::lru, Policy::reorder}) {
     Rig rig(8, {.policy = policy}, 3);
     const std::vector<Data> tiles = rig.tiles(12);
-    for (int task = 0; task < 600; ++task)
+    for (int task = 0; task < 600; ++task) {
       rig.tasks->insert({update(tiles[task % 12])}, Rig::increment, {.cost = Rig::task_time});
+    }
     EXPECT_TRUE(rig.tasks->wait());
     EXPECT_LE(rig.simulator.now(), 210ms);
   }
@@ -119,8 +121,9 @@ TEST(Sequence, TasksWithNoPlaceAreSharedAmongTheDevices) {
 TEST(Sequence, ATaskGoesToTheDeviceThatHasItsOutput) {
   Rig rig(8, {.policy = Policy::adaptive}, 2);
   const std::vector<Data> tiles = rig.tiles(6);
-  for (const Data& tile : tiles)
+  for (const Data& tile : tiles) {
     rig.tasks->insert({update(tile)}, Rig::increment, {.place = Place::device(1)});
+  }
   EXPECT_TRUE(rig.tasks->wait());
   for (const Data& tile : tiles) rig.tasks->insert({update(tile)}, Rig::increment);
   EXPECT_TRUE(rig.tasks->wait());

@@ -47,8 +47,9 @@ class Run final : public JobExecutor {
       Job& job = jobs_[index];
       job.rank = index;
       job.place = routing_.places[index];
-      for (const Index earlier : plan.steps[index].predecessors)
+      for (const Index earlier : plan.steps[index].predecessors) {
         job.follow(edges_.emplace_back(jobs_[earlier]));
+      }
       lanes().push_back(job);
     }
   }

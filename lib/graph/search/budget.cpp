@@ -42,8 +42,9 @@ Budget::Budget(const Program& program)
   rehearsal_ = (rehearsal_per_task * program.tasks() + per_use * uses) *
                (program.host() > 1 ? rehearsal_on_several : 1) *
                static_cast<double>(runs_in_rehearsal(program.repeats));
-  if (is_small(program) && !program.is_window)
+  if (is_small(program) && !program.is_window) {
     left_ = std::max(left_, rehearsals_for_small_graph * rehearsal_);
+  }
 }
 
 double Budget::ordering(double steps) noexcept { return ordering_per_step * steps; }

@@ -76,8 +76,9 @@ void Backlog::find_predecessors(PendingTask& task) {
   const auto has_gone = [](const Ref<PendingTask>& ref) { return !ref.get(); };
   const auto follow = [&](const Ref<PendingTask>& ref) {
     PendingTask* earlier = ref.get();
-    if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial)
+    if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial) {
       task.edges.emplace_back(*earlier);
+    }
   };
   for (const PendingFlow& each : task.flows) {
     TrackedDatum& datum = *each.datum;

@@ -31,8 +31,9 @@ Result<std::optional<Place>> Devices::required_place(const TaskNeeds& needs) con
   }
   if (healthy.empty() && !needs.has_host_body) return required_place_of(needs, machine.capacity_bytes);
   Result<std::optional<Place>> place = required_place_of(needs, capacities);
-  if (place && place.value().value_or(Place{}) != Place{})
+  if (place && place.value().value_or(Place{}) != Place{}) {
     place.value() = Place::device(healthy[place.value()->index()]);
+  }
   return place;
 }
 

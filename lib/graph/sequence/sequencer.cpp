@@ -15,10 +15,12 @@ constexpr std::size_t most_on_host = 256;
 
 Sequencer::Sequencer(Context& on, const SequenceOptions& options)
     : JobExecutor(on, {options.host_workers, options.simulator}), options_(options), devices_(on, options) {
-  if (options.window == 0)
+  if (options.window == 0) {
     throw Error(Code::invalid_argument, "a sequence's window must hold at least 1 task");
-  if (!(options.link_bytes_per_second > 0))
+  }
+  if (!(options.link_bytes_per_second > 0)) {
     throw Error(Code::invalid_argument, "the link's rate must be positive");
+  }
   lanes().grow_to(devices_.count());
   lanes().pace = {.most_waiting = most_waiting_on_device,
                   .most_on_host = most_on_host,
@@ -28,8 +30,9 @@ Sequencer::Sequencer(Context& on, const SequenceOptions& options)
 
 void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
   Handles handles = checked_handles(context(), flows, options.name);
-  if (options.cost.count() < 0)
+  if (options.cost.count() < 0) {
     throw about_task(options.name, {Code::invalid_argument, "has a negative cost"});
+  }
   if (options.place == Context::host() && !options.host_body) options.host_body = std::exchange(body, {});
   const TaskNeeds needs{static_cast<bool>(body), static_cast<bool>(options.host_body), options.place,
                         room_for(handles)};
@@ -76,8 +79,9 @@ bool Sequencer::look_at_devices(Lock& lock) noexcept {
 bool Sequencer::step(Lock& lock) {
   // The end of a plan is held back for the next one to improve, unless there will be none.
   Pace& pace = lanes().pace;
-  if (!horizon_.has_unplanned() && blocked_inserters_ == 0)
+  if (!horizon_.has_unplanned() && blocked_inserters_ == 0) {
     pace.firm_until = std::max(pace.firm_until, horizon_.end());
+  }
   return look_at_devices(lock) || request_next(lock) || summon_planner(lock);
 }
 
@@ -134,8 +138,9 @@ Status Sequencer::conclude(PendingTask& task, const Status& outcome) noexcept tr
   if (!task.was_launched) {
     task.body.reset();
     for (const PendingFlow& each : task.flows) {
-      if (writes(each.flow.mode()))
+      if (writes(each.flow.mode())) {
         static_cast<void>(context().poison(*each.datum->handle));  // Or it is retired.
+      }
     }
   }
   try {

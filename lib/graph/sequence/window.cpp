@@ -24,8 +24,9 @@ Window::Window(const Context& context, const Devices& devices, Backlog& backlog,
     const Data& handle = *data_[data].get()->handle;
     size_by_hash_.emplace(std::hash<Data>{}(handle), handle.size_bytes());
     for (Index device = 0; device < devices.count(); ++device) {
-      if (context.missing_bytes(Place::device(device), {sluice::read(handle)}) == 0)
+      if (context.missing_bytes(Place::device(device), {sluice::read(handle)}) == 0) {
         outset_.residents[device].push_back(data);
+      }
     }
   }
   outset_.is_in_loop = previous && previous->is_repeated_by(*this);

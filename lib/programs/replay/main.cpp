@@ -52,10 +52,12 @@ void describe(CLI::App& app, Flags& flags) {
                "Simulate each policy at a range of capacities, and print the bytes moved and the time")
       ->excludes(capacity, policy, verify, dot, timeline, counters);
   app.callback([&flags, backend, rate, machine, seed, window, dot] {
-    if (flags.policy && window->count() > 0)
+    if (flags.policy && window->count() > 0) {
       throw CLI::ValidationError("--window", "it needs --policy stream");
-    if (!flags.policy && dot->count() > 0)
+    }
+    if (!flags.policy && dot->count() > 0) {
       throw CLI::ValidationError("--dot", "a stream has no one plan to draw");
+    }
     flags.settings.policy = flags.policy.value_or(graph::Policy::reorder);
     if (!flags.policy) flags.settings.window = flags.window;
     if (flags.sweep && backend->count() > 0 && flags.settings.backend != Kind::sim) {

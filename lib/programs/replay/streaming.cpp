@@ -10,8 +10,9 @@ Status stream(Context& context, graph::Sequence& tasks, const graph::Graph& grap
   std::vector<std::size_t> uses_to_insert(data.size());
   std::vector<std::atomic<std::size_t>> uses_to_end(data.size());
   for (const graph::Task& task : graph.tasks) {
-    for (const graph::Access& access : task.accesses)
+    for (const graph::Access& access : task.accesses) {
       uses_to_end[index_of(access)] = ++uses_to_insert[index_of(access)];
+    }
   }
   // A datum that the program frees goes home as soon as its tasks have ended.
   const auto retire_freed = [&](const graph::Task& task) {
@@ -36,8 +37,9 @@ Status stream(Context& context, graph::Sequence& tasks, const graph::Graph& grap
            retire_freed(task);
          }});
     for (const graph::Access& access : task.accesses) {
-      if (--uses_to_insert[index_of(access)] == 0 && graph[access.data].temporary)
+      if (--uses_to_insert[index_of(access)] == 0 && graph[access.data].temporary) {
         data[index_of(access)] = {};
+      }
     }
   };
   try {
