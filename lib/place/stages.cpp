@@ -260,7 +260,11 @@ SLUICE_RARE void Device::unwind(Request& request) {
   request.Dependent::unlink();
   if (request.kind == Request::Kind::submit) lookahead_.remove_task(request.tenant);
   if (request.kind == Request::Kind::acquire) unhold(request);
-  for (const FlowState& flow : request.flows) cache_.residency.unanchor(*flow.copy);
+  for (const FlowState& flow : request.flows) {
+    // A fetch can outlast its request, and whoever comes to wait for it is owed attempts of its own.
+    if (flow.copy->standing != Standing::owner) flow.copy->failures = 0;
+    cache_.residency.unanchor(*flow.copy);
+  }
   agenda_.note(Agenda::Item::room_changed);
 }
 

@@ -159,6 +159,17 @@ TEST_F(Devices, AnUploadThatKeepsFailingFailsOnlyItsRequest) {
   EXPECT_EQ(value_at(gpu, a), 4);
 }
 
+TEST_F(Devices, ATaskIsNotFailedForTheAttemptsOfOneThatHasGone) {
+  const Place gpu = add_device(1);
+  const Data a = wrap("a", 4);
+  sim.fail(0, Fault::upload, 3);
+  const Outcome& first = submit(gpu, {read(a)});
+  ASSERT_EQ(counters(gpu).failed_copies, 2);  // The last attempt is on the stager.
+  context->cancel(first.ticket);
+  EXPECT_EQ(value_at(gpu, a), 4);
+  EXPECT_EQ(counters(gpu).failed_copies, 3);
+}
+
 TEST_F(Devices, WithNoStagingBufferCopiesStillArrive) {
   const Place gpu = add_device(1, {.pinnable_bytes = 0});
   sim.fail(0, Fault::staging, always);
