@@ -4,7 +4,8 @@ if(SLUICE_SANITIZE OR NOT SLUICE_HAS_BENCHMARK)
 endif()
 sluice_program(sluice-bench
   SOURCES micro/allocations.cpp micro/compile.cpp micro/footprint.cpp micro/latency.cpp micro/main.cpp
-          micro/overhead.cpp micro/scaling.cpp micro/sequence.cpp micro/staging.cpp micro/throughput.cpp
+          micro/overhead.cpp micro/scaling.cpp micro/sequence.cpp micro/spilling.cpp micro/staging.cpp
+          micro/throughput.cpp
   LIBRARIES sluice-tools benchmark::benchmark)
 target_include_directories(sluice-bench PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 sluice_unity(sluice-bench)

@@ -24,14 +24,15 @@ sluice_library(sluice sluice
   dispatch/scope.cpp
 
   memory/arena.cpp
+  memory/file.cpp
   memory/host_memory.cpp
   memory/pool_memory.cpp
   memory/stager.cpp
 
   coherence/datum.cpp
+  coherence/datum_tiers.cpp
   coherence/herald.cpp
   coherence/homes.cpp
-  coherence/mirror_supply.cpp
   coherence/placement.cpp
   coherence/registry.cpp
 
@@ -47,6 +48,7 @@ sluice_library(sluice sluice
   cache/window_search.cpp
 
   transfer/batcher.cpp
+  transfer/disk_queue.cpp
   transfer/in_flight.cpp
 
   request/accesses.cpp
@@ -59,9 +61,12 @@ sluice_library(sluice sluice
   request/ties.cpp
 
   place/device.cpp
+  place/disk.cpp
   place/fetcher.cpp
   place/headroom.cpp
   place/host.cpp
+  place/host_room.cpp
+  place/mirrors.cpp
   place/resizer.cpp
   place/shortages.cpp
   place/siding.cpp
@@ -165,6 +170,7 @@ if(SLUICE_HAS_CUDA)
     backend/cuda/backend.cpp
     backend/cuda/events.cpp
     backend/cuda/host_link.cpp
+    backend/cuda/mapped_pools.cpp
     backend/cuda/pinned_ranges.cpp
     backend/cuda/topology.cpp
     capi/cuda.cpp)

@@ -2,7 +2,8 @@ if(SLUICE_HAS_GTEST)
   include(Suites.cmake)
 endif()
 
-sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp LIBRARIES sluice::sluice fmt::fmt)
+sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp support/disk_faults.cpp
+  LIBRARIES sluice::sluice fmt::fmt)
 sluice_unity(sluice-simulate)
 target_include_directories(sluice-simulate PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 if(NOT SLUICE_SANITIZE STREQUAL "thread")  # It has one thread.
@@ -37,10 +38,11 @@ sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)
 sluice_expect(Programs.QuickstartInC 0 "updated 3 times" sluice-quickstart-c)
 sluice_expect(Programs.ConjugateGradient 0 "which is 0.([012][0-9]|3[0-5]) of plain LRU.*the result is right" sluice-conjugate-gradient)
 sluice_expect(Programs.Cholesky 0 "to plan.*GFLOP/s with planning.*with LRU.*\\(ok\\)" sluice-cholesky -n 500 -t 48)
+sluice_expect(Programs.CholeskyInAFile 0 "which is 1/8.[0-9] of the data.*\\(ok\\)" sluice-cholesky -n 500 -t 32 --matrix-in .)
 sluice_expect(Programs.Gemm 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-gemm -n 300 -t 64 --backend host --devices 2)
 sluice_expect(Programs.ExampleRefusesTooLittleRoom 2 "cannot fit" sluice-gemm -n 300 --capacity 1KiB)
 sluice_expect(Programs.ReplayJson 0
-  "^{\"tasks\":3,\"loaded_bytes\":2097152,\"stored_bytes\":2097152,\"peer_bytes\":0,\"evictions\":0,\"parks\":0,\"wakeups\":0,\"futile_wakeups\":0,\"wall_seconds\":[^,]+,\"simulated_seconds\":[^,]+,\"plan_seconds\":[^,]+}"
+  "^{\"tasks\":3,\"loaded_bytes\":2097152,\"stored_bytes\":2097152,\"peer_bytes\":0,\"evictions\":0,\"parks\":0,\"wakeups\":0,\"futile_wakeups\":0,\"wall_seconds\":[^,]+,\"simulated_seconds\":[^,]+,\"plan_seconds\":[^,]+,\"host_peak_bytes\":0,\"disk_read_bytes\":0,\"disk_written_bytes\":0}"
   sluice-replay - --backend sim --json)
 sluice_expect(Programs.ReplayTable 0 "values +all right" sluice-replay - --verify --capacity "3 MiB")
 sluice_expect(Programs.ReplayRefusesTooLittleRoom 2 "line 3.*2101248.*1048576.*2.0 MiB.*1 MiB free.*raise the capacity" sluice-replay - --capacity 1MiB)
@@ -50,11 +52,14 @@ sluice_expect(Programs.ReplayRefusesABadFlag 2 "'fifo' is not one of" sluice-rep
 sluice_expect(Programs.ReplayStreams 0 "values +all right" sluice-replay - --policy stream --window 2 --verify --capacity 3MiB)
 sluice_expect(Programs.ReplayHasAWindowOnlyForAStream 2 "needs --policy stream" sluice-replay - --window 2)
 sluice_expect(Programs.ReplayRefusesAnEmptyWindow 2 "window" sluice-replay - --policy stream --window 0)
+sluice_expect(Programs.ReplayRefusesAMissingSpillFolder 2 "no/such/folder" sluice-replay - --spill no/such/folder)
 sluice_expect(Programs.ReplaySweeps 0 "capacity +lru +adaptive +hints +reorder\n +2.0+ MiB +[0-9.]+ MiB +[0-9.e-]+ s" sluice-replay - --sweep)
 sluice_expect(Programs.ReplaySweepsOnlyOnTheSimulator 2 "only runs on" sluice-replay - --sweep --backend host)
 sluice_expect(Programs.ReplayCounters 0 "device 0\ntasks +2\n" sluice-replay - --counters)
 sluice_expect(Programs.ReplayRefusesATimelineItCannotWrite 2 "cannot be written" sluice-replay - --timeline no/such/folder)
 sluice_expect(Programs.StressOnThreeHostDevices 0 "0 wrong values.*passed" sluice-stress --devices 3 --threads 8 --tasks 20000 --largest 4KiB)
+sluice_expect(Programs.StressWithADisk 0 "[1-9][0-9]* mirrors evicted.*0 wrong values.*passed"
+  sluice-stress --devices 2 --threads 6 --tasks 20000 --largest 4KiB --host-memory 16KiB --spill .)
 sluice_expect(Programs.StressOnSimulatedDevices 0 "0 wrong values.*passed" sluice-stress --backend sim --devices 2 --tasks 20000 --largest 4KiB)
 
 sluice_expect(Programs.StressWithSharedCopies 0 "0 wrong values.*passed" sluice-stress --backend sim --machine pcie5 --tasks 20000 --largest 4KiB)
@@ -100,7 +105,7 @@ if(SLUICE_SPIN AND NOT SLUICE_SANITIZE)
   foreach(model token token:NO_RECHECK parking parking:NO_EARMARK parking:NO_WRITE_BACK parking:ENDLESS_OVERTAKING
           hold_and_wait hold_and_wait:NO_BACK_OFF hold_and_wait:NO_LOOSENING hold_and_wait:NO_LETTER
           write_back write_back:SOURCE_VERSION write_back:SUPERSEDED_OWES write_back:TRANSFER_AHEAD write_back:WRITER_AHEAD
-          write_back:HEIR_NOT_ASKED)
+          write_back:HEIR_NOT_ASKED tiers tiers:NO_BYPASS tiers:NO_CLAIM tiers:NO_SPILL)
     string(REPLACE ":" ";" arguments ${model})
     add_test(NAME Models.${model} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/models/check" ${arguments})
   endforeach()

@@ -19,10 +19,13 @@ sluice_suite(sluice-test-rules
     rules/capacity_test.cpp
     rules/data_test.cpp
     rules/devices_test.cpp
+    rules/disk_test.cpp
     rules/eviction_test.cpp
     rules/fairness_test.cpp
     rules/hold_and_wait_test.cpp
     rules/host_failures_test.cpp
+    rules/host_tier_test.cpp
+    rules/in_place_test.cpp
     rules/layering_test.cpp
     rules/links_test.cpp
     rules/mail_test.cpp
@@ -32,11 +35,13 @@ sluice_suite(sluice-test-rules
     rules/tenants_test.cpp
     rules/waiters_test.cpp
     rules/write_back_test.cpp
+    support/disk_faults.cpp
   LIBRARIES sluice::sluice)
 
 # It replaces operator new and pthread_create, so it is a program of its own.
 sluice_suite(sluice-test-failures
-  SOURCES failures/c_sweep_test.cpp failures/injection.cpp failures/sequence_sweep_test.cpp failures/sweep_test.cpp
+  SOURCES failures/c_sweep_test.cpp failures/disk_sweep_test.cpp failures/injection.cpp failures/sequence_sweep_test.cpp
+          failures/sweep_test.cpp
   LIBRARIES sluice::graph ${CMAKE_DL_LIBS})
 
 if(SLUICE_HAS_OPENBLAS)
@@ -46,7 +51,8 @@ if(SLUICE_HAS_OPENBLAS)
 endif()
 if(SLUICE_HAS_OPENBLAS AND SLUICE_HAS_CUDA)
   target_sources(sluice-test-contract
-    PRIVATE contract/cuda_guest_test.cpp contract/cuda_pinning_test.cpp contract/cuda_streams_test.cpp)
+    PRIVATE contract/cuda_guest_test.cpp contract/cuda_pinning_test.cpp contract/cuda_pool_test.cpp
+            contract/cuda_streams_test.cpp)
   add_library(sluice-nvtx-printer MODULE support/nvtx_printer.cpp)
   sluice_configure(sluice-nvtx-printer)
   target_link_libraries(sluice-nvtx-printer PRIVATE CUDA::toolkit)

@@ -46,6 +46,7 @@ int main(int argc, char** argv) {
   register_footprint();
   register_latency();
   register_scaling();
+  register_spilling();
   register_staging();
   register_throughput();
   register_compile();

@@ -1,6 +1,7 @@
 // Shapes in which a request's cost could grow with the number of copies, waiters, flows or tiles. Each is run
 // at 1, 10 and 100 times a usual size, and its `each` should hardly move.
 #include <deque>
+#include <filesystem>
 #include <numeric>
 #include <random>
 
@@ -45,6 +46,37 @@ void many_flows(benchmark::State& state) {
   }
   rig.context.wait_idle().check();
   report_each(state, rig.tiles.size());
+}
+
+// Each dirty temporary goes to the disk, through a host that holds four.
+void release_through_disk(benchmark::State& state) {
+  Context context({.progress = Progress::poll,
+                   .mirror_budget_bytes = 4 * KiB,
+                   .spill_folder = std::filesystem::temp_directory_path()});
+  const Place device =
+      context.add_device(std::make_unique<FreeBackend>(), {.capacity_bytes = size_of(state) * KiB});
+  std::vector<Data> data(size_of(state));
+  for ([[maybe_unused]] auto iteration : state) {
+    for (Data& each : data) context.submit(device, {write(each = context.temporary(KiB))}, do_nothing);
+    context.wait_idle().check();
+    context.release_memory_blocking(device).check();
+  }
+  report_each(state, data.size());
+}
+
+// Each parks behind a grant that fills the host, and is granted when the one before it has ended.
+void parked_on_host(benchmark::State& state) {
+  Context context({.progress = Progress::poll, .mirror_budget_bytes = KiB});
+  std::deque<Grant> held;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (std::size_t count = 0; count < size_of(state); ++count) {
+      context.acquire(Context::host(), {write(context.temporary(KiB)).discard_after()},
+                      [&](Result<Grant> grant) { held.push_back(std::move(*grant)); });
+    }
+    for (; !held.empty(); held.pop_front()) held.front().release_now();
+    context.wait_idle().check();
+  }
+  report_each(state, size_of(state));
 }
 
 void cancelled_flushes(benchmark::State& state) {
@@ -186,6 +218,8 @@ void register_scaling() {
   };
   at_three_sizes(add("scaling/parked_acquires", parked_acquires), 1000);
   at_three_sizes(add("scaling/parked_holders", parked_holders), 1000);
+  at_three_sizes(add("scaling/parked_on_host", parked_on_host), 1000);
+  at_three_sizes(add("scaling/release_through_disk", release_through_disk), 1000);
   at_three_sizes(add("scaling/many_flows", many_flows), 100);
   at_three_sizes(add("scaling/cancelled_flushes", cancelled_flushes), 100);
   at_three_sizes(add("scaling/interleaved_tiles", interleaved_tiles), 1000);

@@ -20,6 +20,7 @@ void register_starpu_insert();
 void register_footprint();
 void register_latency();
 void register_scaling();
+void register_spilling();
 void register_staging();
 void register_throughput();
 void register_compile();

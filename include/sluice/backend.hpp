@@ -60,6 +60,13 @@ struct BackendInfo {
   bool failures_are_sticky = false;
 };
 
+/// The memory of a device's pool.
+struct Pool {
+  void* memory = nullptr;      ///< Its start, aligned to 256 bytes. Backend::deallocate() frees it.
+  std::size_t most_bytes = 0;  ///< How far it can grow in place, or 0 if its size is fixed.
+  std::size_t step_bytes = 1;  ///< It can be shrunk in place to any multiple of this.
+};
+
 /// One device. Every function may be called from several threads at once. None should throw. If one does,
 /// sluice takes it that the call did nothing, and retries it, works around it or fails the request.
 ///
@@ -80,10 +87,11 @@ class SLUICE_API Backend {
   virtual std::size_t available_bytes() = 0;
   /// Device memory, aligned to 256 bytes. `size_bytes` is never 0.
   virtual Result<void*> allocate(std::size_t size_bytes) = 0;
-  /// Frees what allocate() gave. No work of sluice's still uses it.
+  /// Frees what allocate() or allocate_pool() gave, at its latest size. No work of sluice's still uses it.
   virtual void deallocate(void* memory, std::size_t size_bytes) = 0;
 
   /// Whether copy() can use this host memory without blocking. If not, sluice stages it. By default, true.
+  /// The range may span several pins that touch.
   virtual bool reaches(const void* host, std::size_t size_bytes);
   /// Makes reaches() true for this range. By default, does nothing.
   virtual Status pin(const void* host, std::size_t size_bytes);
@@ -133,6 +141,14 @@ class SLUICE_API Backend {
   /// As copy() for Route::upload, but it may pass the uploads that copy() has queued. Those that this queues
   /// end in order. By default, calls copy().
   virtual Result<Event> upload_urgently(std::span<const Transfer> transfers);
+
+  /// As allocate(), for memory that may be resized. By default, calls allocate(), and the size is fixed.
+  virtual Result<Pool> allocate_pool(std::size_t size_bytes);
+  /// Maps or unmaps the tail of a pool, while work may use the rest. Neither size is 0. On failure the pool
+  /// is as it was. Devices that are connected to this one can read the new part too.
+  virtual Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes);
+  /// Asks that these whole pages of host memory, once touched, lie near the device. By default, does nothing.
+  virtual void place_near(void* host, std::size_t size_bytes);
 };
 
 }  // namespace sluice

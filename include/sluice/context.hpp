@@ -87,6 +87,11 @@ class SLUICE_API Context {
   /// A datum whose home is the caller's own memory on `device`, which lies outside the capacity. Work that
   /// fills it must have ended.
   Data wrap_device(Place device, void* memory, std::size_t size_bytes, std::string_view name = {});
+  /// A datum whose home, and first value, is a range of the file at `path`. The range must exist, and must
+  /// not overlap another wrapped one. It takes host memory only while there is room. flush() and retire()
+  /// report once the bytes have been written to the file, which they do not sync.
+  Data wrap_file(const std::string& path, std::uint64_t offset, std::size_t size_bytes, FileAccess access,
+                 std::string_view name = {});
   /// A datum with no value yet, which takes host memory only if it has to go there.
   Data temporary(std::size_t size_bytes, std::string_view name = {});
 
@@ -146,24 +151,26 @@ class SLUICE_API Context {
   /// @name Giving memory back
   /// @{
 
-  /// Holds back new tasks, waits for the running ones, writes back, and replaces the pool. Waiting tasks that
-  /// no longer fit are failed. If the driver refuses, the device runs on with the most that it can get of its
+  /// Changes the size of the pool, and holds back new tasks meanwhile. Where the back end can resize in
+  /// place, growing disturbs nothing, and shrinking waits for and evicts only the copies in the pool's tail.
+  /// Otherwise it waits for all the running tasks, writes back, and replaces the pool. Waiting tasks that no
+  /// longer fit are failed. If the driver refuses, the device runs on with the most that it can get of its
   /// old capacity, and the error says how much that is.
   Ticket set_capacity(Place device, std::size_t capacity_bytes, Done done);
   /// As set_capacity(), but blocks.
   Status set_capacity_blocking(Place device, std::size_t capacity_bytes, Timeout timeout = {});
   /// Keeps the pool to `most_bytes`, which may be 0, until a later call; `SIZE_MAX` lifts the limit. It is
-  /// replaced as by set_capacity(), but a task that fits the capacity and not the limit waits. If the driver
+  /// resized as by set_capacity(), but a task that fits the capacity and not the limit waits. If the driver
   /// refuses, the limit becomes what could be had.
   Ticket limit_pool(Place device, std::size_t most_bytes, Done done);
   /// As limit_pool(), but blocks.
   Status limit_pool_blocking(Place device, std::size_t most_bytes, Timeout timeout = {});
   /// Writes back and frees the pool, which the next task takes again. Gives Code::busy, and touches nothing,
-  /// if any of it is in use or wanted.
+  /// if any of it is in use or wanted. For the host, it gives back the memory that no mirror needs.
   Ticket release_memory(Place device, Done done);
   /// As release_memory(), but blocks.
   Status release_memory_blocking(Place device, Timeout timeout = {});
-  /// Does so for every device, even after one fails, and returns the first failure. Blocks.
+  /// Does so for every device and the host, even after one fails, and returns the first failure. Blocks.
   Status release_all_memory_blocking(Timeout timeout = {});
 
   /// @}
@@ -200,6 +207,8 @@ class SLUICE_API Context {
   [[nodiscard]] Counters counters(Place device) const;
   /// What `device` holds. Throws Error for any other place.
   [[nodiscard]] Usage usage(Place device) const;
+  /// What the host and the disk hold, and what they have done.
+  [[nodiscard]] HostUsage host_usage() const;
   /// The counters or the journal so far, as text. Throws Error if it needs a journal, and the context keeps
   /// none.
   [[nodiscard]] std::string report(Report which) const;

@@ -50,9 +50,24 @@ struct Usage {
   std::uint64_t next_position = 0;             ///< The place after that of the last task to be given room.
 };
 
+/// The host and the disk below it. Mirrors are those that sluice allocates, and not the caller's own memory.
+struct HostUsage {
+  std::uint64_t mirror_bytes = 0;        ///< In mirrors now. This is what `mirror_budget_bytes` bounds.
+  std::uint64_t peak_mirror_bytes = 0;   ///< The most that it has been.
+  std::uint64_t mapped_bytes = 0;        ///< The addresses that are kept for mirrors, touched or not.
+  std::uint64_t pinned_bytes = 0;        ///< Those of them that are pinned.
+  std::uint64_t spilled_bytes = 0;       ///< In use in the spill file now.
+  std::uint64_t parked_requests = 0;     ///< Requests and transfers that wait for a mirror now.
+  std::uint64_t parks = 0;               ///< Times that one had to wait.
+  std::uint64_t evictions = 0;           ///< Mirrors that had the value, and were taken back.
+  std::uint64_t disk_read_bytes = 0;     ///< Read from the spill file and from wrapped files.
+  std::uint64_t disk_written_bytes = 0;  ///< Written to them.
+  std::uint64_t failed_disk_copies = 0;  ///< Reads and writes that failed.
+};
+
 /// What Context::report() writes.
 enum class Report : std::uint8_t {
-  counters_table = 0,  ///< Every device's counters, for people.
+  counters_table = 0,  ///< Every device's counters and the host's, for people.
   counters_json = 1,   ///< The same, for programs.
   timeline = 2,        ///< The journal in Chrome's trace format, for Perfetto.
   trace = 3,           ///< The journal's tasks as a trace, for sluice-replay.

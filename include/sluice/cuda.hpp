@@ -16,6 +16,9 @@ namespace sluice {
 struct CudaDeviceOptions {
   std::size_t compute_streams = 4;  ///< How many streams Context::submit() spreads tasks over.
   bool peer_access = true;  ///< Whether to copy straight from other cards, where a test shows it works.
+  /// Whether the pool is in virtual memory, where the card has that. If not, it comes from `cudaMalloc`,
+  /// which `cudaIpcGetMemHandle` needs, and each resize replaces it.
+  bool resizes_in_place = true;
 };
 
 /// How many CUDA devices there are: 0 if there is no driver.

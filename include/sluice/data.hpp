@@ -72,7 +72,7 @@ class SLUICE_API Data {
   [[nodiscard]] std::size_t size_bytes() const noexcept;
   /// Starts at 0, and rises whenever write access is granted or the value goes.
   [[nodiscard]] std::uint64_t version() const noexcept;
-  /// Whether it was wrapped as `const`.
+  /// Whether it was wrapped as `const`, or as a read-only range of a file.
   [[nodiscard]] bool is_read_only() const noexcept;
   /// Whether there is no other handle to the datum, and no flush or prefetch of it.
   [[nodiscard]] bool is_last_handle() const noexcept;
@@ -128,7 +128,7 @@ class Flow {
     flow.fields_.hinted = true;
     return flow;
   }
-  /// A command: the host has this value before the task is reported done. Later writers wait for that.
+  /// A command: the host, or its disk, has this value before the task is done. Later writers wait for that.
   [[nodiscard]] Flow push_out() const noexcept {
     Flow flow = *this;
     flow.fields_.push_out = true;

@@ -38,6 +38,8 @@ enum class Code : std::uint8_t {
   stalled = 17,               ///< A task waits for memory that only the caller can release.
   skipped = 18,               ///< A prefetch was not worth its room, or a writer got there first.
   back_off = 19,              ///< It and others wait for each other's grants. Release those that it named.
+  disk_full = 20,             ///< The disk, a quota or the spill budget has no room for a value.
+  io_error = 21,              ///< A file could not be opened, read or written, or ended too soon.
 };
 
 /// The enumerator's name.

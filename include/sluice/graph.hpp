@@ -29,6 +29,7 @@ struct Datum {
   bool temporary = false;      ///< It starts with no value, and nobody wants its last.
   /// The program lets go of it after this task. run() retires it once that and all its users have released.
   std::optional<TaskId> freed_after = {};
+  bool in_file = false;  ///< Its home is a range of a file. Only share::estimate() asks.
 };
 
 /// A task's use of a datum.

@@ -53,7 +53,9 @@ struct ContextOptions {
   /// Runs callbacks and bodies, until the context's destructor returns. Without one, they run on whichever
   /// thread is inside sluice.
   Executor executor = {};
-  /// The most host memory to allocate as mirrors for data that have none of the caller's.
+  /// The most host memory to allocate as mirrors for data that have none of the caller's. When it is spent,
+  /// mirrors whose values are also elsewhere are taken back, and the others go to `spill_folder`. It
+  /// counts the data's own bytes: if no mirror can leave, padding and gaps take memory beyond it.
   std::size_t mirror_budget_bytes = std::numeric_limits<std::size_t>::max();
   /// The most host memory to pin, apart from each device's staging buffer.
   std::size_t pin_budget_bytes = std::numeric_limits<std::size_t>::max();
@@ -63,12 +65,26 @@ struct ContextOptions {
   /// At most 64. The reserved shares must add up to 1 at most, and so must each quota with the shares that
   /// higher priorities reserve.
   std::vector<Tenant> tenants = {};
+  /// Where values go that `mirror_budget_bytes` has no room for. They lie in one file that has no name, so no
+  /// other user can open it, and it goes with the process. By default nothing is spilled.
+  std::string spill_folder = {};
+  /// The most that this file may grow to.
+  std::size_t spill_budget_bytes = std::numeric_limits<std::size_t>::max();
 };
 
 /// How a device ranks the copies that carry no next use.
 enum class Eviction : std::uint8_t {
   adaptive,  ///< By age, or by a guess at each one's next use, whichever has lately moved less.
   lru,       ///< By age alone.
+};
+
+/// The caller's own source of device memory, such as RMM's or PyTorch's. Both functions are called with no
+/// lock held and with the device current, on any thread, until the context's destructor returns.
+struct PoolAllocator {
+  /// Memory that is aligned to 256 bytes, and that any stream may use at once. Null or a throw is a refusal.
+  std::function<void*(std::size_t size_bytes)> allocate = {};
+  /// Takes it back. No work still uses it.
+  std::function<void(void* memory, std::size_t size_bytes)> deallocate = {};
 };
 
 /// For Context::add_device().
@@ -95,6 +111,8 @@ struct DeviceOptions {
   std::size_t staging_threads = 6;
   /// In a context with tenants it is always Eviction::lru.
   Eviction eviction = Eviction::adaptive;
+  /// If it is set, the pool comes from here, and each resize replaces it.
+  PoolAllocator allocator = {};
 };
 
 /// When a device grant arrives. A host grant always waits for its bytes.
@@ -129,6 +147,12 @@ struct RequestOptions {
 
 /// How long a blocking call may wait. Empty means for ever.
 using Timeout = std::optional<std::chrono::nanoseconds>;
+
+/// What tasks may do with a range of a file.
+enum class FileAccess : std::uint8_t {
+  read_only,   ///< Only read it.
+  read_write,  ///< Write it too.
+};
 
 /// What Context::retire() does with the value.
 enum class Retire : std::uint8_t {

@@ -49,6 +49,8 @@ struct SimulatedDeviceOptions {
   std::size_t compute_streams = 4;
   /// If set, only pinned host memory is reached directly, and only this much can be pinned.
   std::optional<std::size_t> pinnable_bytes = {};
+  /// If false, each resize replaces the pool, as with a driver that has no virtual memory.
+  bool resizes_in_place = true;
 };
 
 /// A set of devices on one virtual clock. Each runs one kernel, one incoming and one outgoing copy at a time.

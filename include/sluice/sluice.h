@@ -51,7 +51,9 @@ enum {
   SLUICE_UNAVAILABLE = 16, /**< There is no such device, driver or link. */
   SLUICE_STALLED = 17,     /**< A task waits for memory that only the caller can release. */
   SLUICE_SKIPPED = 18,     /**< A prefetch was not worth its room, or a writer got there first. */
-  SLUICE_BACK_OFF = 19     /**< It and others wait for each other's grants. Release those that it named. */
+  SLUICE_BACK_OFF = 19,    /**< It and others wait for each other's grants. Release those that it named. */
+  SLUICE_DISK_FULL = 20,   /**< The disk, a quota or the spill budget has no room for a value. */
+  SLUICE_IO_ERROR = 21     /**< A file could not be opened, read or written, or ended too soon. */
 };
 
 /** A failure. Null stands for success, and the functions that read one accept it. */
@@ -122,6 +124,8 @@ typedef struct sluice_context_options {
   size_t journal_entries;              /**< By default, there is no journal. */
   const sluice_tenant* const* tenants; /**< Pointers, since a tenant may grow. */
   size_t tenant_count;                 /**< How many. */
+  const char* spill_folder;            /**< By default, nothing is spilled. It is copied. */
+  size_t spill_budget_bytes;           /**< By default, no limit. */
 } sluice_context_options;
 
 /** Makes a context with the host as its only place. */
@@ -159,6 +163,13 @@ typedef struct sluice_transfer {
   size_t to_pitch_bytes;   /**< Between the rows written. */
   size_t from_pitch_bytes; /**< Between the rows read. */
 } sluice_transfer;
+
+/** See sluice::Pool. It never grows. */
+typedef struct sluice_pool {
+  void* memory;      /**< Its start, aligned to 256 bytes. */
+  size_t most_bytes; /**< How far it can grow in place, or 0 if its size is fixed. */
+  size_t step_bytes; /**< It can be shrunk in place to any multiple of this. By default, 1. */
+} sluice_pool;
 
 /** A back end of the caller's. sluice::Backend has the contract of each function, and the default of each
  * that may be null. `self` is what was given to sluice_backend_create(). */
@@ -213,6 +224,12 @@ typedef struct sluice_backend_ops {
   /** May be null. As `copy` for uploads, but it may pass those that `copy` has queued. */
   sluice_code (*upload_urgently)(void* self, const sluice_transfer* transfers, size_t count,
                                  sluice_event* end);
+  /** May be null, with `resize_pool`. As `allocate`, for memory that may be resized. */
+  sluice_code (*allocate_pool)(void* self, size_t size_bytes, sluice_pool* pool);
+  /** Maps or unmaps the tail of a pool. On failure the pool is as it was. */
+  sluice_code (*resize_pool)(void* self, void* memory, size_t old_bytes, size_t new_bytes);
+  /** May be null. Asks that these pages of host memory lie near the device. */
+  void (*place_near)(void* self, void* host, size_t size_bytes);
 } sluice_backend_ops;
 
 /** For the back ends that come with sluice. */
@@ -220,6 +237,8 @@ typedef struct sluice_backend_options {
   size_t struct_size;     /**< Set by the caller. */
   size_t compute_streams; /**< By default, 2 on the host back end and 4 on CUDA. */
   bool no_peer_access;    /**< Never copy straight from another device. */
+  size_t fixed_pool; /**< On CUDA, if it is not 0: the pool comes from `cudaMalloc`, and each resize replaces
+                        it. */
 } sluice_backend_options;
 
 /** Makes a back end from `ops`, which are copied. On failure, `destroy` is not called. */
@@ -264,6 +283,11 @@ typedef struct sluice_device_options {
   bool allocate_at_first_use;  /**< Takes no memory until a task needs it. */
   size_t staging_threads;      /**< By default, 6. */
   size_t eviction;             /**< #SLUICE_EVICT_ADAPTIVE or #SLUICE_EVICT_LRU. */
+  /** May be null, with `deallocate`. The pool comes from here. See sluice::PoolAllocator. */
+  void* (*allocate)(size_t size_bytes, void* user);
+  /** Takes it back. */
+  void (*deallocate)(void* memory, size_t size_bytes, void* user);
+  void* user; /**< For those two. */
 } sluice_device_options;
 
 /** Adds a device. It takes `backend` over, even if it fails. Blocks. */
@@ -288,7 +312,7 @@ typedef struct sluice_data sluice_data;
 typedef struct sluice_data_options {
   size_t struct_size; /**< Set by the caller. */
   const char* name;   /**< Appears in errors. It is copied. */
-  bool read_only;     /**< No task may write it. Only for host memory. */
+  bool read_only;     /**< No task may write it. Not for device memory. */
   size_t rows; /**< If more than 1, it is a 2-D tile of host memory, and the size given is one row's. */
   size_t pitch_bytes; /**< From the start of one such row to the start of the next. */
 } sluice_data_options;
@@ -296,6 +320,10 @@ typedef struct sluice_data_options {
 /** Makes a datum whose home, and first value, is the caller's memory at `home`. */
 SLUICE_API sluice_code sluice_wrap(sluice_context* context, sluice_place home, void* memory,
                                    size_t size_bytes, const sluice_data_options* options, sluice_data** data);
+/** Makes a datum whose home, and first value, is a range of the file at `path`. It cannot be a 2-D tile. */
+SLUICE_API sluice_code sluice_wrap_file(sluice_context* context, const char* path, uint64_t offset,
+                                        size_t size_bytes, const sluice_data_options* options,
+                                        sluice_data** data);
 /** Makes a datum with no value yet. `name` may be null. */
 SLUICE_API sluice_code sluice_temporary(sluice_context* context, size_t size_bytes, const char* name,
                                         sluice_data** data);
@@ -324,7 +352,7 @@ enum {
   SLUICE_WRITE = 2,         /**< Overwrites every byte without reading any. */
   SLUICE_UPDATE = 3,        /**< Both. */
   SLUICE_NEXT_USE = 4,      /**< A hint: sluice_flow::next_use is set. */
-  SLUICE_PUSH_OUT = 8,      /**< The host has the value before the task is done. */
+  SLUICE_PUSH_OUT = 8,      /**< The host, or its disk, has the value before the task is done. */
   SLUICE_DISCARD_AFTER = 16 /**< The value is gone once its readers have let go. */
 };
 /** As a next use: this device will not need the value again. */
@@ -493,7 +521,7 @@ SLUICE_API sluice_code sluice_retire_blocking(sluice_context* context, const slu
 /** @name Giving memory back
  * @{ */
 
-/** Waits for the running tasks, writes back, and replaces the pool. */
+/** Changes the size of the pool, in place where the back end can. */
 SLUICE_API sluice_code sluice_set_capacity(sluice_context* context, sluice_place device,
                                            size_t capacity_bytes, sluice_done done, void* user,
                                            sluice_ticket* ticket);
@@ -506,13 +534,14 @@ SLUICE_API sluice_code sluice_limit_pool(sluice_context* context, sluice_place d
 /** The same, but blocks. */
 SLUICE_API sluice_code sluice_limit_pool_blocking(sluice_context* context, sluice_place device,
                                                   size_t most_bytes, int64_t timeout_ns);
-/** Writes back and frees the pool until the next task, unless it is in use. */
+/** Writes back and frees the pool until the next task, unless it is in use. For #SLUICE_HOST, gives back the
+ * memory that no mirror needs. */
 SLUICE_API sluice_code sluice_release_memory(sluice_context* context, sluice_place device, sluice_done done,
                                              void* user, sluice_ticket* ticket);
 /** The same, but blocks. */
 SLUICE_API sluice_code sluice_release_memory_blocking(sluice_context* context, sluice_place device,
                                                       int64_t timeout_ns);
-/** Does so for every device, and returns the first failure. */
+/** Does so for every device and the host, and returns the first failure. */
 SLUICE_API sluice_code sluice_release_all_memory_blocking(sluice_context* context, int64_t timeout_ns);
 
 /** @} */
@@ -589,6 +618,22 @@ typedef struct sluice_usage {
   uint64_t next_position;    /**< The place after that of the last task to be given room. */
 } sluice_usage;
 
+/** See sluice::HostUsage. */
+typedef struct sluice_host_usage {
+  size_t struct_size;          /**< Set by the caller. */
+  uint64_t mirror_bytes;       /**< In mirrors now. This is what `mirror_budget_bytes` bounds. */
+  uint64_t peak_mirror_bytes;  /**< The most that it has been. */
+  uint64_t mapped_bytes;       /**< The addresses that are kept for mirrors, touched or not. */
+  uint64_t pinned_bytes;       /**< Those of them that are pinned. */
+  uint64_t spilled_bytes;      /**< In use in the spill file now. */
+  uint64_t parked_requests;    /**< Requests and transfers that wait for a mirror now. */
+  uint64_t parks;              /**< Times that one had to wait. */
+  uint64_t evictions;          /**< Mirrors that had the value, and were taken back. */
+  uint64_t disk_read_bytes;    /**< Read from the spill file and from wrapped files. */
+  uint64_t disk_written_bytes; /**< Written to them. */
+  uint64_t failed_disk_copies; /**< Reads and writes that failed. */
+} sluice_host_usage;
+
 /** What sluice_report() writes. See sluice::Report. */
 enum { SLUICE_COUNTERS_TABLE = 0, SLUICE_COUNTERS_JSON = 1, SLUICE_TIMELINE = 2, SLUICE_TRACE = 3 };
 
@@ -605,6 +650,8 @@ SLUICE_API sluice_code sluice_get_counters(const sluice_context* context, sluice
 /** What `device` holds. */
 SLUICE_API sluice_code sluice_get_usage(const sluice_context* context, sluice_place device,
                                         sluice_usage* usage);
+/** What the host and the disk hold, and what they have done. */
+SLUICE_API sluice_code sluice_get_host_usage(const sluice_context* context, sluice_host_usage* usage);
 /** What a tenant's copies take on `device`. */
 SLUICE_API sluice_code sluice_get_tenant_bytes(const sluice_context* context, sluice_place device,
                                                size_t tenant, size_t* bytes);

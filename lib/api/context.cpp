@@ -37,6 +37,9 @@ Place Context::add_device(std::unique_ptr<Backend> backend, const DeviceOptions&
     throw Error(Code::invalid_argument, "capacity_bytes is below least_capacity_bytes");
   }
   if (options.staging_threads == 0) throw Error(Code::invalid_argument, "staging_threads must be at least 1");
+  if (!options.allocator.allocate != !options.allocator.deallocate) {
+    throw Error(Code::invalid_argument, "an allocator needs both allocate and deallocate");
+  }
   if (detail::Scope::is_open()) detail::would_block_error().check();
   return core_->add_device(std::move(backend), options);
 }
@@ -109,6 +112,11 @@ Usage Context::usage(Place device) const {
   return found.usage();
 }
 
+HostUsage Context::host_usage() const {
+  const Visit visit(core_->host());
+  return core_->host().usage();
+}
+
 std::string Context::report(Report which) const {
   if (which == Report::timeline || which == Report::trace) {
     if (!core_->journal()) {
@@ -120,8 +128,8 @@ std::string Context::report(Report which) const {
   std::vector<detail::DeviceCounters> devices;
   core_->for_each_device(
       [&](Device& device) { devices.push_back({device.name(), counters(device.place())}); });
-  if (which == Report::counters_table) return detail::counters_table(devices);
-  if (which == Report::counters_json) return detail::counters_json(devices);
+  if (which == Report::counters_table) return detail::counters_table(devices, host_usage());
+  if (which == Report::counters_json) return detail::counters_json(devices, host_usage());
   throw Error(Code::invalid_argument, "there is no such report");
 }
 
@@ -140,7 +148,10 @@ std::optional<Error> Context::stall_report() const {
     in_flight |= device.has_work_in_flight();
     if (!report && !in_flight) report = device.stall_report();
   });
-  return in_flight ? std::nullopt : report;
+  const Visit visit(core_->host());
+  if (in_flight || core_->host().has_work_in_flight()) return std::nullopt;
+  const std::optional<Error> on_host = core_->host().stall_report();  // Which a device may be waiting for.
+  return on_host ? on_host : report;
 }
 
 std::vector<std::string> Context::lost_data() const { return core_->herald().lost_data(); }
@@ -151,6 +162,8 @@ std::vector<std::string> Context::audit() const {
     const Visit visit(device);
     device.audit(faults);
   });
+  const Visit visit(core_->host());
+  core_->host().audit(faults);
   return faults;
 }
 

@@ -36,7 +36,7 @@ Pitched checked(Pitched layout, std::string_view name) {
 Data create(Core& core, Home home, const void* memory, Pitched layout, std::string_view name,
             detail::DeviceId device = detail::no_device) {
   layout = checked(layout, name);
-  if (home != Home::none && !memory && layout.row_bytes > 0) throw bad_datum(name, "is at a null pointer");
+  if (home <= Home::device && !memory && layout.row_bytes > 0) throw bad_datum(name, "is at a null pointer");
   void* address = const_cast<void*>(memory);  // Home::read_only_host keeps the promise.
   std::unique_ptr<const Shape::Details> details;
   if (!name.empty() || layout.rows > 1 || home == Home::device) {
@@ -104,6 +104,24 @@ Data Context::wrap_device(Place device, void* memory, std::size_t size_bytes, st
   const detail::Manager::Visit visit(home);
   home.health().check();
   home.adopt_home(*Internals::datum(data));
+  return data;
+}
+
+// An empty range has nothing to keep in its file.
+Data Context::wrap_file(const std::string& path, std::uint64_t offset, std::size_t size_bytes,
+                        FileAccess access, std::string_view name) {
+  auto file = std::make_shared<detail::File>(path, access, core_->host_memory().disk_traffic());
+  if (offset > file->size_bytes() || size_bytes > file->size_bytes() - offset) {
+    throw bad_datum(name, fmt::format("is {} bytes from offset {} of {}, which has only {} bytes", size_bytes,
+                                      offset, file->description(), file->size_bytes()));
+  }
+  const bool is_read_only = access == FileAccess::read_only;
+  if (size_bytes == 0)
+    return create(*core_, is_read_only ? Home::read_only_host : Home::host, nullptr, {}, name);
+  Data data =
+      create(*core_, is_read_only ? Home::read_only_file : Home::file, nullptr, {size_bytes, 1}, name);
+  const detail::Manager::Visit visit(core_->host());
+  core_->host().disk().adopt_home(*Internals::datum(data), file, offset);
   return data;
 }
 

@@ -9,7 +9,7 @@ namespace {
 Ticket start_pool_change(Core& core, Place device, PoolChange change, Done done, Caller caller) {
   const Scope scope;
   Draft draft(scope, core, device, Request::Kind::resize, {}, caller);
-  if (device.is_host()) draft.refuse(no_such_device(device));
+  if (device.is_host() && change.kind != PoolChange::Kind::release) draft.refuse(no_such_device(device));
   draft->change = change;
   draft->handoff.done = std::move(done);
   return draft.send();
@@ -59,11 +59,13 @@ Status Context::release_memory_blocking(Place device, Timeout timeout) {
 Status Context::release_all_memory_blocking(Timeout timeout) {
   const detail::Deadline deadline = detail::deadline_after(timeout);
   Status first_failure;
-  core_->for_each_device([&](detail::Device& device) {
-    Status outcome = release_memory_blocking(
-        device.place(), deadline ? Timeout(*deadline - detail::Clock::now()) : Timeout());
+  const auto release = [&](Place place) {
+    Status outcome =
+        release_memory_blocking(place, deadline ? Timeout(*deadline - detail::Clock::now()) : Timeout());
     if (first_failure.ok()) first_failure = std::move(outcome);
-  });
+  };
+  core_->for_each_device([&](detail::Device& device) { release(device.place()); });
+  release(host());
   return first_failure;
 }
 

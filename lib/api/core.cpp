@@ -11,8 +11,8 @@ namespace sluice::detail {
 // The links are tested before the pool takes the memory that the test needs.
 Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   const std::lock_guard lock(adding_mutex_);
-  if (device_count() >= no_device) {
-    throw Error(Code::invalid_argument, "a context has at most 65,535 devices");
+  if (device_count() >= most_devices) {
+    throw Error(Code::invalid_argument, "a context has at most 65,533 devices");
   }
   const auto id = static_cast<DeviceId>(device_count());
   std::vector<std::pair<Result<unsigned>, Result<unsigned>>> links;
@@ -55,13 +55,13 @@ std::list<ProgressThread> Core::start_thread(Device& device) const {
 }
 
 bool Core::needs_polling() {
-  bool any = false;
+  bool any = host_.disk_queue().needs_polling();
   for_each_device([&](Device& device) { any |= device.needs_polling(); });
   return any;
 }
 
 bool Core::poll(Patience* patience) {
-  bool moved = false;
+  bool moved = host_.disk_queue().needs_polling() && host_.disk_queue().poll();
   for_each_device([&](Device& device) { moved |= device.needs_polling() && device.poll(); });
   if (moved && patience) patience->reset();
   if (!moved) {
@@ -109,6 +109,7 @@ void Core::shut_down() {
   const Scope::Suspension suspension(static_cast<Lifetime*>(this));
   begin_closing();
   threads_.clear();
+  host_.disk_queue().stop_threads();
   do {
     for_each_device([](Device& device) { device.shut_down(); });
     host_.shut_down();
@@ -118,6 +119,8 @@ void Core::shut_down() {
     while (!block_until([&] { return device.try_close(); }, Clock::now() + between_rounds)) {
     }
   });
+  while (!block_until([&] { return host_.try_close(); }, Clock::now() + between_rounds)) {
+  }
   for (Backoff backoff; is_announcing();) backoff.pause();
   host_memory().forget_backends();
   for_each_device([](Device& device) { device.free_memory(); });

@@ -41,4 +41,15 @@ Result<Event> Backend::upload_urgently(std::span<const Transfer> transfers) {
   return copy(Route::upload, transfers, nullptr);
 }
 
+Result<Pool> Backend::allocate_pool(std::size_t size_bytes) {
+  Result<void*> memory = allocate(size_bytes);
+  return memory ? Result(Pool{*memory}) : memory.status();
+}
+
+Status Backend::resize_pool(void* /*memory*/, std::size_t /*old_bytes*/, std::size_t /*new_bytes*/) {
+  return Error(Code::unavailable, "the back end cannot resize a pool in place");
+}
+
+void Backend::place_near(void* /*host*/, std::size_t /*size_bytes*/) {}
+
 }  // namespace sluice

@@ -29,6 +29,16 @@ class Driver {
     attempt([&] { backend_->deallocate(memory, size_bytes); });
   }
 
+  Result<Pool> allocate_pool(std::size_t size_bytes) const noexcept {
+    return result_or(Code::out_of_device_memory, [&] { return backend_->allocate_pool(size_bytes); });
+  }
+  Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes) const noexcept {
+    return result_or(Code::out_of_device_memory,
+                     [&] { return backend_->resize_pool(memory, old_bytes, new_bytes); });
+  }
+  void place_near(void* host, std::size_t size_bytes) const noexcept {
+    attempt([&] { backend_->place_near(host, size_bytes); });
+  }
   bool reaches(const void* host, std::size_t size_bytes) const noexcept {
     return answer_or(false, [&] { return backend_->reaches(host, size_bytes); });
   }

@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "backend/pages.hpp"
+#include "backend/elastic_pages.hpp"
 #include "backend/patience.hpp"
 #include "backend/soft_stream.hpp"
 #include "support/exception_text.hpp"
@@ -54,9 +54,24 @@ class HostBackend final : public Backend {
 
   Result<void*> allocate(std::size_t size_bytes) override {
     if (void* memory = map_pages(size_bytes)) return memory;
-    return Error(Code::out_of_device_memory, fmt::format("the system refused {} bytes", size_bytes));
+    return refusal(size_bytes);
   }
-  void deallocate(void* memory, std::size_t size_bytes) override { unmap_pages(memory, size_bytes); }
+  void deallocate(void* memory, std::size_t size_bytes) override {
+    const std::lock_guard lock(pools_mutex_);
+    pools_.free(memory, size_bytes);
+  }
+
+  Result<Pool> allocate_pool(std::size_t size_bytes) override try {
+    const std::lock_guard lock(pools_mutex_);
+    if (const Pool pool = pools_.allocate(size_bytes, available_bytes()); pool.memory) return pool;
+    return refusal(size_bytes);
+  } catch (const std::bad_alloc&) {
+    return Backend::allocate_pool(size_bytes);
+  }
+
+  Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes) override {
+    return ElasticPages::resize(memory, old_bytes, new_bytes) ? Status() : refusal(new_bytes);
+  }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
     return queue_copies(streams_[static_cast<std::size_t>(route)], transfers);
@@ -139,6 +154,10 @@ class HostBackend final : public Backend {
     std::atomic<bool> was_given_work = false;
     std::thread thread;
   };
+
+  static Error refusal(std::size_t size_bytes) {
+    return {Code::out_of_device_memory, fmt::format("the system refused {} bytes", size_bytes)};
+  }
 
   static Worker& worker(Stream stream) { return static_cast<Worker&>(SoftStream::behind(stream)); }
 
@@ -224,6 +243,8 @@ class HostBackend final : public Backend {
   }
 
   const HostDeviceOptions options_;
+  std::mutex pools_mutex_;
+  ElasticPages pools_{Backing::promised};
   std::mutex mutex_;
   std::condition_variable progressed_;
   std::deque<Worker> streams_;

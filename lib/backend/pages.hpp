@@ -22,6 +22,11 @@ inline void* map_pages(std::size_t size_bytes, Backing backing = Backing::promis
 
 inline void unmap_pages(void* memory, std::size_t size_bytes) noexcept { munmap(memory, size_bytes); }
 
+// They stay mapped, and are zero when they are next touched.
+inline void discard_pages(void* memory, std::size_t size_bytes) noexcept {
+  madvise(memory, size_bytes, MADV_DONTNEED);
+}
+
 inline std::size_t bytes_of(const Transfer& transfer) noexcept { return transfer.row_bytes * transfer.rows; }
 
 inline std::byte* row_written(const Transfer& transfer, std::size_t row) noexcept {

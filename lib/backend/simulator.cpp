@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "backend/pages.hpp"
+#include "backend/elastic_pages.hpp"
 #include "backend/world.hpp"
 
 namespace sluice {
@@ -52,7 +52,31 @@ class SimulatedBackend final : public Backend {
   void deallocate(void* memory, std::size_t size_bytes) override {
     const std::lock_guard lock(world_->mutex);
     device_.allocated_bytes -= size_bytes;
-    unmap_pages(memory, size_bytes);
+    pools_.free(memory, size_bytes);
+  }
+
+  Result<Pool> allocate_pool(std::size_t size_bytes) override {
+    if (!device_.options.resizes_in_place) return Backend::allocate_pool(size_bytes);
+    constexpr std::size_t least_reach_bytes = 256 * MiB;
+    constexpr std::size_t most_growth = 16;
+    const std::lock_guard lock(world_->mutex);
+    const bool refused = device_.strikes(Fault::allocation) || size_bytes > unallocated();
+    const std::size_t most_bytes = std::clamp(most_growth * size_bytes, least_reach_bytes, 128 * GiB);
+    const Pool pool = refused ? Pool() : pools_.allocate(size_bytes, most_bytes);
+    if (!pool.memory) return Error(Code::out_of_device_memory, "out of memory");
+    device_.allocated_bytes += size_bytes;
+    return pool;
+  }
+
+  Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes) override {
+    const std::lock_guard lock(world_->mutex);
+    const bool refused = new_bytes > old_bytes &&
+                         (device_.strikes(Fault::allocation) || new_bytes - old_bytes > unallocated());
+    if (refused || !ElasticPages::resize(memory, old_bytes, new_bytes)) {
+      return Error(Code::out_of_device_memory, "out of memory");
+    }
+    device_.allocated_bytes = device_.allocated_bytes - old_bytes + new_bytes;
+    return {};
   }
 
   bool reaches(const void* host, std::size_t size_bytes) override {
@@ -213,7 +237,8 @@ class SimulatedBackend final : public Backend {
 
   std::shared_ptr<World> world_;
   ModelDevice& device_;
-  std::vector<std::span<const std::byte>> staging_;  // Guarded by the world's mutex.
+  std::vector<std::span<const std::byte>> staging_;  // Guarded by the world's mutex, as is the next.
+  ElasticPages pools_{Backing::on_touch};
 };
 
 }  // namespace

@@ -57,10 +57,14 @@ ModelDevice::ModelDevice(World& owner, std::size_t position, const SimulatedDevi
 
 ModelDevice::ModelDevice(World& owner) : world(owner) { streams.emplace_back(*this, 0); }
 
+// Pins that touch count as one, as they do for the CUDA back end.
 bool ModelDevice::has_pinned(const void* host, std::size_t size_bytes) const {
   const auto* begin = static_cast<const std::byte*>(host);
-  const auto after = pinned.upper_bound(begin);
-  return after != pinned.begin() && begin + size_bytes <= std::prev(after)->first + std::prev(after)->second;
+  auto pin = pinned.upper_bound(begin);
+  if (pin == pinned.begin()) return false;
+  const std::byte* end = std::prev(pin)->first + std::prev(pin)->second;
+  for (; end < begin + size_bytes && pin != pinned.end() && pin->first == end; ++pin) end += pin->second;
+  return begin + size_bytes <= end;
 }
 
 bool ModelDevice::strikes(Simulator::Fault fault) {

@@ -22,11 +22,12 @@ struct Cache {
         tenancy(tenants, arena, ledger, residency, lifeline),
         reserver(arena, ledger, guesser, residency, tenancy, counters, agenda, lifeline) {}
 
-  // It must have no copies in the pool.
-  void reset(std::size_t capacity_bytes) {
+  // Keeps the copies, which must all lie within the new capacity. No reservation may be in force.
+  void resize(std::size_t capacity_bytes) {
     residency.clearings().drop();
     guesser.sleep();
-    arena.reset(capacity_bytes, tenancy.divide(capacity_bytes));
+    arena.resize(capacity_bytes, tenancy.divide(capacity_bytes));
+    if (tenancy.is_shared()) residency.for_each([&](Copy& copy) { residency.rezone(copy); });
   }
 
   // What could be had if the caller released nothing.

@@ -23,6 +23,19 @@ Copy& Residency::create(Datum& datum, std::size_t room_bytes, std::size_t tenant
   return copy;
 }
 
+SLUICE_RARE void Residency::rezone(Copy& copy) {
+  if (!copy.in_pool() || copy.zone == arena_.zones().of(copy)) return;
+  const bool is_hinted = copy.is_hinted;
+  const Position next_use = is_hinted ? hint_of(copy).next_use : never;
+  const bool is_listed = copy.shelf != Shelf::in_use;
+  if (is_listed) unlist(copy);
+  racks_.clear_hint(copy);
+  racks_.remove(copy);
+  note_placed(copy);
+  if (is_hinted) racks_.set_hint(copy, next_use);
+  if (is_listed) enlist(copy, copy.shelf);
+}
+
 void Residency::adopt_home(Datum& datum) {
   Copy& copy = create(datum, 0);
   copy.is_home = true;

@@ -40,6 +40,8 @@ class Residency {
     copy.zone = arena_.zones().of(copy) % (2 * most_tenants);
     racks_.add(copy);
   }
+  // For when the arena's zones have moved.
+  void rezone(Copy& copy);
   // Makes the caller's own device memory the datum's owner.
   void adopt_home(Datum& datum);
   // Evicts a clean copy, and gives its room to `datum` as create() would, for the same tenant.

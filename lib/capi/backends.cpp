@@ -40,6 +40,17 @@ class ForeignBackend final : public Backend {
     ops_.deallocate(self_, memory, size_bytes);
   }
 
+  Result<Pool> allocate_pool(std::size_t size_bytes) override {
+    if (!ops_.allocate_pool) return Backend::allocate_pool(size_bytes);
+    const Result<sluice_pool> pool = ask<sluice_pool>("allocate_pool", ops_.allocate_pool, size_bytes);
+    return pool ? Result(Pool{pool->memory, pool->most_bytes, pool->step_bytes}) : pool.status();
+  }
+  Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes) override {
+    return status_of("resize_pool", ops_.resize_pool(self_, memory, old_bytes, new_bytes));
+  }
+  void place_near(void* host, std::size_t size_bytes) override {
+    if (ops_.place_near) ops_.place_near(self_, host, size_bytes);
+  }
   bool reaches(const void* host, std::size_t size_bytes) override {
     return !ops_.reaches || ops_.reaches(self_, host, size_bytes);
   }
@@ -155,6 +166,7 @@ sluice_backend_ops checked_ops(const sluice_backend_ops* given) {
   if (!ops.allocate_staging != !ops.deallocate_staging) {
     refuse("allocate_staging and deallocate_staging come together");
   }
+  if (!ops.allocate_pool != !ops.resize_pool) refuse("allocate_pool and resize_pool come together");
   return ops;
 }
 

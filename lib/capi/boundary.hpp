@@ -96,6 +96,7 @@ Options backend_options(const sluice_backend_options* given) {
   const sluice_backend_options whole = read_struct(given);
   Options options{.peer_access = !whole.no_peer_access};
   set_if_given(options.compute_streams, whole.compute_streams);
+  if constexpr (requires { options.resizes_in_place; }) options.resizes_in_place = whole.fixed_pool == 0;
   return options;
 }
 

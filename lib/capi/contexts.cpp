@@ -45,6 +45,8 @@ sluice_code sluice_context_create(const sluice_context_options* options, sluice_
     if (given.executor) chosen.executor = static_cast<const Executor&>(*given.executor);
     set_if_given(chosen.mirror_budget_bytes, given.mirror_budget_bytes);
     set_if_given(chosen.pin_budget_bytes, given.pin_budget_bytes);
+    chosen.spill_folder = text(given.spill_folder);
+    set_if_given(chosen.spill_budget_bytes, given.spill_budget_bytes);
     for (const sluice_tenant* each : array(given.tenants, given.tenant_count, "tenants")) {
       chosen.tenants.push_back(tenant_of(read_struct(&required(each, "a tenant"))));
     }
@@ -83,6 +85,17 @@ sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
     if (given.eviction > SLUICE_EVICT_LRU)
       refuse("eviction must be SLUICE_EVICT_ADAPTIVE or SLUICE_EVICT_LRU");
     chosen.eviction = static_cast<Eviction>(given.eviction);
+    if (given.allocate) {
+      chosen.allocator.allocate = [call = given.allocate, user = given.user](std::size_t size_bytes) {
+        return call(size_bytes, user);
+      };
+    }
+    if (given.deallocate) {
+      chosen.allocator.deallocate = [call = given.deallocate, user = given.user](void* memory,
+                                                                                 std::size_t size_bytes) {
+        call(memory, size_bytes, user);
+      };
+    }
     sluice_place& added = required(device, "device");
     added = required(context, "context").add_device(std::move(required(backend, "backend")), chosen).index();
   });
@@ -110,6 +123,17 @@ sluice_code sluice_wrap(sluice_context* context, sluice_place home, void* memory
   return create(data, [&] {
     return wrap_memory(required(context, "context"), place_of(home), memory, size_bytes,
                        read_struct(options));
+  });
+}
+
+sluice_code sluice_wrap_file(sluice_context* context, const char* path, uint64_t offset, size_t size_bytes,
+                             const sluice_data_options* options, sluice_data** data) {
+  return create(data, [&] {
+    const sluice_data_options given = read_struct(options);
+    if (given.rows > 1) refuse("only host memory can be a 2-D tile");
+    const FileAccess access = given.read_only ? FileAccess::read_only : FileAccess::read_write;
+    return required(context, "context")
+        .wrap_file(&required(path, "path"), offset, size_bytes, access, text(given.name));
   });
 }
 
@@ -167,6 +191,16 @@ sluice_code sluice_get_usage(const sluice_context* context, sluice_place device,
     write_struct(usage, {0, now.capacity_bytes, now.in_use_bytes, now.writing_back_bytes, now.owned_bytes,
                          now.clean_bytes, now.free_bytes, now.largest_hole_bytes, now.parked_requests,
                          now.has_pool, now.next_position});
+  });
+}
+
+sluice_code sluice_get_host_usage(const sluice_context* context, sluice_host_usage* usage) {
+  return guarded([&] {
+    const HostUsage now = required(context, "context").host_usage();
+    static_assert(sizeof(sluice_host_usage) == sizeof(std::size_t) + sizeof now, "every figure is listed");
+    write_struct(usage, {0, now.mirror_bytes, now.peak_mirror_bytes, now.mapped_bytes, now.pinned_bytes,
+                         now.spilled_bytes, now.parked_requests, now.parks, now.evictions,
+                         now.disk_read_bytes, now.disk_written_bytes, now.failed_disk_copies});
   });
 }
 

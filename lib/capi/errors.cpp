@@ -7,7 +7,7 @@
 namespace sluice::capi {
 namespace {
 
-static_assert(SLUICE_BACK_OFF == static_cast<int>(Code::back_off));
+static_assert(SLUICE_IO_ERROR == static_cast<int>(Code::io_error));
 
 thread_local std::optional<Error> last_error;
 

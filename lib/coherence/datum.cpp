@@ -4,40 +4,10 @@
 #include <mutex>
 #include <utility>
 
+#include "coherence/change.hpp"
 #include "support/check.hpp"
 
 namespace sluice::detail {
-
-// Holds the lock, and spreads the news once it has let go. Most changes leave none, and pay one store.
-class Datum::Change {
- public:
-  explicit Change(Datum& datum) noexcept : datum_(datum) { datum.lock_.lock(); }
-  Change(const Change&) = delete;
-  Change& operator=(const Change&) = delete;
-  ~Change() {
-    datum_.lock_.unlock();
-    if (herald_) [[unlikely]] {
-      spread();
-    }
-  }
-
-  News& news() noexcept {
-    if (!std::exchange(herald_, &datum_.herald_)) std::construct_at(&news_, herald_->lifetime().lifeline());
-    return news_;
-  }
-
- private:
-  SLUICE_RARE void spread() {
-    herald_->spread(datum_, news_);
-    std::destroy_at(&news_);
-  }
-
-  Datum& datum_;
-  Herald* herald_ = nullptr;  // Set with the news, since the datum may not outlast its lock.
-  union {
-    News news_;
-  };
-};
 
 // Users and accesses
 
@@ -180,6 +150,10 @@ void Datum::forfeit(Replica& replica) {
 void Datum::detach(Replica& replica) {
   Change change(*this);
   value_.detach(replica);
+  if (lodging_.is_watched && replica.device < most_devices) [[unlikely]] {
+    lodging_.was_used |= value_.is_in(&replica);
+    tell_host(change);
+  }
   hand_over(replica, change);
   tidy(change);
 }
@@ -187,8 +161,12 @@ void Datum::detach(Replica& replica) {
 Review Datum::review(DeviceId device) noexcept {
   const std::lock_guard lock(lock_);
   Replica* replica = value_.replica_on(device);
-  return {replica, value_.standing(replica), mirror_.is_wanted(), life_.is_retired(),
-          value_.is_offered() && value_.owner() != device};
+  return {replica,
+          value_.standing(replica),
+          mirror_.is_wanted(),
+          life_.is_retired(),
+          value_.is_offered() && value_.owner() != device,
+          lodging_.is_offered() ? lodging_.offer : Offer::none};
 }
 
 SLUICE_RARE Standing Datum::answer_offer(Replica* replica, bool accepts) {
@@ -238,7 +216,8 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, S
   if (!value_.is_present()) return {value_.presence()};
   if (value_.is_in(&replica)) return {};
   const Replica* peer = value_.cheapest_source(links);
-  if (!peer && !mirror_.is_current()) {
+  const bool is_from_disk = !peer && !mirror_.is_current() && lodging_.is_bypassed && has_landed_on_disk();
+  if (!peer && !mirror_.is_current() && !is_from_disk) {
     // An owner that can be read directly is only waiting for its writer, and need not go through the host.
     const bool through_host = !has_link(links, value_.owner());
     if (through_host) mirror_.want();
@@ -254,7 +233,12 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, S
   replica.version = value_.version();
   replica.landed = false;
   if (peer) return {Verdict::go, Source::Kind::peer, peer->device, value_.version()};
-  mirror_.begin_upload();
+  mirror_.begin_upload();  // Which keeps the disk's replica in place too.
+  tell_watching_host(change);
+  if (is_from_disk) [[unlikely]] {
+    lodging_.is_bypassed = false;
+    return {Verdict::go, Source::Kind::disk, no_device, value_.version()};
+  }
   return {Verdict::go, Source::Kind::mirror, no_device, value_.version(), mirror_.address()};
 }
 
@@ -264,6 +248,10 @@ Standing Datum::end_fetch(Replica& replica, Version version, Source::Kind from, 
   if (replica.version == version) {
     replica.landed = succeeded;
     if (!succeeded) replica.version = no_version;
+  }
+  if (lodging_.is_watched) [[unlikely]] {
+    lodging_.was_used |= replica.device != on_disk;
+    tell_host(change);
   }
   wake(change);
   tidy(change);
@@ -293,7 +281,7 @@ WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
     mirror_.want();
     return {Kind::later};
   }
-  if (!mirror_.address() && shape_.size_bytes() > 0) return {Kind::needs_mirror};
+  if (!mirror_.address() && shape_.size_bytes() > 0) return start_without_mirror(replica, change);
   mirror_.begin_fill();
   return {Kind::started, value_.version(), mirror_.address()};
 }
@@ -301,28 +289,45 @@ WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
 Standing Datum::end_write_back(Replica& replica, Version version, bool succeeded) {
   Change change(*this);
   const bool has_value = succeeded && version == value_.version();
-  mirror_.end_fill(has_value);
+  const bool has_passed = mirror_.is_passing();
+  mirror_.end_fill(has_value && !has_passed);
   if (has_value) {
     if (value_.owner() != replica.device) ask_to_review(value_.owner(), change);  // It took over meanwhile.
     value_.clear_owner();
+  }
+  if (lodging_.is_watched) [[unlikely]] {
+    if (has_value) has_passed ? end_pass() : give_claim();
+    lodging_.was_used = true;
+    tell_host(change);
   }
   wake(change);
   tidy(change);
   return value_.standing(&replica);
 }
 
-void Datum::give_up_write_back(const Status& failure) {
+void Datum::give_up_write_back(const Status& failure, std::optional<Version> version) {
   Change change(*this);
+  if (version && *version != value_.version()) return;
   mirror_.stop_wanting();
+  tell_watching_host(change);
   for (Subscriber* each = subscribers_; each; each = each->next_subscriber) {
     if (each->needs_mirror) each->mirror_failure = failure;
   }
   wake(change);
 }
 
-Verdict Datum::await_mirror(Subscriber* subscriber) {
+Verdict Datum::await_mirror(Subscriber* subscriber, bool yields_to_writer) {
   Change change(*this);
   if (!value_.is_present() || mirror_.is_current()) return value_.presence();
+  if (yields_to_writer && gate_.has_writer()) return Verdict::conflict;
+  mirror_.want();
+  tidy(change);
+  return subscribe(subscriber, true);
+}
+
+Verdict Datum::await_host(Subscriber* subscriber) {
+  Change change(*this);
+  if (!value_.is_present() || mirror_.is_current() || has_landed_on_disk()) return value_.presence();
   mirror_.want();
   tidy(change);
   return subscribe(subscriber, true);
@@ -352,13 +357,6 @@ void* Datum::mirror() noexcept {
   return mirror_.address();
 }
 
-bool Datum::adopt_mirror(void* mirror) noexcept {
-  const std::lock_guard lock(lock_);
-  if (mirror_.address()) return false;
-  mirror_.adopt(mirror);
-  return true;
-}
-
 // Retiring
 
 bool Datum::begin_retire() noexcept {
@@ -382,8 +380,8 @@ Verdict Datum::complete_retire(Subscriber& subscriber) {
 
 Verdict Datum::await_free_home(Subscriber* subscriber) noexcept {
   const std::lock_guard lock(lock_);
-  const bool untouched =
-      shape_.home() == Home::device ? !value_.replica_on(shape_.home_device()) : mirror_.is_idle();
+  const DeviceId keeper = shape_.is_in_file() ? on_disk : shape_.home_device();
+  const bool untouched = keeper == no_device ? mirror_.is_idle() : !value_.replica_on(keeper);
   return life_.is_retired() && untouched ? Verdict::go : subscribe(subscriber);
 }
 
@@ -419,6 +417,7 @@ void Datum::audit(std::vector<std::string>& faults) {
     expect(has_owner ? value_.is_in(value_.replica_on(value_.owner())) : mirror_.is_locked(),
            "its value is nowhere");
   }
+  expect(!mirror_.is_current() || !mirror_.is_wanted(), "its mirror is wanted although it is current");
   expect(!mirror_.is_filling() || !mirror_.is_read(), "its mirror is read while it is being filled");
   expect(!mirror_.is_locked() || mirror_.is_idle(), "a transfer touches a mirror that the host is writing");
   expect(!gate_.has_writer() || !gate_.has_readers(), "has a writer and a reader open");
@@ -438,12 +437,6 @@ Verdict Datum::subscribe(Subscriber* subscriber, bool needs_mirror) noexcept {
     subscriber->link = &subscribers_;
   }
   return Verdict::wait;
-}
-
-inline void Datum::wake(Change& change) noexcept {
-  if (subscribers_) [[unlikely]] {
-    wake_all(change);
-  }
 }
 
 // Moving them one by one reverses them, so they are woken in the order that they came.
@@ -469,11 +462,17 @@ void Datum::advance_version(const Replica* writer, Verdict presence, Change& cha
   }
   value_.advance(presence);
   mirror_.outdate();
+  if (lodging_.is_watched) [[unlikely]] {
+    lodging_.offer = Offer::none;
+    lodging_.is_bypassed = false;
+    tell_host(change);
+  }
   wake(change);
 }
 
 SLUICE_RARE void Datum::drop_value(Verdict reason, Change& change) {
   advance_version(nullptr, reason, change);
+  if (shape_.owns_mirror() && mirror_.address()) tell_host(change);
 }
 
 // A writer that was never granted has left the value whole, and the flushes that came before it are owed
@@ -497,15 +496,9 @@ void Datum::hand_over(Replica& replica, Change& change) {
   ++pending_reviews_;
 }
 
-// Does whatever the last transition has made possible.
-inline void Datum::tidy(Change& change) {
-  if (users_ == 0 || value_.presence_for_newcomer() != Verdict::go || mirror_.is_wanted()) [[unlikely]] {
-    tidy_unusual(change);
-  }
-}
-
 SLUICE_RARE void Datum::tidy_unusual(Change& change) {
-  if (mirror_.is_wanted() && can_write_back()) ask_to_review(value_.owner(), change);
+  if (mirror_.is_wanted() && !lodging_.is_asked_for && can_write_back())
+    ask_to_review(value_.owner(), change);
   if (!gate_.is_idle()) return;
   const bool abandoned = users_ == 0;
   if (abandoned && !life_.is_retired()) {
@@ -513,10 +506,6 @@ SLUICE_RARE void Datum::tidy_unusual(Change& change) {
     value_.doom();
   }
   if (value_.is_doomed()) drop_value(value_.presence_for_newcomer(), change);
-  if (!value_.is_present() && shape_.owns_mirror() && mirror_.address() && mirror_.is_idle()) {
-    change.news().dead_mirror = mirror_.give_up();
-    change.news().dead_mirror_bytes = shape_.size_bytes();
-  }
   if (abandoned && !value_.first_replica() && pending_reviews_ == 0) {
     ensure(!subscribers_, "nobody waits for a datum that nobody holds");
     change.news().unreferenced = true;

@@ -9,6 +9,8 @@
 //   begin_, end_fetch       a reader's device     its replica becomes current, then lands
 //   begin_, end_write_back  the owner             the mirror becomes current, unless the version has moved
 //   answer_offer            a peer of the owner   its landed replica is the owner, or a write-back is wanted
+//   begin_store             the host              the disk's replica becomes current, and end_fetch lands it
+//   reclaim_mirror          the host              the disk is the owner, or a device is asked to be
 //   forfeit, detach         a replica's device    another landed replica is the owner, or the value is lost
 //   close, discard, retire  the caller            may drop the value: version + 1, and nothing is current
 //
@@ -25,6 +27,7 @@
 #include "coherence/gate.hpp"
 #include "coherence/herald.hpp"
 #include "coherence/life.hpp"
+#include "coherence/lodging.hpp"
 #include "coherence/mirror.hpp"
 #include "coherence/shape.hpp"
 #include "coherence/value.hpp"
@@ -57,7 +60,7 @@ struct Closing {
 };
 
 struct Source {
-  enum class Kind : std::uint8_t { already_here, mirror, peer };
+  enum class Kind : std::uint8_t { already_here, mirror, peer, disk };
   Verdict verdict = Verdict::go;
   Kind kind = Kind::already_here;
   DeviceId peer = no_device;
@@ -66,7 +69,7 @@ struct Source {
 };
 
 struct WriteBackStart {
-  enum class Kind : std::uint8_t { started, not_owed, later, needs_mirror };
+  enum class Kind : std::uint8_t { started, started_to_disk, not_owed, later, blocked_on_host };
   Kind kind = Kind::started;
   Version version = no_version;
   void* mirror = nullptr;
@@ -77,7 +80,29 @@ struct Review {
   Standing standing = Standing::stale;
   bool mirror_wanted = false;
   bool retired = false;
-  bool is_offered = false;  // The device must answer that.
+  bool is_offered = false;           // The device must answer that,
+  Offer mirror_offer = Offer::none;  // and this.
+};
+
+struct HostReview {
+  Replica* room = nullptr;
+  FileReplica* on_disk = nullptr;
+  bool has_value = false;
+  bool mirror_is_current = false;
+  bool mirror_is_only_copy = false;  // And nothing is under way that could change that.
+  bool was_used = false;
+  bool disk_is_spent = false;  // Its replica lacks the value, and nothing touches it or is about to.
+  bool read_is_owed = false;
+  bool retired = false;
+  std::optional<Position> next_use = {};
+};
+
+// What came of trying to take a mirror back.
+enum class Reclaiming : std::uint8_t {
+  was_stale,
+  was_evicted,
+  later,  // A review will follow.
+  only_copy,
 };
 
 class Datum : public SetHook<ByHomeAddress> {
@@ -94,7 +119,7 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
   [[nodiscard]] void* home_memory() const noexcept {
     if (shape_.home() == Home::device) return shape_.device_home();
-    return shape_.home() == Home::none ? nullptr : mirror_.address();
+    return shape_.owns_mirror() ? nullptr : mirror_.address();
   }
 
   // Handles, and requests that open no access.
@@ -141,15 +166,45 @@ class Datum : public SetHook<ByHomeAddress> {
   // The mirror. An owner that `only_wants_room` offers its ownership to a peer instead, if one has the value.
   WriteBackStart begin_write_back(Replica& replica, bool only_wants_room);
   Standing end_write_back(Replica& replica, Version version, bool succeeded);
-  void give_up_write_back(const Status& failure);
-  Verdict await_mirror(Subscriber* subscriber);
+  // Fails those who wait for the value to reach the host, unless it is no longer the one of this `version`.
+  void give_up_write_back(const Status& failure, std::optional<Version> version = {});
+  // One that `yields_to_writer` gets a conflict if a writer is in.
+  Verdict await_mirror(Subscriber* subscriber, bool yields_to_writer = false);
+  // The same, but the disk will do.
+  Verdict await_host(Subscriber* subscriber);
   // Only waits for the last writer to end, wherever the value then is.
   Verdict await_landing(Subscriber* subscriber) noexcept;
   Verdict lock_mirror(Subscriber* subscriber) noexcept;
   void unlock_mirror();
   [[nodiscard]] void* mirror() noexcept;
-  // False if there is one already.
-  bool adopt_mirror(void* mirror) noexcept;
+
+  // The host as a tier, in datum_tiers.cpp. These are for devices and subscribers.
+  void note_next_use(std::optional<Position> position) noexcept;
+  Standing answer_mirror_offer(Replica* replica, bool accepts);
+  void end_claim();
+  // Where the transfer that has just begun finds the disk's replica.
+  [[nodiscard]] FileSpot spot_on_disk() noexcept;
+  // And these are for the host. A host that `is_bounded` watches every mirror.
+  HostReview review_for_host(bool is_bounded) noexcept;
+  // Ends the asking, and returns false, if no mirror is needed any more.
+  bool still_asks_for_mirror();
+  void adopt_mirror(void* mirror, bool is_bounded);
+  // The datum must have a replica on the disk.
+  void bypass_mirror();
+  // The caller's grants keep the mirror from being given, so the owner should look for room elsewhere.
+  void note_mirror_blocked();
+  // Returns the owner, which is to give up its write-back.
+  DeviceId refuse_mirror() noexcept;
+  // A request has come to need the mirror, which must not be offered until it leaves.
+  void keep_mirror() noexcept;
+  void leave_mirror();
+  Reclaiming reclaim_mirror(Offer offer);
+  // For a context that is closing.
+  void forfeit_mirror() noexcept;
+  // Nothing, unless the mirror has the value and the disk lacks it. It ends with end_fetch().
+  std::optional<Source> begin_store(FileReplica& replica) noexcept;
+  Verdict await_file(Subscriber& subscriber);
+  [[nodiscard]] bool is_on_a_device() noexcept;
 
   // Retiring.
   bool begin_retire() noexcept;
@@ -171,6 +226,13 @@ class Datum : public SetHook<ByHomeAddress> {
   void wake(Change& change) noexcept;
   void wake_all(Change& change) noexcept;
   void ask_to_review(DeviceId device, Change& change);
+  void tell_host(Change& change);
+  void tell_watching_host(Change& change);
+  WriteBackStart start_without_mirror(const Replica& owner, Change& change);
+  void end_pass() noexcept;
+  void give_claim() noexcept;
+  [[nodiscard]] FileReplica* replica_on_disk() const noexcept;
+  [[nodiscard]] bool has_landed_on_disk() const noexcept;
   void advance_version(const Replica* writer, Verdict presence, Change& change);
   void drop_value(Verdict reason, Change& change);
   void poison_for_writer(Change& change);
@@ -189,8 +251,9 @@ class Datum : public SetHook<ByHomeAddress> {
   std::uint32_t pending_reviews_ = 0;
   [[no_unique_address]] Gate gate_;
   SpinLock lock_;
+  Lodging lodging_;
 };
 
-static_assert(sizeof(Datum) <= 112);
+static_assert(sizeof(Datum) <= 120);
 
 }  // namespace sluice::detail

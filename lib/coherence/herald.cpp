@@ -2,14 +2,12 @@
 
 #include <utility>
 
-#include "coherence/mirror_supply.hpp"
 #include "coherence/registry.hpp"
 
 namespace sluice::detail {
 
 // Another thread may already have destroyed the datum, unless the news itself keeps it alive.
 SLUICE_RARE void Herald::spread(Datum& datum, const News& news) {
-  if (news.dead_mirror) mirrors_.free(news.dead_mirror, news.dead_mirror_bytes);
   if (news.value_lost && !lifetime_.is_closing()) {
     const std::lock_guard lock(mutex_);
     lost_data_.emplace_back(datum.shape().name());
@@ -18,7 +16,8 @@ SLUICE_RARE void Herald::spread(Datum& datum, const News& news) {
     Subscriber* woken = std::exchange(next, next->next_subscriber);
     woken->inbox.post({Mail::Kind::resume, woken});
   }
-  for (const DeviceId reviewer : news.reviewers) devices_[reviewer]->post({Mail::Kind::review, &datum});
+  for (const DeviceId reviewer : news.reviewers) inbox_of(reviewer).post({Mail::Kind::review, &datum});
+  if (news.asks_for_mirror) host_->post({Mail::Kind::mirror_wanted, &datum});
   if (news.value_lost) datum.end_review();
   if (news.unreferenced) {
     lifetime_.defer_chore([this, &datum] {

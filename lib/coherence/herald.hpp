@@ -15,7 +15,6 @@
 
 namespace sluice::detail {
 
-class MirrorSupply;
 class Registry;
 
 // Somebody who waits for a datum to change. It gets one `resume` letter, at any change, and then looks again.
@@ -27,6 +26,16 @@ struct Subscriber {
   Subscriber** link = nullptr;  // What points to it while it is subscribed.
   bool needs_mirror = false;
   Status mirror_failure;  // Set when it is woken because the write-back that it needs was given up.
+  // Set when it is woken to a mirror that has just been filled, which stays until it calls end_claim(). Or a
+  // short host could take each mirror back before anybody had used it.
+  Datum* claimed = nullptr;
+};
+
+// The host's answer to a device that it can give no mirror. It counts as a review of the datum.
+struct MirrorRefusal {
+  Datum& datum;
+  Version version;
+  Status cause;
 };
 
 // What a datum's transition leaves to be done once its lock is free.
@@ -35,22 +44,23 @@ struct News {
 
   Subscriber* woken = nullptr;
   SmallVector<DeviceId, 4> reviewers;  // Each must review the datum once.
-  void* dead_mirror = nullptr;
-  std::size_t dead_mirror_bytes = 0;
-  bool value_lost = false;    // Counts as a review, so that the datum's name can still be read.
-  bool unreferenced = false;  // The datum is to be destroyed.
+  bool asks_for_mirror = false;        // Counts as a review.
+  bool value_lost = false;             // Counts as a review, so that the datum's name can still be read.
+  bool unreferenced = false;           // The datum is to be destroyed.
 };
 
 // Turns the news of one context's data into mail and chores, so it is safe with a token held. Thread-safe.
 class Herald {
  public:
-  Herald(Lifetime& lifetime, Registry& registry, MirrorSupply& mirrors) noexcept
-      : lifetime_(lifetime), registry_(registry), mirrors_(mirrors) {}
+  Herald(Lifetime& lifetime, Registry& registry) noexcept : lifetime_(lifetime), registry_(registry) {}
 
   [[nodiscard]] Lifetime& lifetime() const noexcept { return lifetime_; }
+  // Before there are any data.
+  void add_host(Inbox& inbox) noexcept { host_ = &inbox; }
   // In the order of their ids, each before it has a replica.
   void add_device(Inbox& inbox) { devices_.push_back(&inbox); }
 
+  [[nodiscard]] Inbox& inbox_of(DeviceId id) noexcept { return id < most_devices ? *devices_[id] : *host_; }
   // Needs an open Scope.
   void spread(Datum& datum, const News& news);
   [[nodiscard]] std::vector<std::string> lost_data();
@@ -58,7 +68,7 @@ class Herald {
  private:
   Lifetime& lifetime_;
   Registry& registry_;
-  MirrorSupply& mirrors_;
+  Inbox* host_ = nullptr;
   tbb::concurrent_vector<Inbox*, LifelineAllocator<Inbox*>> devices_{
       LifelineAllocator<Inbox*>(&lifetime_.lifeline())};
 

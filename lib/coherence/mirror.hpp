@@ -4,7 +4,8 @@
 //   absent         there is no memory for it                      adopt, lock, begin_fill (if it is empty)
 //   stale          it lacks the value                             begin_fill, lock, give_up
 //   filling        a write-back is writing it                     end_fill
-//   current        it has the value, and uploads may read it      outdate, lock
+//   passing        a write-back goes to the disk in its place     end_fill
+//   current        it has the value, and uploads may read it      outdate, lock, give_up
 //   locked         it has the value, and a host writer is next    outdate, unlock
 //   being_written  a host writer has it, and it lacks the value   end_write, unlock
 #pragma once
@@ -25,7 +26,8 @@ class Mirror {
   [[nodiscard]] bool is_current() const noexcept {
     return state_ == State::current || state_ == State::locked;
   }
-  [[nodiscard]] bool is_filling() const noexcept { return state_ == State::filling; }
+  [[nodiscard]] bool is_filling() const noexcept { return state_ == State::filling || is_passing(); }
+  [[nodiscard]] bool is_passing() const noexcept { return state_ == State::passing; }
   [[nodiscard]] bool is_locked() const noexcept {
     return state_ == State::locked || state_ == State::being_written;
   }
@@ -42,9 +44,9 @@ class Mirror {
     address_ = address;
     if (state_ == State::absent) state_ = State::stale;
   }
-  void* give_up() noexcept {
-    if (state_ == State::stale) state_ = State::absent;
-    return std::exchange(address_, nullptr);
+  void give_up() noexcept {
+    address_ = nullptr;
+    state_ = State::absent;
   }
 
   // The datum's version has moved.
@@ -57,9 +59,9 @@ class Mirror {
   void begin_upload() noexcept { ++uploads_; }
   void end_upload() noexcept { --uploads_; }
 
-  void begin_fill() noexcept {
+  void begin_fill(bool passes = false) noexcept {
     ensure(state_ == without_value() && !is_read(), "only a stale mirror that nothing reads is filled");
-    state_ = State::filling;
+    state_ = passes ? State::passing : State::filling;
     is_wanted_ = false;
   }
   void end_fill(bool has_value) noexcept {
@@ -73,10 +75,13 @@ class Mirror {
   }
   // The writer was never granted.
   void unlock() noexcept { state_ = is_current() ? State::current : without_value(); }
-  void end_write() noexcept { state_ = State::current; }
+  void end_write() noexcept {
+    state_ = State::current;
+    is_wanted_ = false;
+  }
 
  private:
-  enum class State : std::uint8_t { absent, stale, filling, being_written, current, locked };
+  enum class State : std::uint8_t { absent, stale, filling, passing, being_written, current, locked };
 
   [[nodiscard]] State without_value() const noexcept { return address_ ? State::stale : State::absent; }
 

@@ -15,7 +15,7 @@ Datum& Registry::create(Herald& herald, Shape shape, void* host) {
   const std::lock_guard lock(mutex_);
   Datum& datum = storage_.make(herald, std::move(shape), host);
   try {
-    if (datum.shape().home() != Home::none && datum.shape().size_bytes() > 0) list_home(datum);
+    if (datum.home_memory() && datum.shape().size_bytes() > 0) list_home(datum);
   } catch (...) {
     storage_.destroy(datum);
     throw;

@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-// Where the caller's own memory for a datum is.
-enum class Home : std::uint8_t { host, read_only_host, device, none };
+// Where the caller keeps a datum's bytes.
+enum class Home : std::uint8_t { host, read_only_host, device, none, file, read_only_file };
 
 // What never changes about a datum, and so is read with no lock.
 class Shape {
@@ -33,9 +33,12 @@ class Shape {
       : details_(std::move(details)), home_(home), size_bytes_(size_bytes % (2 * largest_bytes)) {}
 
   [[nodiscard]] Home home() const noexcept { return home_; }
-  [[nodiscard]] bool is_read_only() const noexcept { return home_ == Home::read_only_host; }
+  [[nodiscard]] bool is_read_only() const noexcept {
+    return home_ == Home::read_only_host || home_ == Home::read_only_file;
+  }
+  [[nodiscard]] bool is_in_file() const noexcept { return home_ >= Home::file; }
   // Whether its mirror is sluice's to allocate and free.
-  [[nodiscard]] bool owns_mirror() const noexcept { return home_ == Home::device || home_ == Home::none; }
+  [[nodiscard]] bool owns_mirror() const noexcept { return home_ >= Home::device; }
   [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
   [[nodiscard]] std::string_view name() const noexcept {
     return details_ ? details_->name : std::string_view{};

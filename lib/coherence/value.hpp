@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "coherence/verdict.hpp"
+#include "memory/file.hpp"
 
 namespace sluice::detail {
 
@@ -14,6 +15,11 @@ using Version = std::uint64_t;
 using DeviceId = std::uint16_t;
 inline constexpr Version no_version = UINT64_MAX;
 inline constexpr DeviceId no_device = UINT16_MAX;
+// The host keeps two replicas of its own. One is the datum's bytes in a file, and is like that of a device
+// with no links. The other only stands for the room of a mirror, and never has a version.
+inline constexpr DeviceId on_disk = no_device - 1;
+inline constexpr DeviceId in_host_cache = no_device - 2;
+inline constexpr std::size_t most_devices = in_host_cache;
 
 // The part of a device's copy that other places can see. Guarded by the datum's lock.
 struct Replica {
@@ -24,6 +30,13 @@ struct Replica {
   Version version = no_version;
   const DeviceId device;
   bool landed = false;  // The bytes of that version are all there.
+};
+
+// The replica that is `on_disk`.
+struct FileReplica : Replica {
+  explicit FileReplica(Datum& of) noexcept : Replica(of, on_disk) {}
+
+  FileSpot spot;
 };
 
 enum class Standing : std::uint8_t { stale, clean, owner };

@@ -16,14 +16,19 @@ struct Mail {
     resume,  // The datum that it subscribed to has changed.
     cancel,
     expire,
+    // For any place.
+    review,  // A datum has changed.
+    pool_swapped,
+    ties_changed,
+    // For the host only.
+    mirror_wanted,
+    disk_copied,
     // For devices only.
-    review,         // A datum has changed.
+    mirror_refused,
     lend,           // A peer's fetch asks for a copy,
     lent,           // gets its answer,
     loan_returned,  // and gives the loan back.
     staged,         // The stager has finished an operation.
-    pool_swapped,
-    ties_changed,
   };
 
   Kind kind = Kind::start;
@@ -43,6 +48,7 @@ class Inbox {
     if (!token_.flag_mail()) Scope::visit_later(reader_, lifeline_);
   }
   // For the token's holder.
+  [[nodiscard]] bool empty() const { return letters_.empty(); }
   bool try_take(Mail& mail) { return letters_.try_pop(mail); }
 
  private:

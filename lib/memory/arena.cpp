@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sluice/data.hpp"
 #include "support/check.hpp"
 
 namespace sluice::detail {
@@ -13,6 +14,49 @@ void Arena::reset(std::size_t capacity_bytes, const Zones& zones) {
   capacity_bytes_ = capacity_bytes;
   zones_ = zones;
   if (capacity_bytes > 0) offer(insert_hole(extents_.end(), 0, capacity_bytes));
+}
+
+SLUICE_RARE void Arena::resize(std::size_t capacity_bytes, const Zones& zones) {
+  std::size_t hole_begin = capacity_bytes_;
+  if (!extents_.empty() && extents_.back().is_hole) {
+    hole_begin = extents_.back().offset;
+    remove(extents_.back());
+  }
+  ensure(hole_begin <= capacity_bytes, "only a hole is cut off an arena");
+  capacity_bytes_ = capacity_bytes;
+  zones_ = zones;
+  for (Extent& extent : extents_) {
+    if (!extent.is_hole) continue;
+    holes_.erase(static_cast<Hole&>(extent));
+    holes_.insert(static_cast<Hole&>(extent), zones_.of(extent));
+  }
+  if (hole_begin < capacity_bytes)
+    offer(insert_hole(extents_.end(), hole_begin, capacity_bytes - hole_begin));
+}
+
+SLUICE_RARE void Arena::fence_off(Hole& hole) {
+  holes_.erase(hole);
+  hole.earmarked = true;
+  const auto join = [&](Extent& neighbour) {
+    if (!neighbour.earmarked) return;
+    hole.offset = std::min(hole.offset, neighbour.offset);
+    hole.size_bytes += neighbour.size_bytes;
+    free_bytes_ += neighbour.size_bytes;
+    remove(neighbour);
+  };
+  const auto position = Extents::s_iterator_to(hole);
+  if (position != extents_.begin()) join(*std::prev(position));
+  if (std::next(position) != extents_.end()) join(*std::next(position));
+}
+
+SLUICE_RARE std::size_t Arena::append(std::size_t size_bytes) {
+  Hole& fence = insert_hole(extents_.end(), capacity_bytes_, alignment_bytes);
+  holes_.insert(fence, Zones::outside);
+  fence_off(fence);
+  const std::size_t offset = capacity_bytes_ + alignment_bytes;
+  capacity_bytes_ = offset + size_bytes;
+  offer(insert_hole(extents_.end(), offset, size_bytes));
+  return offset;
 }
 
 std::size_t Arena::longest_free_run() const {

@@ -25,6 +25,12 @@ class Arena {
   // The arena must hold nothing but holes.
   void reset(std::size_t capacity_bytes, const Zones& zones = {});
 
+  // Moves its end. What is cut off must be an unmarked hole, and the caller sees to the occupants' zones.
+  void resize(std::size_t capacity_bytes, const Zones& zones = {});
+  // Takes an unmarked hole out of use for good, as a *fence* that no window crosses. Nothing else may be
+  // earmarked.
+  void fence_off(Hole& hole);
+
   [[nodiscard]] std::size_t capacity_bytes() const noexcept { return capacity_bytes_; }
   [[nodiscard]] std::size_t free_bytes() const noexcept { return free_bytes_; }
   [[nodiscard]] std::size_t occupants() const noexcept { return occupants_; }
@@ -33,6 +39,9 @@ class Arena {
   [[nodiscard]] const Zones& zones() const noexcept { return zones_; }
   // The unmarked ones.
   [[nodiscard]] Holes& holes() noexcept { return holes_; }
+
+  // Adds a fence, and then a hole of this size. Returns where that begins.
+  std::size_t append(std::size_t size_bytes);
 
   // Earmarks a window, less the parts of holes at its ends that are skipped, or that `needed_bytes` does not
   // reach.

@@ -35,6 +35,10 @@ class Holes {
     const auto found = by_size_.lower_bound({size_bytes, 0});
     return found == by_size_.end() ? nullptr : &*found;
   }
+  Hole* find(std::size_t offset, std::size_t size_bytes) {
+    const auto found = by_size_.find({size_bytes, offset});
+    return found == by_size_.end() ? nullptr : &*found;
+  }
   Hole* largest() { return by_size_.empty() ? nullptr : &*by_size_.rbegin(); }
 
   // The same for one zone, which is not Zones::outside.

@@ -17,14 +17,16 @@ namespace sluice::detail {
 // can hold the pool below it for a while.
 class PoolMemory {
  public:
-  // An exchange of the old memory for new. It is handed to the thread that calls the driver, and back again.
+  // A change of the memory. It is handed to the thread that calls the driver, and back again.
   struct Swap {
     enum class IfRefused : std::uint8_t { give_up, fall_back, shrink, look_again };
-    std::byte* base = nullptr;
+    std::byte* base = nullptr;  // Of the old pool.
     std::size_t old_bytes = 0;
     std::size_t wanted_bytes = 0;
     IfRefused if_refused = IfRefused::give_up;
+    bool is_in_place = false;
     std::size_t got_bytes = 0;
+    Pool got = {};
     std::size_t share_bytes = 0;  // Of what was free at the last look.
     Status outcome = {};
   };
@@ -50,7 +52,9 @@ class PoolMemory {
 
   // The swap that takes a pool where there is none.
   [[nodiscard]] Swap begin_taking() const noexcept;
-  // From here until end_swap(), there is no pool.
+  // How much of the pool stays as it is through a change to this size. With 0, the pool is replaced.
+  [[nodiscard]] std::size_t kept_bytes(std::size_t wanted_bytes) const noexcept;
+  // From here until end_swap(), there is no more than that.
   [[nodiscard]] Swap begin_swap(std::size_t wanted_bytes, Swap::IfRefused if_refused) noexcept;
   // Calls the driver, with no token held.
   void perform(Swap& swap) const;
@@ -58,6 +62,10 @@ class PoolMemory {
 
  private:
   [[nodiscard]] std::size_t share_of(std::size_t free_bytes) const noexcept;
+  void replace(Swap& swap) const;
+  void resize_in_place(Swap& swap) const;
+  Result<Pool> allocate(std::size_t size_bytes) const noexcept;
+  void deallocate(void* memory, std::size_t size_bytes) const noexcept;
   Status refusal(Code code, std::size_t needed_bytes, std::string_view advice, std::string_view cause) const;
 
   const Driver backend_;
@@ -65,6 +73,8 @@ class PoolMemory {
   const DeviceOptions options_;
   std::byte* base_ = nullptr;
   std::size_t allocated_bytes_ = 0;
+  std::size_t most_bytes_ = 0;  // These two are the Pool's.
+  std::size_t step_bytes_ = 1;
   std::size_t capacity_bytes_;
   std::size_t limit_bytes_ = SIZE_MAX;
   bool capacity_is_forecast_;

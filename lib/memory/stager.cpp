@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/pages.hpp"
+#include "support/failure.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -38,7 +39,6 @@ Stager::Stager(Backend& backend, HostMemory& host_memory, std::size_t buffer_byt
       crew_(threads) {}
 
 void Stager::add(Job job) {
-  job.may_pin &= bytes_of(job.transfer) >= HostMemory::least_pinned_mirror_bytes;
   const std::lock_guard lock(arrivals_mutex_);
   arrivals_.push_back(std::move(job));
 }
@@ -107,6 +107,13 @@ bool Stager::start_load(Lane& lane) {
     }
     if (job.may_pin && !load.pieces.empty()) break;
     if (job.started_bytes == 0 && load.pieces.empty() && bypasses_ring(job)) {
+      if (job.on_disk.file) {
+        job.outcome = failure(Code::out_of_host_memory, [] {
+          return Error(Code::out_of_host_memory,
+                       "it has no mirror, and the device has no staging buffer: see staging_bytes");
+        });
+        continue;
+      }
       load.pieces.push_back({&job, 0, 0, nullptr});
       ++lane.started_jobs;
       break;
@@ -174,12 +181,23 @@ bool Stager::end_load(Lane& lane) {
   return true;
 }
 
+void Stager::copy_on_disk(const Piece& piece) {
+  Job& job = *piece.job;
+  if (!job.outcome) return;
+  const std::uint64_t offset = job.on_disk.offset + piece.offset;
+  job.outcome = job.route == Route::upload ? job.on_disk.file->read(offset, piece.staged, piece.size_bytes)
+                                           : job.on_disk.file->write(offset, piece.staged, piece.size_bytes);
+}
+
 void Stager::copy_on_host(const Load& load) {
-  if (!holds_bytes_) return;
   std::pmr::vector<Piece> slices(&lifeline_);
   std::size_t all_bytes = 0;
   for (const auto& [job, offset, size, staged] : load.pieces) {
-    for (std::size_t done = 0; done < size && job->outcome.ok(); done += slice_bytes) {
+    if (job->on_disk.file) {
+      copy_on_disk({job, offset, size, staged});
+      continue;
+    }
+    for (std::size_t done = 0; done < size && job->outcome.ok() && holds_bytes_; done += slice_bytes) {
       slices.push_back({job, offset + done, std::min(slice_bytes, size - done), staged + done});
     }
     all_bytes += size;

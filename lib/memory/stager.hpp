@@ -17,12 +17,15 @@ namespace sluice::detail {
 // Copies between one device and host memory that it cannot reach, in pieces, through a pinned ring for each
 // direction. Nothing ever waits for room in a ring: a piece that has none is left for the next pump(). The
 // pieces that start together are a *load*: they share the copying threads, a call and an event.
+//
+// A value that has no room on the host passes between the device and its file in the same way.
 class Stager {
  public:
   struct Job {
     Route route = Route::upload;
     Transfer transfer = {};  // Packed on the device's side.
     bool may_pin = false;    // The host side is a whole mirror of sluice's own.
+    FileSpot on_disk = {};   // If it has a file, that is the host side.
     int priority = 0;
     void* tag = nullptr;
     Status outcome = {};
@@ -72,6 +75,7 @@ class Stager {
   void queue(Lane& lane, Load load);
   bool end_load(Lane& lane);
   void copy_on_host(const Load& load);
+  static void copy_on_disk(const Piece& piece);
   bool bypasses_ring(Job& job);
 
   const Driver backend_;

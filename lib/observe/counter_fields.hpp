@@ -33,4 +33,24 @@ inline constexpr std::array counter_fields = {
 };
 static_assert(sizeof(Counters) == counter_fields.size() * sizeof(std::uint64_t), "every counter is listed");
 
+struct HostField {
+  const char* name;
+  std::uint64_t HostUsage::* member;
+};
+
+inline constexpr std::array host_fields = {
+    HostField{"mirror_bytes", &HostUsage::mirror_bytes},
+    HostField{"peak_mirror_bytes", &HostUsage::peak_mirror_bytes},
+    HostField{"mapped_bytes", &HostUsage::mapped_bytes},
+    HostField{"pinned_bytes", &HostUsage::pinned_bytes},
+    HostField{"spilled_bytes", &HostUsage::spilled_bytes},
+    HostField{"parked_requests", &HostUsage::parked_requests},
+    HostField{"parks", &HostUsage::parks},
+    HostField{"evictions", &HostUsage::evictions},
+    HostField{"disk_read_bytes", &HostUsage::disk_read_bytes},
+    HostField{"disk_written_bytes", &HostUsage::disk_written_bytes},
+    HostField{"failed_disk_copies", &HostUsage::failed_disk_copies},
+};
+static_assert(sizeof(HostUsage) == host_fields.size() * sizeof(std::uint64_t), "every figure is listed");
+
 }  // namespace sluice::detail

@@ -10,7 +10,7 @@ Counters& Counters::operator+=(const Counters& other) noexcept {
   return *this;
 }
 
-std::string detail::counters_table(std::span<const DeviceCounters> devices) {
+std::string detail::counters_table(std::span<const DeviceCounters> devices, const HostUsage& host) {
   std::string table = fmt::format("{:<22}", "");
   for (std::size_t index = 0; index < devices.size(); ++index) {
     table += fmt::format(" {:>16}", fmt::format("device {}", index));
@@ -20,6 +20,10 @@ std::string detail::counters_table(std::span<const DeviceCounters> devices) {
     for (const DeviceCounters& device : devices) {
       table += fmt::format(" {:>16}", device.counters.*field.member);
     }
+  }
+  table += fmt::format("\n\n{:<22} {:>16}", "", "host");
+  for (const HostField& field : host_fields) {
+    table += fmt::format("\n{:<22} {:>16}", field.name, host.*field.member);
   }
   return table + "\n";
 }

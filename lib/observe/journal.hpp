@@ -23,7 +23,7 @@ inline constexpr SpanId no_span = SIZE_MAX;
 
 // Something that takes time. The host only knows when it was queued, and when its end was noticed.
 struct Span {
-  enum class Kind : std::uint8_t { upload, peer, task, download, parked };
+  enum class Kind : std::uint8_t { upload, peer, task, download, parked, disk_read, disk_write };
   struct Access {
     std::size_t datum;  // An index into History::data.
     Mode mode;

@@ -53,6 +53,8 @@ class Timeline {
     if (span.kind == Span::Kind::upload) return "uploads";
     if (span.kind == Span::Kind::download) return "downloads";
     if (span.kind == Span::Kind::peer) return "from peers";
+    if (span.kind == Span::Kind::disk_read) return "disk reads";
+    if (span.kind == Span::Kind::disk_write) return "disk writes";
     std::vector<Stream>& streams = streams_[span.place.index()];
     if (std::ranges::find(streams, *span.stream) == streams.end()) streams.push_back(*span.stream);
     return "compute " + std::to_string(std::ranges::find(streams, *span.stream) - streams.begin());
@@ -108,13 +110,15 @@ class Timeline {
 
 }  // namespace
 
-std::string counters_json(std::span<const DeviceCounters> devices) {
+std::string counters_json(std::span<const DeviceCounters> devices, const HostUsage& host) {
   Json all = Json::array();
   for (const DeviceCounters& device : devices) {
     Json& one = all.emplace_back(Json{{"name", device.name}});
     for (const CounterField& field : counter_fields) one[field.name] = device.counters.*field.member;
   }
-  return text_of({{"devices", all}}) + "\n";
+  Json of_host = Json::object();
+  for (const HostField& field : host_fields) of_host[field.name] = host.*field.member;
+  return text_of({{"devices", all}, {"host", of_host}}) + "\n";
 }
 
 std::string timeline_json(const History& history) { return Timeline(history).take(); }

@@ -14,8 +14,8 @@ struct DeviceCounters {
   Counters counters;
 };
 
-std::string counters_table(std::span<const DeviceCounters> devices);
-std::string counters_json(std::span<const DeviceCounters> devices);
+std::string counters_table(std::span<const DeviceCounters> devices, const HostUsage& host);
+std::string counters_json(std::span<const DeviceCounters> devices, const HostUsage& host);
 std::string timeline_json(const History& history);
 std::string trace_text(const History& history);
 

@@ -32,6 +32,8 @@ void Device::handle(Mail mail) {
   switch (mail.kind) {
     case Mail::Kind::review:
       return review(*static_cast<Datum*>(mail.subject));
+    case Mail::Kind::mirror_refused:
+      return note_refusal(*static_cast<MirrorRefusal*>(mail.subject));
     case Mail::Kind::lend:
       return fetcher_.lend(operation());
     case Mail::Kind::lent:
@@ -53,6 +55,8 @@ void Device::review(Datum& datum) {
   Review review = datum.review(id());
   auto* copy = static_cast<Copy*>(review.replica);
   if (review.is_offered) review.standing = datum.answer_offer(copy, copy != nullptr && means_to_keep(*copy));
+  if (review.mirror_offer != Offer::none)
+    review.standing = answer_mirror_offer(datum, copy, review.mirror_offer);
   if (copy) {
     if (copy->standing != review.standing) copy->failures = 0;
     copy->standing = review.standing;
@@ -65,9 +69,24 @@ void Device::review(Datum& datum) {
   datum.end_review();
 }
 
+// A dead copy that became dirty would be cleaned at once, and take the mirror of the next such copy for that.
+SLUICE_RARE Standing Device::answer_mirror_offer(Datum& datum, Copy* copy, Offer offer) {
+  const bool accepts = copy && (offer == Offer::pressing ? can_keep(*copy) : means_to_keep(*copy));
+  if (accepts && !means_to_keep(*copy)) cache_.residency.racks().set_hint(*copy, never - 1);
+  return datum.answer_mirror_offer(copy, accepts);
+}
+
+SLUICE_RARE void Device::note_refusal(MirrorRefusal& refusal) {
+  write_back_.note_refusal(refusal);
+  std::pmr::polymorphic_allocator<>(&commons().lifeline()).delete_object(&refusal);
+}
+
+bool Device::can_keep(const Copy& copy) const noexcept {
+  return !copy.earmarked && resizer_.spares(copy) && !health_.is_lost();
+}
+
 bool Device::means_to_keep(const Copy& copy) const noexcept {
-  const bool is_dead = copy.is_hinted && hint_of(copy).next_use == never;
-  return !copy.earmarked && !is_dead && resizer_.is_ready() && !health_.is_lost();
+  return can_keep(copy) && !(copy.is_hinted && hint_of(copy).next_use == never);
 }
 
 void Device::command(Request& resize) {
@@ -142,7 +161,7 @@ SLUICE_RARE void Device::judge_ties() {
       waiters_.judge_ties(*this, {.capacity_bytes = cache_.arena.capacity_bytes(),
                                   .held_grants = held_grants_,
                                   .is_quiet = !has_work_in_flight() && cache_.ledger.in_force().empty(),
-                                  .is_draining = resizer_.is_draining()});
+                                  .is_draining = resizer_.waits_for_a_grant()});
   if (!loser) return;
   waiters_.fail(*loser,
                 shortages_.waiting_error(Code::back_off, *loser,

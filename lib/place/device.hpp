@@ -60,6 +60,7 @@ class Device final : public Site {
   void admit_waiter(Request& request);
   void admit(Request& request);
   void guess_next_uses(const Request& request);
+  void pass_on_next_uses(const Request& request);
   void supply(Request& request) override;
   void wait_for(Operation& operation, Request& request);
   void grant(Request& request);
@@ -72,6 +73,9 @@ class Device final : public Site {
   // Mail and the agenda, in device.cpp.
   void handle(Mail mail) override;
   void review(Datum& datum);
+  Standing answer_mirror_offer(Datum& datum, Copy* copy, Offer offer);
+  void note_refusal(MirrorRefusal& refusal);
+  [[nodiscard]] bool can_keep(const Copy& copy) const noexcept;
   [[nodiscard]] bool means_to_keep(const Copy& copy) const noexcept;
   void command(Request& resize) override;
   void settle() override;
@@ -103,7 +107,7 @@ class Device final : public Site {
   Streams streams_{driver(), info_.compute_streams, in_flight_, health_};
   Shortages shortages_{ground_, roll_};
   Fetcher fetcher_{ground_, in_flight_, traffic_.uploads, links_, port_};
-  WriteBack write_back_{ground_, traffic_.downloads, commons().mirrors()};
+  WriteBack write_back_{ground_, traffic_.downloads};
   Headroom headroom_{ground_, lookahead_, fetcher_, write_back_};
   Waiters waiters_{ground_, lookahead_, fetcher_,         headroom_, write_back_,
                    roll_,   recorder_,  commons().ties(), driver()};

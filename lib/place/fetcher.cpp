@@ -11,7 +11,7 @@ namespace {
 
 SLUICE_RARE Status refusal_to_fetch(const Request& request, const Datum& datum, Verdict verdict) {
   if (verdict != Verdict::conflict) return refusal(request.name, datum, verdict);
-  return flow_error(Code::skipped, request.name, datum, "was not prefetched, because a writer has it");
+  return skipped_for_writer(request.name, datum);
 }
 
 }  // namespace
@@ -76,6 +76,9 @@ Status Fetcher::fetch(Request& request, FlowState& flow) {
   ground_.cache.residency.anchor(copy);  // The request may be cancelled before the fetch ends.
   if (source.kind == Source::Kind::mirror) {
     uploads_.add(copy, copy.address(ground_.pool.base()), source.version, source.mirror, request.priority);
+  } else if (source.kind == Source::Kind::disk) {
+    uploads_.add(copy, copy.address(ground_.pool.base()), source.version, flow.datum->spot_on_disk(),
+                 request.priority);
   } else {
     ask_peer(copy, source);
   }
@@ -83,9 +86,10 @@ Status Fetcher::fetch(Request& request, FlowState& flow) {
 }
 
 SLUICE_RARE Status Fetcher::failure_to_copy(const Request& request, const Datum& datum) const {
-  return failure(Code::transfer_failed, [&] {
+  const Code code = last_failure_.code() == Code::io_error ? Code::io_error : Code::transfer_failed;
+  return failure(code, [&] {
     return flow_error(
-        Code::transfer_failed, request.name, datum,
+        code, request.name, datum,
         fmt::format("could not be copied to {}: {}", ground_.device_name, last_failure_.message()));
   });
 }

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include <algorithm>
+
 #include "request/errors.hpp"
 
 namespace sluice::detail {
 
 Resizer::Resizer(const Ground& ground, const Wiring& wiring) : ground_(ground), wiring_(wiring) {
-  ground_.cache.reset(ground_.pool.allocated_bytes());
+  ground_.cache.resize(ground_.pool.allocated_bytes());
   come_to_rest();
 }
 
@@ -22,9 +24,9 @@ void Resizer::begin_draining() {
   ground_.agenda.note(Agenda::Item::look_around);
 }
 
-void Resizer::begin_swap(PoolMemory::Swap swap) {
+void Resizer::begin_swap(PoolMemory::Swap swap, std::size_t kept_bytes) {
   state_ = State::swapping;
-  ground_.cache.reset(0);
+  ground_.cache.resize(kept_bytes);
   swap_ = std::move(swap);
   wiring_.commons.defer_chore([this] {
     ground_.pool.perform(swap_);
@@ -90,13 +92,68 @@ SLUICE_RARE void Resizer::advance() {
   }
 }
 
-void Resizer::drain(Request& resize) {
-  Residency& residency = ground_.cache.residency;
-  if (residency.bytes(Shelf::in_use) > 0 || residency.bytes(Shelf::writing_back) > 0) return;
-  if (residency.bytes(Shelf::owned) > 0) return write_back_owners(resize);
-  residency.for_each([&](Copy& copy) {
-    if (copy.shelf == Shelf::clean) residency.drop(copy);
+std::size_t Resizer::kept_bytes() const noexcept {
+  return ground_.pool.kept_bytes(size_after(resizes_.front()->change));
+}
+
+// From the end backwards, for as long as `visit` returns true.
+template <class Visit>
+void Resizer::for_each_in_tail(Visit visit) const {
+  const std::size_t kept = kept_bytes();
+  Arena::Extents& extents = ground_.cache.arena.extents();
+  for (auto extent = extents.rbegin(); extent != extents.rend() && extent->end() > kept; ++extent) {
+    if (!extent->is_hole && !visit(static_cast<Copy&>(*extent))) return;
+  }
+}
+
+bool Resizer::waits_for_a_grant() const noexcept {
+  bool is_held = false;
+  if (state_ != State::draining || ground_.cache.residency.held_bytes() == 0) return false;
+  for_each_in_tail([&](const Copy& copy) {
+    is_held = copy.holds > 0;
+    return !is_held;
   });
+  return is_held;
+}
+
+// The tail is cleared from its end, so a call only looks at the copies that go and at the one that is in the
+// way. The others are written back in rounds, each of which has been paid for by as many calls as it has
+// copies.
+bool Resizer::clear_tail(Request& resize) {
+  WriteBack& write_back = wiring_.write_back;
+  Copy* last = last_in_tail();
+  for (; last && last->is_reclaimable(); last = last_in_tail()) ground_.cache.residency.drop(*last);
+  if (!last) return true;
+  if (!std::exchange(retried_write_backs_, true)) {
+    write_back.retry_stuck_copies();
+    calls_until_round_ = 0;
+  }
+  if (last->shelf == Shelf::owned && last->is_stuck() && write_back.may_have_stuck_copies()) {
+    remove(resize);
+    wiring_.roll.fail(resize, write_back.last_failure());
+    return false;
+  }
+  const bool is_round = calls_until_round_ == 0;
+  if (!is_round) --calls_until_round_;
+  for_each_in_tail([&](Copy& copy) {
+    if (copy.shelf == Shelf::owned && !copy.is_stuck()) write_back.add(copy);
+    if (is_round) ++calls_until_round_;
+    return is_round;
+  });
+  return false;
+}
+
+Copy* Resizer::last_in_tail() const noexcept {
+  Copy* last = nullptr;
+  for_each_in_tail([&](Copy& copy) {
+    last = &copy;
+    return false;
+  });
+  return last;
+}
+
+void Resizer::drain(Request& resize) {
+  if (!clear_tail(resize)) return;
   resize.stage.make_irrevocable();
 
   // A limit leaves a pool that was released, or never taken, to the next task.
@@ -107,26 +164,15 @@ void Resizer::drain(Request& resize) {
   if (is_limit && !pool.base() && !is_held_at_nothing) return finish(resize, {});
   is_pool_wanted_ = resize.change.kind != PoolChange::Kind::release;
   using IfRefused = PoolMemory::Swap::IfRefused;
-  begin_swap(pool.begin_swap(size_after(resize.change), is_limit ? IfRefused::shrink : IfRefused::fall_back));
-}
-
-void Resizer::write_back_owners(Request& resize) {
-  WriteBack& write_back = wiring_.write_back;
-  if (!std::exchange(retried_write_backs_, true)) write_back.retry_stuck_copies();
-  bool is_any_stuck = false;
-  ground_.cache.residency.for_each([&](Copy& copy) {
-    is_any_stuck |= copy.shelf == Shelf::owned && copy.is_stuck();
-    if (copy.shelf == Shelf::owned && !is_any_stuck) write_back.add(copy);
-  });
-  if (!is_any_stuck) return;
-  remove(resize);
-  wiring_.roll.fail(resize, write_back.last_failure());
+  const std::size_t kept = kept_bytes();
+  begin_swap(pool.begin_swap(size_after(resize.change), is_limit ? IfRefused::shrink : IfRefused::fall_back),
+             kept);
 }
 
 void Resizer::end_swap() {
   ground_.pool.end_swap(swap_);
   ++wiring_.commons.device_epoch();
-  ground_.cache.reset(swap_.got_bytes);
+  ground_.cache.resize(swap_.got_bytes);
   come_to_rest();
   const Status outcome = std::move(swap_.outcome);
   wiring_.health.note_if_lost(outcome);

@@ -47,11 +47,7 @@ Status Shortages::waiting_error(Code code, const Request& parked, std::string_vi
     const Usage now = usage();
     const std::size_t needed_bytes = parked.is_command() ? parked.change.size_bytes : parked.room_bytes;
     Shortage shortage{needed_bytes, now.capacity_bytes, now.free_bytes, now.largest_hole_bytes};
-    for (const Request& other : roll_.requests()) {
-      if (!other.stage.is_granted() || other.room_bytes == 0) continue;
-      Holder& holder = shortage.holders.emplace_back(Holder{other.name, {}, other.room_bytes});
-      for (const FlowState& flow : other.flows) holder.data.emplace_back(flow.datum->shape().name());
-    }
+    shortage.holders = roll_.holders();
     return shortage_error(code, parked.name, fmt::format("{} {}", predicate, where_it_waits(parked)),
                           std::move(shortage));
   });

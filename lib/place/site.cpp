@@ -74,6 +74,12 @@ bool Site::proceed(Request& request, Datum& datum, Verdict verdict) {
 }
 
 void Site::resume(Request& request) {
+  Datum* claimed = std::exchange(request.claimed, nullptr);
+  look_again(request);
+  if (claimed) claimed->end_claim();
+}
+
+void Site::look_again(Request& request) {
   request.awaited_datum = nullptr;
   const Status mirror_failure = std::exchange(request.mirror_failure, {});
   if (request.outcome.ok() && !mirror_failure) {
@@ -112,7 +118,7 @@ SLUICE_RARE void Site::abort(Request& request, Status failure) {
 SLUICE_RARE void Site::push_out(Request& request) {
   for (FlowState& flow : request.flows) {
     if (!flow.flushing) continue;
-    const Verdict verdict = flow.datum->await_mirror(request.awaited_datum ? nullptr : &request);
+    const Verdict verdict = flow.datum->await_host(request.awaited_datum ? nullptr : &request);
     if (verdict == Verdict::wait) {
       if (!request.awaited_datum) request.awaited_datum = flow.datum;
       continue;

@@ -51,6 +51,7 @@ class Site : public Venue {
   void start_other(Request& request);
   void take_turn(Request& request);
   void resume(Request& request);
+  void look_again(Request& request);
   void withdraw(Request& request, Mail mail);
   void push_out(Request& request);
 };

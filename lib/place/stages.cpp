@@ -116,6 +116,9 @@ void Device::admit(Request& request) {
   if (cache_.guesser.is_awake()) [[unlikely]] {
     guess_next_uses(request);
   }
+  if (commons().host_is_bounded()) [[unlikely]] {
+    pass_on_next_uses(request);
+  }
   if (is_task) counters_.hits += hits;
   if (is_held && request.room_bytes > 0) ++held_grants_;
   if (request.kind == Request::Kind::submit) lookahead_.add_task(request.tenant);
@@ -128,6 +131,15 @@ SLUICE_HOT_ENTRY void Device::guess_next_uses(const Request& request) {
   if (!request.is_task() || request.is_planned) return;
   const Moment now = cache_.policy.now();
   cache_.guesser.guess(request.flows, now.clock, now.position - 1, cache_.residency.racks());
+}
+
+// The host ranks its mirrors by them.
+SLUICE_RARE void Device::pass_on_next_uses(const Request& request) {
+  commons().next_position().store(cache_.policy.now().position, std::memory_order_relaxed);
+  for (const FlowState& flow : request.flows) {
+    if (!flow.datum->shape().owns_mirror()) continue;
+    flow.datum->note_next_use(flow.hinted ? std::optional(flow.next_use) : std::nullopt);
+  }
 }
 
 // Supply

@@ -222,10 +222,9 @@ SLUICE_RARE Waiters::State Waiters::without_reservation(Request& request) {
 Waiters::State Waiters::follow_reservation(Request& request, Turn turn, bool is_fresh) {
   Cache& cache = ground_.cache;
   Reservation& reservation = request.parking.reservation;
-  Obstacle obstacle = reservation.obstacle();
+  const Obstacle obstacle = reservation.obstacle();
   if (obstacle == Obstacle::write_back || obstacle == Obstacle::running_work) {
     headroom_.clear_windows(request, obstacle == Obstacle::running_work);
-    obstacle = reservation.obstacle();  // A copy that can get no mirror is stuck at once.
   }
   if (obstacle == Obstacle::none && may_pass(turn.ahead)) {
     if (!is_fresh) cache.reserver.refresh(reservation);

@@ -10,17 +10,22 @@ namespace sluice::detail {
 SLUICE_HOT_ENTRY void WriteBack::begin(Copy& copy, bool only_wants_room) {
   if (copy.writing_back) return;
   Datum& datum = *copy.datum;
-  WriteBackStart start = datum.begin_write_back(copy, only_wants_room);
-  if (start.kind == WriteBackStart::Kind::needs_mirror) {
-    if (const Status mirror = mirrors_.provide(datum); !mirror) return give_up(copy, mirror.error());
-    start = datum.begin_write_back(copy, false);
+  using Kind = WriteBackStart::Kind;
+  const WriteBackStart start = datum.begin_write_back(copy, only_wants_room);
+  if (start.kind == Kind::blocked_on_host && !copy.is_stuck()) [[unlikely]] {
+    copy.failures = transfer_attempts;
+    ground_.agenda.note(Agenda::Item::room_changed);
   }
-  if (start.kind != WriteBackStart::Kind::started) return;
+  if (start.kind != Kind::started && start.kind != Kind::started_to_disk) return;
   if (copy.is_stuck()) copy.failures = 0;
   copy.standing = Standing::owner;
   copy.writing_back = true;
   ground_.cache.residency.shelve(copy);
-  downloads_.add(copy, copy.address(ground_.pool.base()), start.version, start.mirror);
+  void* address = copy.address(ground_.pool.base());
+  if (start.kind == Kind::started_to_disk) [[unlikely]] {
+    return downloads_.add(copy, address, start.version, datum.spot_on_disk());
+  }
+  downloads_.add(copy, address, start.version, start.mirror);
 }
 
 void WriteBack::clean_windows(const Reservation& reservation) {
@@ -52,6 +57,20 @@ SLUICE_HOT_ENTRY void WriteBack::conclude(Operation& batch) {
       counters.reclaimed_bytes += room_bytes;
     }
   }
+}
+
+// If the refusal is out of date, those who wait for the value or its room ask again.
+SLUICE_RARE void WriteBack::note_refusal(const MirrorRefusal& refusal) {
+  auto* copy = static_cast<Copy*>(refusal.datum.find(ground_.cache.residency.device()).replica);
+  const bool still_holds = refusal.datum.version() == refusal.version && !refusal.datum.mirror();
+  if (still_holds && copy && copy->standing == Standing::owner && !copy->writing_back) {
+    give_up(*copy, refusal.cause.error());
+  } else {
+    if (copy && copy->is_stuck()) copy->failures = 0;
+    refusal.datum.give_up_write_back({});
+    ground_.agenda.note(Agenda::Item::room_changed);
+  }
+  refusal.datum.end_review();
 }
 
 SLUICE_RARE void WriteBack::give_up(Copy& copy, const Error& cause) {

@@ -6,12 +6,12 @@
 //   written elsewhere   it is stale, and owes nothing
 //   failed              it is still the owner; after `transfer_attempts` in a row it is *stuck*, and is
 //                       left alone until somebody asks again
+// A copy is stuck too, with no failure, while the caller's grants on the host leave no mirror for it.
 // Only those that end up unanchored and not owned count as reclaimed.
 #pragma once
 
 #include <cstddef>
 
-#include "coherence/mirror_supply.hpp"
 #include "place/ground.hpp"
 #include "transfer/batcher.hpp"
 
@@ -19,10 +19,10 @@ namespace sluice::detail {
 
 class WriteBack {
  public:
-  WriteBack(const Ground& ground, Batcher& downloads, MirrorSupply& mirrors) noexcept
-      : ground_(ground), downloads_(downloads), mirrors_(mirrors) {}
+  WriteBack(const Ground& ground, Batcher& downloads) noexcept : ground_(ground), downloads_(downloads) {}
 
-  // Puts an owner in the open batch. If its writer or its mirror is busy, a review brings it back later.
+  // Puts an owner in the open batch. If its writer is busy, or its mirror busy or absent, a review brings it
+  // back later.
   void add(Copy& copy) { begin(copy, false); }
   // The same for one whose room is wanted, which may hand its ownership to a peer instead.
   void clean(Copy& copy) { begin(copy, true); }
@@ -30,6 +30,7 @@ class WriteBack {
   void clean_windows(const Reservation& reservation);
   void conclude(Operation& batch);
 
+  void note_refusal(const MirrorRefusal& refusal);
   void clean_dead_copies();
 
   [[nodiscard]] bool may_have_stuck_copies() const noexcept { return !last_failure_.ok(); }
@@ -42,7 +43,6 @@ class WriteBack {
 
   const Ground ground_;
   Batcher& downloads_;
-  MirrorSupply& mirrors_;
   Status last_failure_;
 };
 

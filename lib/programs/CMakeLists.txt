@@ -21,7 +21,8 @@ sluice_part(sluice-contract SOURCES qualify/backend_checks.cpp qualify/context_c
 
 if(SLUICE_HAS_OPENBLAS)
   sluice_part(sluice-dense
-    SOURCES dense/algorithms.cpp dense/fit.cpp dense/kernels_blas.cpp dense/problem.cpp dense/resident.cpp dense/solver.cpp
+    SOURCES dense/algorithms.cpp dense/file_matrix.cpp dense/fit.cpp dense/kernels_blas.cpp
+            dense/problem.cpp dense/resident.cpp dense/solver.cpp
     LIBRARIES sluice-tools sluice-openblas)
   if(SLUICE_HAS_CUDA)
     target_sources(sluice-dense PRIVATE dense/kernels_cuda.cpp)

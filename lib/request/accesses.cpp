@@ -170,8 +170,13 @@ SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> ho
                      held ? "names a grant of another context" : "names a grant that is not held");
       return;
     }
-    if (!held->venue.place().is_host() && held->room_bytes > 0) {
+    if (held->room_bytes == 0) continue;
+    request.names_any_grant = request.is_task();
+    if (!held->venue.place().is_host()) {
       request.holding.push_back(request.venue.commons().ties().name(*held));
+    } else if (request.is_task() && request.venue.commons().host_is_bounded()) {
+      request.holding_on_host.push_back(request.venue.commons().ties().name(*held));
+      held->venue.inbox().post({Mail::Kind::ties_changed});
     }
   }
   request.names_grants = request.is_task() && !request.holding.empty();

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "coherence/herald.hpp"
-#include "coherence/mirror_supply.hpp"
 #include "coherence/registry.hpp"
 #include "dispatch/lifetime.hpp"
 #include "memory/host_memory.hpp"
@@ -38,7 +37,6 @@ class Commons : public Lifetime {
     datum.drop_user();
   }
   [[nodiscard]] HostMemory& host_memory() noexcept { return host_memory_; }
-  [[nodiscard]] MirrorSupply& mirrors() noexcept { return mirrors_; }
   [[nodiscard]] Registry& registry() noexcept { return registry_; }
   [[nodiscard]] Herald& herald() noexcept { return herald_; }
   [[nodiscard]] Ties& ties() noexcept { return ties_; }
@@ -48,6 +46,10 @@ class Commons : public Lifetime {
 
   // Rises when a device is added, resized or lost.
   [[nodiscard]] std::atomic<std::uint64_t>& device_epoch() noexcept { return device_epoch_; }
+
+  [[nodiscard]] bool host_is_bounded() const noexcept { return options_.mirror_budget_bytes != SIZE_MAX; }
+  // While it is: the place after the last task that any device admitted. It only steers the host's evictions.
+  [[nodiscard]] std::atomic<Position>& next_position() noexcept { return next_position_; }
 
   // Tells a runtime that polls that it must. Needs an open Scope, and is safe with a token held.
   void announce_work();
@@ -63,13 +65,13 @@ class Commons : public Lifetime {
                                                 ? std::make_unique<Journal>(options_.journal_entries)
                                                 : nullptr;
   HostMemory host_memory_;
-  MirrorSupply mirrors_{*this, host_memory_};
   Registry registry_;
-  Herald herald_{*this, registry_, mirrors_};
+  Herald herald_{*this, registry_};
   Ties ties_{lifeline()};
   Signal signal_;
   std::atomic<unsigned> running_hooks_ = 0;
   std::atomic<std::uint64_t> device_epoch_ = 0;
+  std::atomic<Position> next_position_ = 0;
 
   std::mutex mutex_;  // Guards what follows.
   Status unheard_;

@@ -96,6 +96,10 @@ Status refusal(std::string_view task, const Datum& datum, Verdict verdict) noexc
   }
 }
 
+Status skipped_for_writer(std::string_view task, const Datum& datum) noexcept {
+  return flow_error(Code::skipped, task, datum, "was not prefetched, because a writer has it");
+}
+
 Status foreign_datum_error(std::string_view task, std::size_t flow_index, const Datum* datum) noexcept {
   if (datum) return flow_error(Code::invalid_argument, task, *datum, "belongs to another context");
   return failure(Code::invalid_argument, [&] {

@@ -24,6 +24,7 @@ SLUICE_RARE Status shortage_error(Code code, std::string_view task, std::string_
 SLUICE_RARE Status on_behalf_of(std::string_view task, const Error& cause) noexcept;
 
 SLUICE_RARE Status refusal(std::string_view task, const Datum& datum, Verdict verdict) noexcept;
+SLUICE_RARE Status skipped_for_writer(std::string_view task, const Datum& datum) noexcept;
 SLUICE_RARE Status foreign_datum_error(std::string_view task, std::size_t flow_index,
                                        const Datum* datum) noexcept;
 // For the exception that is being handled.

@@ -58,6 +58,9 @@ SLUICE_RARE void Handoff::hand_to_executor(const Executor& executor, Call call) 
 }
 
 void Handoff::deliver_grant() noexcept {
+  if (request_.names_any_grant) [[unlikely]] {
+    request_.holding_on_host.clear();
+  }
   if (request_.kind == Request::Kind::submit) {
     guarded([&] { run_body(); });
   } else {

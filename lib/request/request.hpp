@@ -43,7 +43,8 @@ struct Parking {
   std::uint64_t arrival = 0;
   std::uint64_t reserved_at = 0;  // These two are epochs of the room.
   std::uint64_t blocked_at = 0;
-  std::uint64_t tied_at = 0;  // Its number among the ties, or 0 until it has been entered.
+  std::uint64_t tied_at = 0;     // Its number among the ties, or 0 until it has been entered.
+  std::size_t unheld_bytes = 0;  // What it lacked on the host when it was last blocked.
   SpanId span = no_span;
   std::uint32_t overtaken = 0;
   std::uint32_t passed_by_shares = 0;  // By other tenants, within their own shares.
@@ -94,14 +95,16 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   std::optional<Position> position;
   std::string name;
   std::vector<FlowState> flows;
-  std::vector<std::uint32_t> flow_of_index;          // Empty if the flows are as they were given.
-  std::vector<std::shared_ptr<NamedGrant>> holding;  // Only if it `names_grants`.
+  std::vector<std::uint32_t> flow_of_index;                  // Empty if the flows are as they were given.
+  std::vector<std::shared_ptr<NamedGrant>> holding;          // Only if it `names_grants`.
+  std::vector<std::shared_ptr<NamedGrant>> holding_on_host;  // Only until it is granted, or ends.
   PoolChange change;
 
   // How far it has come. Guarded by the token, from when its place has it.
   Stage stage;
   bool has_evicted = false;
-  bool names_grants = false;
+  bool names_grants = false;  // On devices.
+  bool names_any_grant = false;
   FlushTurn flush_turn;
   std::size_t room_bytes = 0;  // What its copies take of the pool.
   Datum* awaited_datum = nullptr;

@@ -19,7 +19,7 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.priority = options.priority;
   request.tenant = static_cast<std::uint8_t>(options.tenant);
   request.flow_of_index.clear();
-  request.has_evicted = request.names_grants = false;
+  request.has_evicted = request.names_grants = request.names_any_grant = false;
   request.granted.is_ordered = false;
   request.granted.may_have_work = kind == Request::Kind::submit || request.wants_landed;
   request.granted.failure_is_known = false;
@@ -34,6 +34,7 @@ SLUICE_RARE Request& RequestPool::grow() {
 // The context's destructor may go ahead as soon as it sees nothing outstanding, so the unlock comes last.
 void RequestPool::put(Request& request) noexcept {
   if (!request.outcome.ok()) request.outcome = {};
+  if (request.names_any_grant) request.holding_on_host.clear();
   if (request.handoff.is_orphaned()) return commons_.release();
   const std::lock_guard lock(lock_);
   request.next_spare = std::exchange(spare_, &request);

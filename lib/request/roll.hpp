@@ -17,6 +17,17 @@ class Roll {
 
   [[nodiscard]] const Requests& requests() const noexcept { return requests_; }
 
+  // The grants that hold room. Throws std::bad_alloc.
+  [[nodiscard]] std::vector<Holder> holders() const {
+    std::vector<Holder> holders;
+    for (const Request& request : requests_) {
+      if (!request.stage.is_granted() || request.room_bytes == 0) continue;
+      Holder& holder = holders.emplace_back(Holder{request.name, {}, request.room_bytes});
+      for (const FlowState& flow : request.flows) holder.data.emplace_back(flow.datum->shape().name());
+    }
+    return holders;
+  }
+
   void enrol(Request& request) noexcept {
     request.enrolled_serial = request.serial;
     requests_.push_back(request);

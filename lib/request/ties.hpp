@@ -35,8 +35,10 @@ class Ties {
 
   explicit Ties(Lifeline& lifeline) noexcept : lifeline_(lifeline) {}
 
-  // For a grant that is held, and has room on a device. Throws std::bad_alloc.
+  // For a grant that is held, and has room. Throws std::bad_alloc.
   std::shared_ptr<NamedGrant> name(Request& grant);
+  // For one on the host, which takes no part in the search: whether a request that named it is still waiting.
+  bool is_named(const Request& grant);
 
   // These need the token of the request's device.
   void note_released(Request& grant);

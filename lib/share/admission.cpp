@@ -1,6 +1,7 @@
 #include "sluice/share/admission.hpp"
 
 #include <cmath>
+#include <filesystem>
 
 #include "share/saturating.hpp"
 #include "share/system.hpp"
@@ -46,7 +47,8 @@ std::string device_advice(const Demand& demand, std::size_t free_bytes) {
 
 std::string host_advice(const Demand& demand) {
   return fmt::format("lower the data ({}), the temporaries ({}) or the staging buffers ({} each)",
-                     in_mebibytes(demand.home_bytes), in_mebibytes(demand.mirror_bytes),
+                     in_mebibytes(demand.home_bytes),
+                     in_mebibytes(detail::sum({demand.mirror_bytes, demand.file_mirror_bytes})),
                      in_mebibytes(demand.device.staging_bytes));
 }
 
@@ -67,6 +69,12 @@ Supply host_supply() {
   return {.host_bytes = host ? std::optional(host->available_bytes) : std::nullopt};
 }
 
+std::optional<std::size_t> free_bytes_in(const std::string& folder) {
+  std::error_code failure;
+  const std::filesystem::space_info space = std::filesystem::space(folder, failure);
+  return failure ? std::nullopt : std::optional(space.available);
+}
+
 Supply supply_of(const Card& card) {
   Supply supply = host_supply();
   if (card.source != Source::none) supply.device_bytes = card.free_bytes;
@@ -84,6 +92,10 @@ Status check(const Demand& demand, const Supply& supply) {
                     *supply.device_bytes,
                     device_advice(demand, *supply.device_bytes) +
                         (supply.holders.empty() ? "" : " (" + supply.holders + ")"));
+  }
+  if (demand.spill_bytes > supply.spill_bytes.value_or(SIZE_MAX)) {
+    return shortage(Code::disk_full, "the disk", demand.spill_bytes, *supply.spill_bytes,
+                    "choose another spill_folder, or raise mirror_budget_bytes");
   }
   const std::size_t pools_bytes =
       supply.is_one_memory ? detail::product(demand.device_bytes(), demand.devices) : 0;

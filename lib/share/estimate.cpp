@@ -10,7 +10,7 @@ namespace {
 using detail::rounded_up;
 using detail::sum;
 
-// Covers the allocator's header for a small mirror, and the last page of a large one.
+// Covers a mirror's padding, and a little for the gaps between them.
 std::size_t mirror_cost(std::size_t size_bytes) noexcept {
   return sum({rounded_up(size_bytes, size_bytes < MiB ? alignment_bytes : 64 * KiB), alignment_bytes});
 }
@@ -68,7 +68,8 @@ std::size_t Demand::device_bytes() const noexcept {
 }
 
 std::size_t Demand::host_bytes() const noexcept {
-  return sum({home_bytes, mirror_bytes, bookkeeping_bytes, detail::product(device.staging_bytes, devices)});
+  return sum({home_bytes, mirror_bytes, file_mirror_bytes, bookkeeping_bytes,
+              detail::product(device.staging_bytes, devices)});
 }
 
 Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::size_t devices) {
@@ -80,9 +81,12 @@ Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::siz
   demand.device.least_capacity_bytes =
       std::max(device.least_capacity_bytes, largest_device_task_bytes(graph));
   for (const graph::Datum& datum : graph.data) {
-    std::size_t& account = datum.temporary ? demand.mirror_bytes : demand.home_bytes;
-    account = sum({account, datum.temporary ? mirror_cost(datum.size_bytes)
-                                            : rounded_up(datum.size_bytes, alignment_bytes)});
+    if (datum.temporary || datum.in_file) {
+      std::size_t& account = datum.temporary ? demand.mirror_bytes : demand.file_mirror_bytes;
+      account = sum({account, mirror_cost(datum.size_bytes)});
+    } else {
+      demand.home_bytes = sum({demand.home_bytes, rounded_up(datum.size_bytes, alignment_bytes)});
+    }
   }
   const std::size_t for_each_place =
       2 * record_bytes * graph.data.size() + request_bytes * std::min(graph.tasks.size(), most_requests);
@@ -107,6 +111,17 @@ Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const Device
       detail::product(*device.capacity_bytes, 2);  // The least mirror costs twice its room.
   demand.mirror_bytes =
       std::min(demand.mirror_bytes, sum({peak_of_live_temporaries(graph, plan), lingering_bytes}));
+  return demand;
+}
+
+// A spilled value keeps its place on the disk while it has a mirror again, so the budget saves no room there.
+Demand within(Demand demand, const ContextOptions& options) {
+  const std::size_t budget_bytes = options.mirror_budget_bytes;
+  if (!options.spill_folder.empty() && sum({demand.mirror_bytes, demand.file_mirror_bytes}) > budget_bytes) {
+    demand.spill_bytes = std::min(demand.mirror_bytes, options.spill_budget_bytes);
+  }
+  demand.mirror_bytes = std::min(demand.mirror_bytes, budget_bytes);
+  demand.file_mirror_bytes = std::min(demand.file_mirror_bytes, budget_bytes - demand.mirror_bytes);
   return demand;
 }
 

@@ -32,6 +32,8 @@ std::string_view to_string(Code code) noexcept {
     case Code::stalled: return "stalled";
     case Code::skipped: return "skipped";
     case Code::back_off: return "back_off";
+    case Code::disk_full: return "disk_full";
+    case Code::io_error: return "io_error";
   }
   // clang-format on
   return "unknown";

@@ -8,7 +8,7 @@
 namespace sluice::detail {
 
 const Status& bare_failure(Code code) {
-  using Failures = std::array<Status, static_cast<std::size_t>(Code::back_off) + 1>;
+  using Failures = std::array<Status, static_cast<std::size_t>(Code::io_error) + 1>;
   static const Failures failures = [] {
     Failures all;
     for (std::size_t index = 1; index < all.size(); ++index) {

@@ -46,13 +46,18 @@ Operation& Batcher::open() {
                                                         : Operation::Kind::write_back);
 }
 
-SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Transfer& transfer,
-                                         int priority) {
+SLUICE_RARE void Batcher::add(Copy& copy, void* on_device, Version version, FileSpot spot, int priority) {
+  const Transfer transfer = transfer_for(copy.datum->shape().layout(), on_device, nullptr);
+  give_to_stager(copy, version, transfer, priority, spot);
+}
+
+SLUICE_RARE void Batcher::give_to_stager(Copy& copy, Version version, const Transfer& transfer, int priority,
+                                         FileSpot spot) {
   Operation& operation = open();
   operation.priority = priority;
   operation.add_use(copy, version, route_ == Route::upload);
-  const bool may_pin = copy.datum->shape().owns_mirror() && !copy.is_on_last_attempt();
-  wiring_.staging.start(operation, route_, transfer, may_pin);
+  const bool may_pin = copy.datum->shape().owns_mirror() && !spot.file && !copy.is_on_last_attempt();
+  wiring_.staging.start(operation, {route_, transfer, may_pin, spot, priority});
   wiring_.agenda.note(Agenda::Item::look_around);  // Somebody must pump the stager.
   wiring_.counters.staged_bytes += bytes_of(transfer);
   count(bytes_of(transfer));

@@ -28,6 +28,8 @@ class Batcher {
 
   // `on_device` is the copy's address. The open batch is on the agenda from here on.
   void add(Copy& copy, void* on_device, Version version, void* mirror, int priority = 0);
+  // For a value that passes the host by.
+  void add(Copy& copy, void* on_device, Version version, FileSpot spot, int priority = 0);
   // Queues the open batch, and returns whether there was one.
   bool issue() {
     if (!batch_) return false;
@@ -49,7 +51,8 @@ class Batcher {
 
   [[nodiscard]] Transfer transfer_for(const Pitched& layout, void* on_device, void* mirror) const noexcept;
   Operation& open();
-  void give_to_stager(Copy& copy, Version version, const Transfer& transfer, int priority);
+  void give_to_stager(Copy& copy, Version version, const Transfer& transfer, int priority,
+                      FileSpot spot = {});
   void queue_batch();
   void count(std::size_t size_bytes);
 

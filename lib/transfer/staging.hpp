@@ -31,13 +31,10 @@ class Staging {
     return moved;
   }
 
-  void start(Operation& operation, Route route, const Transfer& transfer, bool may_pin) {
+  void start(Operation& operation, Stager::Job job) {
     in_flight_.record_transfer(operation);
-    stager_.add({.route = route,
-                 .transfer = transfer,
-                 .may_pin = may_pin,
-                 .priority = operation.priority,
-                 .tag = &operation});
+    job.tag = &operation;
+    stager_.add(std::move(job));
     ++operations_;
   }
   // For the letter that pump() sent.

@@ -13,6 +13,7 @@
 
 #include "sluice/error.hpp"
 #include "sluice/sluice.h"
+#include "support/folder.hpp"
 
 namespace sluice::test {
 namespace {
@@ -37,6 +38,12 @@ static_assert(offsetof(sluice_backend_ops, upload_urgently) == 184 &&
 static_assert(offsetof(sluice_counters, starved_ns) == 136 && offsetof(sluice_usage, has_pool) == 72 &&
               offsetof(sluice_shortage, holders) == 40);
 static_assert(offsetof(sluice_sequence_options, tenant) == 40 && offsetof(sluice_task_options, done) == 40);
+
+static_assert(offsetof(sluice_context_options, spill_budget_bytes) == 88 &&
+              offsetof(sluice_device_options, user) == 96 &&
+              offsetof(sluice_backend_ops, place_near) == 208 &&
+              offsetof(sluice_backend_options, fixed_pool) == 24);
+static_assert(sizeof(sluice_pool) == 24 && offsetof(sluice_host_usage, failed_disk_copies) == 88);
 
 template <class Struct>
 Struct sized() {
@@ -173,6 +180,80 @@ class CInterface : public testing::Test {
   sluice_context* context = nullptr;
   Heard heard;
 };
+
+TEST_F(CInterface, ValuesGoToTheSpillFolderAndToTheirFiles) {
+  const Folder folder;
+  const std::string spill_folder = folder.path();
+  auto options = sized<sluice_context_options>();
+  options.poll = true;
+  options.mirror_budget_bytes = 256;
+  options.spill_folder = spill_folder.c_str();
+  options.spill_budget_bytes = 1024;
+  sluice_context_destroy(context);
+  ASSERT_EQ(sluice_context_create(&options, &context), SLUICE_OK);
+  ASSERT_EQ(add(card, 256), SLUICE_OK);
+  folder.write("file", "abcd");
+  ASSERT_EQ(sluice_wrap_file(context, (folder / "file").c_str(), 1, 2, nullptr, &handles.emplace_back()),
+            SLUICE_OK);
+  set(handles.back(), 'x');
+  ASSERT_EQ(sluice_retire_blocking(context, handles.back(), SLUICE_KEEP, -1), SLUICE_OK);
+  std::string text;
+  std::ifstream(folder / "file") >> text;
+  EXPECT_EQ(text, "axxd");
+
+  sluice_code code = SLUICE_OK;
+  for (int count = 0; count < 7; ++count) {
+    ASSERT_EQ(sluice_temporary(context, 256, nullptr, &handles.emplace_back()), SLUICE_OK);
+    const sluice_flow flow{handles.back(), SLUICE_WRITE, 0};
+    ASSERT_EQ(code, SLUICE_OK);
+    sluice_submit(
+        context, 0, &flow, 1, nullptr, [](const sluice_launch*, void*) { return 0; }, nullptr, nullptr,
+        nullptr);
+    code = sluice_wait_idle(context, -1);
+  }
+  EXPECT_EQ(code, SLUICE_DISK_FULL);
+  auto tiers = sized<sluice_host_usage>();
+  ASSERT_EQ(sluice_get_host_usage(context, &tiers), SLUICE_OK);
+  EXPECT_EQ(tiers.spilled_bytes, 1024);
+  EXPECT_EQ(tiers.peak_mirror_bytes, 256);
+  EXPECT_EQ(tiers.disk_written_bytes, 1026);
+  EXPECT_EQ(sluice_wrap_file(context, (folder / "none").c_str(), 0, 1, nullptr, &handles.emplace_back()),
+            SLUICE_IO_ERROR);
+  EXPECT_EQ(sluice_wrap_file(context, nullptr, 0, 1, nullptr, &handles.emplace_back()),
+            SLUICE_INVALID_ARGUMENT);
+}
+
+TEST_F(CInterface, APoolIsResizedInPlaceOrComesFromTheCallersAllocator) {
+  sluice_backend_ops ops = Card::ops();
+  ops.allocate_pool = [](void*, std::size_t, sluice_pool* pool) -> sluice_code {
+    return *pool = {std::aligned_alloc(256, 4096), 4096, 512}, SLUICE_OK;
+  };
+  ops.resize_pool = [](void* self, void*, std::size_t old_bytes, std::size_t new_bytes) -> sluice_code {
+    return Card::of(self).calls.push_back(std::to_string(old_bytes) + " to " + std::to_string(new_bytes)),
+           SLUICE_OK;
+  };
+  auto options = sized<sluice_device_options>();
+  options.capacity_bytes = 2048;
+  const auto add_and_shrink = [&] {
+    sluice_backend* backend = nullptr;
+    sluice_place place = 0;
+    ASSERT_EQ(sluice_backend_create(&ops, &other, &backend), SLUICE_OK);
+    ASSERT_EQ(sluice_add_device(context, backend, &options, &place), SLUICE_OK);
+    ASSERT_EQ(sluice_set_capacity_blocking(context, place, 1280, -1), SLUICE_OK);
+  };
+  add_and_shrink();
+  EXPECT_THAT(std::exchange(other.calls, {}), ElementsAre("2048 to 1024", "1024 to 1280"));
+
+  options.user = &card;
+  options.allocate = [](std::size_t size_bytes, void* user) {
+    return Card::of(user).calls.push_back(std::to_string(size_bytes)), std::aligned_alloc(256, size_bytes);
+  };
+  options.deallocate = [](void* memory, std::size_t, void* user) {
+    Card::of(user).calls.emplace_back("free"), std::free(memory);
+  };
+  add_and_shrink();
+  EXPECT_THAT(card.calls, ElementsAre("2048", "free", "1280"));
+}
 
 TEST_F(CInterface, ASequenceRunsTasksInProgramOrder) {
   auto settings = sized<sluice_sequence_options>();
@@ -428,7 +509,8 @@ TEST_F(CInterface, TenantsLimitsAndALatePoolReachTheCore) {
   const sluice_backend_ops ops = Card::ops();
   sluice_backend* backend = nullptr;
   sluice_backend_create(&ops, &other, &backend);
-  const sluice_device_options late{sizeof late, 0, 0, 0, 0.5, 256, 512, true, 0, SLUICE_EVICT_LRU};
+  const sluice_device_options late{sizeof late,      0,       0,       0,      0.5, 256, 512, true, 0,
+                                   SLUICE_EVICT_LRU, nullptr, nullptr, nullptr};
   sluice_place device = 0;
   ASSERT_EQ(sluice_add_device(context, backend, &late, &device), SLUICE_OK);
   EXPECT_FALSE(usage().has_pool);
@@ -508,7 +590,7 @@ TEST_F(CInterface, StructsOfAnOlderOrANewerCallerWork) {
   struct {
     sluice_backend_options options;
     std::uint64_t unknown;
-  } given{{sizeof(std::size_t), 100'000, false}, 0};
+  } given{{sizeof(std::size_t), 100'000, false, 0}, 0};
   const auto open = [&] {
     sluice_backend* backend = nullptr;
     const sluice_code code = sluice_host_device(&given.options, &backend);
@@ -516,7 +598,7 @@ TEST_F(CInterface, StructsOfAnOlderOrANewerCallerWork) {
     return code;
   };
   EXPECT_EQ(open(), SLUICE_OK) << "what lies past struct_size is not read";
-  given.options = {sizeof given, 1, false};
+  given.options = {sizeof given, 1, false, 0};
   EXPECT_EQ(open(), SLUICE_OK);
   given.unknown = 1;
   EXPECT_EQ(open(), SLUICE_INVALID_ARGUMENT);

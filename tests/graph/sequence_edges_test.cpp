@@ -169,6 +169,19 @@ TEST(SequenceGrant, OfAnotherThreadDoesNotLetTheWindowOverflow) {
   EXPECT_EQ(*tasks.acquire_blocking(Context::host(), {read(data)})->data<int>(0), 100);
 }
 
+TEST(SequenceGrant, ThatFillsTheHostLetsTheWindowOverflow) {
+  Context context({.mirror_budget_bytes = sizeof(int)});
+  Sequence tasks(context, {.window = 2});
+  const Data first = context.temporary(sizeof(int));
+  Grant held = tasks.acquire_blocking(Context::host(), {write(first).discard_after()}).value();
+  const Data second = context.temporary(sizeof(int));
+  tasks.insert({write(second)}, [](const Launch& on) { *on.data<int>(0) = 0; }, {.place = Context::host()});
+  for (int task = 0; task < 5; ++task)
+    tasks.insert({update(second)}, Rig::increment, {.place = Context::host()});
+  held.release_now();
+  EXPECT_EQ(*tasks.acquire_blocking(Context::host(), {read(second)})->data<int>(0), 5);
+}
+
 TEST(SequenceGrant, HoldsBackOnlyTheTasksThatConflictWithIt) {
   Rig rig(2, {.window = 2});
   const std::vector<Data> tiles = rig.tiles(2);

@@ -1,11 +1,13 @@
 #include "replay/replay.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <sstream>
 
 #include "common/text.hpp"
+#include "support/folder.hpp"
 #include "support/forwarder.hpp"
 
 namespace sluice::tools {
@@ -162,6 +164,32 @@ TEST(Replay, ASeedAddsDelaysThatRepeat) {
   };
   EXPECT_EQ(time(1), time(1));
   EXPECT_NE(time(1), time(2));
+}
+
+TEST(Replay, VerifiesTemporariesThatGoThroughTheDisk) {
+  std::string text;
+  for (int index = 0; index < 64; ++index)
+    text += fmt::format("data T{0} 16KiB temp\ntask make w:T{0}\n", index);
+  for (int index = 0; index < 64; ++index) {
+    text += fmt::format("task use {} rw:T{} r:T{}\n", index % 8 == 0 ? "on=host" : "", index, 63 - index);
+  }
+  const test::Folder folder;
+  for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda}) {
+    if (kind == Kind::cuda && !has_cuda()) continue;
+    ReplaySettings settings{
+        .backend = kind, .capacity_bytes = 64 * KiB, .policy = graph::Policy::hints, .verify = true};
+    settings.host = {128 * KiB};
+    EXPECT_THAT(complaint([&] { replay_text(text, settings); }),
+                AllOf(HasSubstr("mirror_budget_bytes"), HasSubstr("--spill")));
+    settings.host.spill_folder = folder.path();
+    for (const std::optional<std::size_t> window :
+         {std::optional<std::size_t>(), std::optional<std::size_t>(8)}) {
+      settings.window = window;
+      const HostUsage host = replay_text(text, settings).host;
+      EXPECT_EQ(host.peak_mirror_bytes, 128 * KiB);
+      EXPECT_GE(host.disk_read_bytes, MiB - 192 * KiB);
+    }
+  }
 }
 
 TEST(Replay, VerifiesOnEveryBackEndAndPolicy) {

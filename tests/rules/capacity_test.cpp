@@ -27,7 +27,7 @@ TEST_F(Capacity, BusyTouchesNothingAndOtherDevicesAreStillAsked) {
 }
 
 TEST_F(Capacity, ShrinkingWaitsForTasksKeepsDataAndFailsWaitersThatNoLongerFit) {
-  const Place gpu = add_device(4);
+  const Place gpu = add_device(4, without_mapping);
   const std::vector<Data> data = dirty(gpu, 4);
   Outcome& holder = hold(gpu, {read(data[0])});
   const Outcome& big = run(gpu, {read(wrap("big", 0, 4))});
@@ -66,7 +66,7 @@ TEST_F(Capacity, AFailedRegrowthIsRolledBackAndALaterOneWorks) {
 }
 
 TEST_F(Capacity, IfEvenTheOldPoolIsGoneTheDeviceRunsOnWithLess) {
-  const Place gpu = add_device(8);
+  const Place gpu = add_device(8, without_mapping);
   sim.set_memory(0, 4 * block);
   EXPECT_THAT(resize(gpu, 16).message(), HasSubstr("its capacity is now 1024 bytes"));
   EXPECT_EQ(value_at(gpu, wrap("a", 2, 4)), 2);
@@ -116,7 +116,7 @@ TEST_F(Capacity, ALimitOutlastsAResizeAndTakesNoPoolThatWasReleased) {
 }
 
 TEST_F(Capacity, ACancelledResizeLetsTasksGoOn) {
-  const Place gpu = add_device(2);
+  const Place gpu = add_device(2, without_mapping);
   hold(gpu, {read(wrap("held"))});
   const Outcome& shrunk = resize(gpu, 1);
   const Outcome& task = run(gpu, {read(wrap("a"))});
@@ -134,7 +134,7 @@ TEST_F(Capacity, AnExplicitCapacityIsAllOrNothingAndTheDefaultAdapts) {
 }
 
 TEST_F(Capacity, AResizeGoesOnDuringTheReleaseThatItWaitedFor) {
-  const Place gpu = add_device(2);
+  const Place gpu = add_device(2, without_mapping);
   const Data input = wrap("input");
   Outcome& holder = hold(gpu, {read(input)}, {.arrival = Arrival::landed});
   const Outcome& resized = resize(gpu, 3);
@@ -144,7 +144,7 @@ TEST_F(Capacity, AResizeGoesOnDuringTheReleaseThatItWaitedFor) {
 }
 
 TEST_F(Capacity, EachResizeTriesAStuckCopyAgain) {
-  const Place gpu = add_device(1);
+  const Place gpu = add_device(1, without_mapping);
   const std::vector<Data> data = dirty(gpu, 1);
   sim.fail(0, Fault::download, 3);
   EXPECT_EQ(resize(gpu, 2).code(), Code::transfer_failed);

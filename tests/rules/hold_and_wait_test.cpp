@@ -171,7 +171,7 @@ TEST_F(HoldAndWait, GrantsThatFillATenantsQuotaAreADeadlockToo) {
 }
 
 TEST_F(HoldAndWait, OneThatWaitsBehindAResizeThatWaitsForItsGrantBacksOff) {
-  const Place device = add_device(8);
+  const Place device = add_device(8, without_mapping);
   Outcome& holder = take(device, 1);
   const Outcome& growth = resize(device, 16);
   EXPECT_EQ(take_more(holder, device, 1).code(), Code::back_off);

@@ -76,7 +76,7 @@ TEST_F(WriteBacks, OneThatFailsOnceIsTriedAgain) {
 }
 
 TEST_F(WriteBacks, OneThatKeepsFailingFailsItsDependantsAndKeepsTheDirtyCopy) {
-  const Place gpu = add_device(1);
+  const Place gpu = add_device(1, without_mapping);
   const Data a = dirty(gpu, 1)[0];
   sim.fail(0, Fault::download, always);
   const Outcome& starved = run(gpu, {read(wrap("other"))});

@@ -169,6 +169,26 @@ TEST_F(Admissions, TheEstimateCountsAlignmentAndEachDatumOfATaskOnce) {
   EXPECT_EQ(demand.host_bytes() / MiB, 2049);
 }
 
+TEST_F(Admissions, ABudgetBoundsTheMirrorsAndTheRestNeedsTheDisk) {
+  graph::Graph graph;
+  graph.add_data({.size_bytes = 8 * GiB, .temporary = true});
+  graph.add_data({.size_bytes = 64 * GiB, .in_file = true});
+  const Demand unbounded = share::estimate(graph, {.staging_bytes = 0});
+  EXPECT_EQ(unbounded.home_bytes, 0);
+  EXPECT_EQ(unbounded.host_bytes() / GiB, 72);
+  EXPECT_EQ(within(unbounded, {.spill_folder = "."}).spill_bytes, 0);
+  const Demand bounded = within(unbounded, {.mirror_budget_bytes = GiB, .spill_folder = "."});
+  EXPECT_EQ(bounded.host_bytes() / MiB, 1024);
+  EXPECT_EQ(bounded.spill_bytes / MiB, 8192);
+  EXPECT_TRUE(check(bounded, {.host_bytes = 2 * GiB, .spill_bytes = 9 * GiB}));
+  const Status refused = check(bounded, {.spill_bytes = GiB});
+  EXPECT_EQ(refused.code(), Code::disk_full);
+  EXPECT_THAT(refused.message(),
+              AllOf(HasSubstr("on the disk"), HasSubstr("1024 MiB free"), HasSubstr("spill_folder")));
+  EXPECT_TRUE(share::free_bytes_in("."));
+  EXPECT_FALSE(share::free_bytes_in("no/such/folder"));
+}
+
 TEST_F(Admissions, ARunNeverExceedsItsEstimate) {
   for (unsigned seed = 0; seed < 12; ++seed) {
     const graph::Graph graph = random_graph(seed);

@@ -38,20 +38,22 @@ int main(int argc, char** argv) try {
   for (const int signal : {SIGILL, SIGTRAP, SIGABRT, SIGSEGV, SIGALRM}) std::signal(signal, name_the_seed);
 
   constexpr unsigned patience_seconds = 30;
-  sluice::Counters totals;
+  sluice::test::Totals all;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     *fmt::format_to(replay_hint.data(), "replay it with: sluice-simulate {} 1\n", seed) = '\0';
     alarm(patience_seconds);
-    if (const auto fault = sluice::test::run_random_program(seed, totals)) {
+    if (const auto fault = sluice::test::run_random_program(seed, all)) {
       fmt::print(stderr, "seed {}: {}\n{}", seed, *fault, replay_hint.data());
       return 1;
     }
   }
+  const sluice::Counters& totals = all.devices;
   fmt::print(
       "{} seeds passed: {} tasks, {} evictions, {} write-backs ({} superseded), {} failed copies, {} "
-      "wake-ups ({} futile)\n",
+      "wake-ups ({} futile), {} mirrors evicted, {} bytes to and from the disk ({} copies failed)\n",
       count, totals.tasks, totals.evictions, totals.write_backs, totals.superseded_write_backs,
-      totals.failed_copies, totals.wakeups, totals.futile_wakeups);
+      totals.failed_copies, totals.wakeups, totals.futile_wakeups, all.host_evictions, all.disk_bytes,
+      all.failed_disk_copies);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

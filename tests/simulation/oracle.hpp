@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "sluice/sluice.hpp"
@@ -44,6 +45,8 @@ struct Expected {
   std::vector<std::byte> home;  // Empty for a temporary.
   bool home_is_on_host = false;
   bool is_temporary = false;
+  std::string file;  // If its home is there, from `offset` on.
+  std::size_t offset = 0;
   std::uint64_t value = 0;
   Code missing = Code::ok;  // Why it has no value.
   bool discard_pending = false;

@@ -1,13 +1,17 @@
 #include "simulation/random_program.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <deque>
+#include <fstream>
 #include <random>
 #include <set>
 #include <stdexcept>
 
 #include "simulation/oracle.hpp"
 #include "sluice/simulator.hpp"
+#include "support/disk_faults.hpp"
+#include "support/folder.hpp"
 
 namespace sluice::test {
 namespace {
@@ -27,6 +31,7 @@ struct Task {
   Place place;
   std::vector<Touch> touches;
   std::size_t room_bytes = 0;
+  std::size_t mirror_bytes = 0;
   std::size_t tenant = 0;
   Ticket ticket;
   Grant grant;
@@ -47,7 +52,8 @@ class Program {
               .seed = seed,
               .machine = seed % 2 == 0 ? SimulatedMachine::ideal : SimulatedMachine::pcie4}) {}
 
-  std::optional<std::string> run(Counters& totals) {
+  std::optional<std::string> run(Totals& totals) {
+    disarm_disk();
     set_up();
     for (std::size_t step = 0, steps = 30 + below(120); step < steps && !fault_; ++step) {
       act();
@@ -55,8 +61,13 @@ class Program {
     }
     if (!one_in(16)) check_results();  // Otherwise the destructor meets whatever is in progress.
     for (std::uint32_t device = 0; device < devices_; ++device) {
-      totals += context_->counters(Place::device(device));
+      totals.devices += context_->counters(Place::device(device));
     }
+    const HostUsage host = context_->host_usage();
+    totals.host_evictions += host.evictions;
+    totals.disk_bytes += host.disk_read_bytes + host.disk_written_bytes;
+    totals.failed_disk_copies += host.failed_disk_copies;
+    require(host.peak_mirror_bytes <= mirror_budget_bytes_, "the mirrors exceeded their budget");
     excuses_.insert({Code::cancelled, Code::poisoned, Code::too_large});
     context_.reset();
     require(open_errands_ == 0, "a callback never came");
@@ -81,10 +92,7 @@ class Program {
 
   void set_up() {
     ContextOptions options{.progress = Progress::poll};
-    if (one_in(12)) {
-      options.mirror_budget_bytes = below(4 * block);
-      excuses_.insert(Code::out_of_host_memory);
-    }
+    if (one_in(3)) bound_host(options);
     if (one_in(4)) {
       options.tenants = {
           {"low", 0.5, 0, 0.0}, {"high", 0.75, 2, 0.25}, {"middle", 0.75, 1, one_in(2) ? 0.25 : 0.1}};
@@ -96,8 +104,9 @@ class Program {
     faulty_ = one_in(3);
     ties_grants_ = one_in(3);
     for (std::size_t device = 0; device < devices_; ++device) {
-      auto backend = sim_.add_device(
-          {.compute_streams = 1 + below(3), .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt});
+      auto backend = sim_.add_device({.compute_streams = 1 + below(3),
+                                      .pinnable_bytes = one_in(4) ? std::optional(0) : std::nullopt,
+                                      .resizes_in_place = !one_in(3)});
       for (std::size_t other = 0; other < device; ++other) {
         if (one_in(2)) sim_.set_link(device, other, static_cast<Simulator::Link>(below(4)));
       }
@@ -110,7 +119,21 @@ class Program {
     }
     data_.resize(3 + below(12));
     for (Expected& datum : data_) create(datum);
+    if (options.spill_folder.empty() && mirrored_bytes_ > mirror_budget_bytes_)
+      excuses_.insert(Code::out_of_host_memory);
   }
+
+  // With a disk that has no limit, only a task on the host can be short of host memory.
+  void bound_host(ContextOptions& options) {
+    options.mirror_budget_bytes = mirror_budget_bytes_ = below(one_in(2) ? 4 * block : 10 * block);
+    if (one_in(3)) return;
+    options.spill_folder = folder().path();
+    if (!one_in(4)) return;
+    options.spill_budget_bytes = below(8 * block);
+    excuses_.insert({Code::disk_full, Code::out_of_host_memory});
+  }
+
+  const Folder& folder() { return folder_ ? *folder_ : folder_.emplace(); }
 
   std::size_t pick_capacity() {
     const std::size_t capacity_bytes = (2 + below(9)) * block * (tenants_.empty() ? 1 : 2);
@@ -119,10 +142,12 @@ class Program {
   }
 
   void create(Expected& datum) {
-    const std::size_t kind = below(8);
+    const std::size_t kind =
+        mirror_budget_bytes_ < SIZE_MAX && one_in(2) ? 5 + below(4) : below(one_in(4) ? 9 : 8);
     const std::size_t size_bytes = one_in(12) ? 0 : 1 + below(one_in(2) ? block : 3 * block);
     datum.layout = kind < 2 ? Pitched{1 + below(90), 2 + below(4), 100} : Pitched{size_bytes, 1, size_bytes};
-    datum.is_temporary = kind >= 6;
+    datum.is_temporary = kind == 6 || kind == 7;
+    if (kind >= 5) mirrored_bytes_ += size_bytes;
     if (datum.is_temporary) {
       datum.missing = Code::no_value;
       datum.data = context_->temporary(size_bytes);
@@ -130,10 +155,25 @@ class Program {
     }
     datum.home.assign(datum.layout.rows * datum.layout.pitch_bytes, gap);
     datum.home_bytes().fill(datum.value = ++last_value_);
+    if (kind == 8) return put_in_file(datum);
     datum.home_is_on_host = kind != 5;
     if (!one_in(4)) static_cast<void>(context_->pin(datum.home.data(), datum.home.size()));
     datum.data = datum.home_is_on_host ? context_->wrap(datum.home.data(), datum.layout)
                                        : context_->wrap_device(any_device(), datum.home.data(), size_bytes);
+  }
+
+  void put_in_file(Expected& datum) {
+    datum.file = folder() / "homes";
+    datum.offset = std::exchange(file_bytes_, file_bytes_ + datum.home.size());
+    std::ofstream(datum.file, std::ios::binary | std::ios::app)
+        .write(reinterpret_cast<const char*>(datum.home.data()), std::ssize(datum.home));
+    datum.data = context_->wrap_file(datum.file, datum.offset, datum.home.size(), FileAccess::read_write);
+  }
+
+  static void read_from_file(Expected& datum) {
+    std::ifstream(datum.file, std::ios::binary)
+        .seekg(static_cast<std::streamoff>(datum.offset))
+        .read(reinterpret_cast<char*>(datum.home.data()), std::ssize(datum.home));
   }
 
   void act() {
@@ -170,6 +210,7 @@ class Program {
       flows.push_back(touch.discard ? flow.discard_after() : flow);
       task.touches.push_back(touch);
       task.room_bytes += footprint(datum.data.size_bytes());
+      if (!datum.home_is_on_host) task.mirror_bytes += datum.data.size_bytes();
       if (writes(mode)) {
         datum.writer = true;
       } else {
@@ -298,8 +339,12 @@ class Program {
     if (excuses_.contains(code)) return true;
     if (code == Code::cancelled) return task.cancelled;
     if (code == Code::back_off) {
-      return std::ranges::any_of(task.holding, [](const Task* holder) { return !holder->place.is_host(); });
+      return std::ranges::any_of(task.holding, [&](const Task* holder) {
+        return !holder->place.is_host() || (task.place.is_host() && mirror_budget_bytes_ < SIZE_MAX);
+      });
     }
+    if (code == Code::out_of_host_memory)
+      return task.place.is_host() && task.mirror_bytes > mirror_budget_bytes_;
     if (code == Code::too_large) {
       const double quota = tenants_.empty() ? 1 : tenants_[task.tenant].quota;
       return static_cast<double>(task.room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
@@ -347,8 +392,10 @@ class Program {
       return;
     }
     ++open_errands_;
-    const auto done = [this](const Status& outcome) {
+    const bool is_too_large_for_host = kind >= 5 && datum.data.size_bytes() > mirror_budget_bytes_;
+    const auto done = [this, is_too_large_for_host](const Status& outcome) {
       --open_errands_;
+      if (is_too_large_for_host && outcome.code() == Code::out_of_host_memory) return;
       const std::set usual = {Code::ok,   Code::skipped,   Code::no_value, Code::poisoned,
                               Code::busy, Code::too_large, Code::cancelled};
       require(usual.contains(outcome.code()) || excuses_.contains(outcome.code()),
@@ -361,11 +408,11 @@ class Program {
       ticket = context_->limit_pool(any_device(), below(6) * block, done);
       limited_ = true;
     } else if (kind == 2) {
-      ticket = context_->release_memory(any_device(), done);
+      ticket = context_->release_memory(one_in(3) ? Place{} : any_device(), done);
     } else if (kind < 5) {
       ticket = context_->flush(datum.data, done);
     } else {
-      ticket = context_->prefetch(one_in(6) ? Place{} : any_device(), {read(datum.data).next_use(below(60))},
+      ticket = context_->prefetch(one_in(4) ? Place{} : any_device(), {read(datum.data).next_use(below(60))},
                                   done, {.tenant = any_tenant()});
     }
     if (one_in(8)) context_->cancel(ticket);
@@ -385,11 +432,22 @@ class Program {
       excuses_.insert({Code::device_lost, Code::data_lost});
       return sim_.lose(device);
     }
+    if (folder_ && one_in(2)) return inject_disk_fault();
     const auto fault = static_cast<Simulator::Fault>(below(6));
     const std::size_t count = one_in(3) ? 1 + below(12) : 1;
     note_copy_faults(count);
     if (fault == Simulator::Fault::allocation) excuses_.insert({Code::out_of_device_memory, Code::too_large});
+    if (fault == Simulator::Fault::staging && folder_) excuses_.insert(Code::out_of_host_memory);
     sim_.fail(device, fault, count);
+  }
+
+  void inject_disk_fault() {
+    constexpr std::array errors = {EIO, ENOSPC, DiskFault::comes_short, DiskFault::comes_in_halves, EINTR};
+    const int error = errors.at(below(errors.size()));
+    (one_in(2) ? disk_reads : disk_writes).arm(error, one_in(3) ? 1 + below(12) : 1);
+    if (error == DiskFault::comes_in_halves || error == EINTR) return;
+    note_copy_faults(2);
+    excuses_.insert({Code::io_error, Code::disk_full});
   }
 
   // The progress promise: once the caller holds nothing but what its waiters have named, everything ends.
@@ -411,7 +469,7 @@ class Program {
                              [&](const Status& outcome) { code = outcome.code(); });
         drain();
         require(code.has_value(), "a limit was never lifted");
-        if (code != Code::out_of_host_memory) continue;
+        if (code != Code::out_of_host_memory && code != Code::disk_full) continue;
         // The mirrors' budget is spent, so the limit stays, and with it whatever waits for it.
         for (Task& task : tasks_) cancel(task);
         all = false;
@@ -440,6 +498,7 @@ class Program {
       const bool expected = outcome.code() == (datum.missing == Code::poisoned ? Code::poisoned : Code::ok);
       require(expected || excuses_.contains(outcome.code()), "retiring: " + outcome.message());
       if (!outcome || datum.is_temporary || datum.missing != Code::ok) continue;
+      if (!datum.file.empty()) read_from_file(datum);
       require(datum.home_bytes().holds(datum.value), "a result is wrong");
       datum.home_bytes().for_each([](std::byte& byte, std::size_t) { byte = gap; });
       require(std::ranges::count(datum.home, gap) == std::ssize(datum.home), "a tile's gaps were touched");
@@ -456,6 +515,10 @@ class Program {
   std::set<Code> excuses_;  // Errors that the faults so far can account for.
   std::uint64_t last_value_ = 0;
   std::size_t least_capacity_bytes_ = SIZE_MAX;
+  std::size_t mirror_budget_bytes_ = SIZE_MAX;
+  std::size_t mirrored_bytes_ = 0;  // Of all the data that have no home on the host.
+  std::optional<Folder> folder_;
+  std::size_t file_bytes_ = 0;
   std::size_t copy_faults_ = 0;
   int open_errands_ = 0;
   std::vector<Tenant> tenants_;
@@ -469,7 +532,7 @@ class Program {
 
 }  // namespace
 
-std::optional<std::string> run_random_program(std::uint64_t seed, Counters& totals) {
+std::optional<std::string> run_random_program(std::uint64_t seed, Totals& totals) {
   return Program(seed).run(totals);
 }
 

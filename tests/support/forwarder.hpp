@@ -25,6 +25,9 @@ class Forwarder : public Backend {
   Result<bool> query(Event event) override { return inner_->query(event); }
   void idle(std::chrono::microseconds patience) override { inner_->idle(patience); }
 
+ protected:
+  Backend& inner() { return *inner_; }
+
  private:
   std::unique_ptr<Backend> inner_;
 };

@@ -33,6 +33,7 @@ using Work = Simulator::Work;
 
 inline constexpr std::size_t block = 256;
 inline constexpr std::size_t always = 1'000'000;  // As a number of faults.
+inline constexpr SimulatedDeviceOptions without_mapping{.resizes_in_place = false};
 
 // The error that `action` throws.
 template <class Action>
@@ -107,6 +108,16 @@ class Rig : public testing::Test {
     for (int index = 0; index < count; ++index) {
       data.push_back(wrap("dirty" + std::to_string(index)));
       set(device, data.back(), index + 1);
+    }
+    return data;
+  }
+
+  // The same for temporaries.
+  std::vector<Data> temporaries(Place place, int count, std::size_t blocks = 1) {
+    std::vector<Data> data;
+    for (int index = 0; index < count; ++index) {
+      data.push_back(context->temporary(blocks * block, "t" + std::to_string(index)));
+      set(place, data.back(), index + 1);
     }
     return data;
   }
@@ -218,7 +229,8 @@ class Rig : public testing::Test {
 
  private:
   std::uint64_t progress() {
-    std::uint64_t sum = 0;
+    const HostUsage tiers = context->host_usage();
+    std::uint64_t sum = tiers.disk_read_bytes + tiers.disk_written_bytes + tiers.failed_disk_copies;
     for (std::uint32_t index = 0; index < context->device_count(); ++index) {
       const Counters each = counters(Place::device(index));
       sum += each.tasks + each.write_backs + each.failed_copies + each.misses;

@@ -13,7 +13,7 @@ class CacheAlone : public DataRig {
  protected:
   void start(std::size_t blocks, std::vector<Tenant> shares = {}) {
     tenants = std::move(shares);
-    cache.emplace(0, tenants, Eviction::lru, counters, agenda, lifeline).reset(blocks * block);
+    cache.emplace(0, tenants, Eviction::lru, counters, agenda, lifeline).resize(blocks * block);
   }
 
   void TearDown() override {

@@ -7,9 +7,9 @@
 #include <deque>
 #include <vector>
 
-#include "coherence/mirror_supply.hpp"
 #include "coherence/registry.hpp"
 #include "dispatch/agenda.hpp"
+#include "memory/host_memory.hpp"
 #include "sluice/counters.hpp"
 
 namespace sluice::detail {
@@ -44,8 +44,7 @@ class DataRig : public testing::Test, private Addressee {
 
   Lifetime lifetime_;
   Registry registry_;
-  MirrorSupply mirrors_{lifetime_, host_memory};
-  Herald herald_{lifetime_, registry_, mirrors_};
+  Herald herald_{lifetime_, registry_};
   Token token_;
   std::deque<std::vector<char>> homes_;
   std::deque<Datum> data_;

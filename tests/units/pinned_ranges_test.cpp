@@ -34,6 +34,17 @@ TEST(PinnedRanges, ACopyIsCutAtEachSeamThatTheDriverNames) {
   EXPECT_THAT(ranges.cut({pool + 7000, pool + 90000}), ElementsAre(Range{pool + 7000, pool + 90000}));
 }
 
+TEST(PinnedRanges, OwnPinsAreCutAtTheirSeamsAndAGapBetweenThemIsNotReached) {
+  const std::vector<Range> slabs = {
+      {pool, pool + 5000}, {pool + 5000, pool + 7000}, {pool + 8000, pool + 9000}};
+  PinnedRanges ranges = registered(slabs, false);
+  for (const Range& slab : slabs) ranges.add_own(slab);
+  EXPECT_TRUE(ranges.reaches({pool + 10, pool + 7000}));
+  EXPECT_THAT(ranges.cut({pool + 10, pool + 7000}),
+              ElementsAre(Range{pool + 10, pool + 5000}, Range{pool + 5000, pool + 7000}));
+  EXPECT_FALSE(ranges.reaches({pool + 10, pool + 9000}));
+}
+
 TEST(PinnedRanges, TheGuessFindsEverySeamOfChunksThatAreAPowerOfTwo) {
   constexpr Address chunk_bytes = 1 << 16;
   std::vector<Range> chunks;

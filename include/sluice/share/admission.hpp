@@ -20,6 +20,8 @@ struct SLUICE_API Demand {
   std::size_t home_bytes = 0;         ///< Host memory that the job will allocate for its data.
   std::size_t mirror_bytes = 0;       ///< Host memory for temporaries that are written back.
   std::size_t bookkeeping_bytes = 0;  ///< Host memory for sluice's records.
+  std::size_t file_mirror_bytes = 0;  ///< Host memory for the data whose homes are in files.
+  std::size_t spill_bytes = 0;        ///< Room in the spill folder.
 
   /// The pool, or the least that it may be, and the scratch. Each is rounded up to the driver's 2 MiB.
   [[nodiscard]] std::size_t device_bytes() const noexcept;
@@ -36,6 +38,10 @@ SLUICE_API Demand estimate(const graph::Graph& graph, const DeviceOptions& devic
 SLUICE_API Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const DeviceOptions& device,
                            std::size_t devices = 1);
 
+/// The same demand in a context with these options: the mirrors stay within their budget, and if the
+/// temporaries' may not, any of them may be spilled.
+SLUICE_API Demand within(Demand demand, const ContextOptions& options);
+
 /// What there is to be had. An empty figure is not checked.
 struct Supply {
   std::optional<std::size_t> device_bytes = {};  ///< Free on the device.
@@ -43,11 +49,14 @@ struct Supply {
   bool is_one_memory = false;  ///< The device's memory is the host's, so both demands count against it.
   std::string description = "the device";  ///< For messages: which it is, and where the figure came from.
   std::string holders = {};                ///< For messages: who has the rest.
+  std::optional<std::size_t> spill_bytes = {};  ///< Free in the spill folder.
 };
 
 /// The host's available memory, within this process's control group, and no figure for the device.
 SLUICE_API Supply host_supply();
-/// That, and what `card` had free.
+/// What this process may still write to the file system of `folder`, if the system says.
+SLUICE_API std::optional<std::size_t> free_bytes_in(const std::string& folder);
+/// The host's supply, and what `card` had free.
 SLUICE_API Supply supply_of(const Card& card);
 
 /// Success, or an error with the MiB needed and free, and what to lower. It touches no device.

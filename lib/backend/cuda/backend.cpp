@@ -7,6 +7,7 @@
 
 #include "backend/cuda/events.hpp"
 #include "backend/cuda/host_link.hpp"
+#include "backend/cuda/mapped_pools.hpp"
 #include "backend/cuda/topology.hpp"
 #include "backend/pages.hpp"
 #include "sluice/cuda.hpp"
@@ -111,8 +112,24 @@ class CudaBackend final : public Backend {
 
   void deallocate(void* memory, std::size_t /*size_bytes*/) override {
     const OnCard on_card(card_);
-    handled(cudaFree(memory));
+    if (!pools_.free(memory)) handled(cudaFree(memory));
   }
+
+  Result<Pool> allocate_pool(std::size_t size_bytes) override {
+    if (options_.resizes_in_place) {
+      const OnCard on_card(card_);
+      Result<Pool> pool = pools_.allocate(size_bytes);
+      if (pool.status().code() != Code::unavailable) return pool;
+    }
+    return Backend::allocate_pool(size_bytes);
+  }
+
+  Status resize_pool(void* memory, std::size_t /*old_bytes*/, std::size_t new_bytes) override {
+    const OnCard on_card(card_);
+    return pools_.resize(memory, new_bytes);
+  }
+
+  void place_near(void* host, std::size_t size_bytes) override { locality_.bind_memory(host, size_bytes); }
 
   bool reaches(const void* host, std::size_t size_bytes) override { return link_.reaches(host, size_bytes); }
 
@@ -162,7 +179,7 @@ class CudaBackend final : public Backend {
   }
 
   Result<unsigned> connect(Backend& source) override {
-    const auto* other = dynamic_cast<CudaBackend*>(&source);
+    auto* other = dynamic_cast<CudaBackend*>(&source);
     if (other) link_.share_pins_of(other->link_);
     if (!other || !options_.peer_access) {
       return Error(Code::unavailable, "peer access is off, or the devices are of different kinds");
@@ -175,8 +192,11 @@ class CudaBackend final : public Backend {
     }
     const OnCard on_card(card_);
     const cudaError_t result = handled(cudaDeviceEnablePeerAccess(peer, 0));
-    if (result == cudaSuccess || result == cudaErrorPeerAccessAlreadyEnabled) return 2U;
-    return failure(Code::unavailable, "cudaDeviceEnablePeerAccess", result);
+    if (result != cudaSuccess && result != cudaErrorPeerAccessAlreadyEnabled) {
+      return failure(Code::unavailable, "cudaDeviceEnablePeerAccess", result);
+    }
+    const Status shared = other->pools_.share_with(card_.ordinal());
+    return shared ? Result(2U) : shared;
   }
 
   Stream compute_stream(std::size_t index) override { return streams_[copy_streams + index].get(); }
@@ -278,6 +298,7 @@ class CudaBackend final : public Backend {
   const Locality locality_;
   HostLink link_{card_};
   CardEvents events_{card_};
+  MappedPools pools_{card_.ordinal()};
   std::string name_;
   std::vector<OwnedStream> streams_;  // One for each Route, the urgent one, and the compute streams.
   SpinLock lock_;                     // Guards the buffers.

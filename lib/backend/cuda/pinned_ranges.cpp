@@ -31,18 +31,26 @@ void PinnedRanges::share_own_of(const PinnedRanges& other) {
   if (std::ranges::find(all_own_, other.own_) == all_own_.end()) all_own_.push_back(other.own_);
 }
 
-bool PinnedRanges::is_own(Range range) const {
+std::optional<PinnedRanges::Address> PinnedRanges::own_end(Address address) const {
   const std::lock_guard lock(lock_);
-  return std::ranges::any_of(all_own_, [&](const auto& registrations) {
+  for (const auto& registrations : all_own_) {
     const std::lock_guard inner(registrations->lock);
-    const std::optional<Range> found = around(registrations->ends, range.begin);
-    return found && range.end <= found->end;
-  });
+    if (const std::optional<Range> found = around(registrations->ends, address)) return found->end;
+  }
+  return std::nullopt;
 }
 
+bool PinnedRanges::is_own(Range range) const { return own_end(range.begin) >= range.end; }
+
+// Between two of sluice's own pins there may be a gap, which a look at the ends would miss.
 bool PinnedRanges::reaches(Range range) const {
   if (const std::lock_guard lock(lock_); refused_.contains(range)) return false;
-  return driver_.reaches_pageable || (driver_.is_pinned(range.begin) && driver_.is_pinned(range.end - 1));
+  if (driver_.reaches_pageable) return true;
+  while (const std::optional<Address> end = own_end(range.begin)) {
+    if (*end >= range.end) return true;
+    range.begin = *end;
+  }
+  return driver_.is_pinned(range.begin) && driver_.is_pinned(range.end - 1);
 }
 
 // Where the driver does not say, the one cut is a guess. If the chunks' size is a power of two and no smaller
@@ -55,6 +63,11 @@ PinnedRanges::Pieces PinnedRanges::cut(Range range) {
     pieces.push_back({std::exchange(range.begin, seam), seam});
     return true;
   };
+  while (const std::optional<Address> end = own_end(range.begin)) {
+    if (cut_at(*end)) continue;
+    pieces.push_back(range);
+    return pieces;
+  }
   if (std::optional<Address> end = driver_.registration_end(range.begin)) {
     while (end && cut_at(*end)) end = driver_.registration_end(range.begin);
   } else if (driver_.is_pinned(range.begin)) {

@@ -57,6 +57,8 @@ class PinnedRanges {
     Ends ends;
   };
 
+  // Of sluice's own pin that `address` is in, if it is in one.
+  [[nodiscard]] std::optional<Address> own_end(Address address) const;
   static std::optional<Range> around(const Ends& ends, Address address);
   Range pinned_run(Address address);
   [[nodiscard]] Address pinned_distance(Address address, bool upward) const;

@@ -34,10 +34,11 @@ class Sequencer final : public JobExecutor {
     std::uint64_t task = UINT64_MAX;
   };
 
+  enum class Lent : std::uint8_t { nothing, on_host, on_device };
   // A grant of acquire(), from its request to its end.
   struct Loan {
     std::thread::id borrower;
-    bool takes_room = false;
+    Lent where;
   };
   using Loans = std::list<Loan>;
 
@@ -58,7 +59,7 @@ class Sequencer final : public JobExecutor {
                       Timeout timeout);
   void end_hold(PendingTask& hold, Loans::iterator loan);
   template <class IsOver>
-  bool block_unless_stalled(Lock& lock, IsOver is_over, bool may_stall, bool drains);
+  bool block_unless_stalled(Lock& lock, IsOver is_over, Lent lent, bool drains);
   // Nothing more can happen until the program ends a grant.
   [[nodiscard]] bool is_stuck() noexcept;
   Status take_failure();

@@ -9,10 +9,11 @@
 namespace sluice::graph::detail {
 namespace {
 
-bool has_stalled(const Context& context) noexcept try {
-  return context.stall_report().has_value();
+// How many requests are parked on the host, if the context has stalled.
+std::optional<std::size_t> stalled_on_host(const Context& context) noexcept try {
+  return context.stall_report() ? std::optional(context.host_usage().parked_requests) : std::nullopt;
 } catch (const std::bad_alloc&) {
-  return true;  // Only a report takes memory.
+  return SIZE_MAX;  // Only a report takes memory.
 }
 
 // Adds one to a count for as long as it lasts.
@@ -42,14 +43,15 @@ bool Sequencer::is_stuck() noexcept { return !is_advancing() && !is_planning_ &&
 
 // Nothing announces that tasks have parked for the room that a grant takes, so that has to be looked for.
 template <class IsOver>
-bool Sequencer::block_unless_stalled(Lock& lock, IsOver is_over, bool may_stall, bool drains) {
+bool Sequencer::block_unless_stalled(Lock& lock, IsOver is_over, Lent lent, bool drains) {
   constexpr std::chrono::milliseconds between_looks{10};
-  if (!may_stall) return block_until(lock, is_over, {}, drains).ok();
+  if (lent == Lent::nothing) return block_until(lock, is_over, {}, drains).ok();
   for (;;) {
     lock.unlock();
-    const bool is_stalled = has_stalled(context());
+    const std::optional<std::size_t> parked = stalled_on_host(context());
     lock.lock();
-    if (is_stalled && lanes().outstanding_on_host() == 0) return false;
+    const bool is_stalled = parked && (lent == Lent::on_device || *parked > 0);
+    if (is_stalled && lanes().outstanding_on_host() <= *parked) return false;
     const Status waited = block_until(lock, is_over, between_looks, drains);
     if (waited.code() != Code::timed_out) return waited.ok();
   }
@@ -60,18 +62,16 @@ bool Sequencer::block_unless_stalled(Lock& lock, IsOver is_over, bool may_stall,
 // own.
 void Sequencer::make_room(Lock& lock) {
   if (unfinished_ < options_.window) return;
-  bool holds_grant = false;
-  bool holds_room = false;
+  Lent lent = Lent::nothing;
   for (const Loan& loan : loans_) {
-    if (loan.borrower != std::this_thread::get_id()) continue;
-    holds_grant = true;
-    holds_room |= loan.takes_room;
+    if (loan.borrower == std::this_thread::get_id()) lent = std::max(lent, loan.where);
   }
+  const bool holds_grant = lent != Lent::nothing;
   const auto may_go_on = [&] { return unfinished_ < options_.window || (holds_grant && is_stuck()); };
   const auto should_wake = [&] { return unfinished_ <= options_.window / 4 || (is_stuck() && may_go_on()); };
   for (bool has_waited = true; has_waited && !may_go_on();) {
     const Counted inserter(blocked_inserters_);
-    has_waited = block_unless_stalled(lock, should_wake, holds_room, false);
+    has_waited = block_unless_stalled(lock, should_wake, lent, false);
   }
 }
 
@@ -109,8 +109,9 @@ void Sequencer::pass_on_failure(Lock& lock) noexcept try {
 
 void Sequencer::close() noexcept {
   Lock lock = locked();
-  const bool lends_room = std::ranges::any_of(loans_, &Loan::takes_room);
-  block_unless_stalled(lock, [&] { return unfinished_ == 0 || is_stuck(); }, lends_room, true);
+  Lent lent = Lent::nothing;
+  for (const Loan& loan : loans_) lent = std::max(lent, loan.where);
+  block_unless_stalled(lock, [&] { return unfinished_ == 0 || is_stuck(); }, lent, true);
   is_closed_ = true;
   pass_on_failure(lock);
   lock.unlock();
@@ -119,7 +120,7 @@ void Sequencer::close() noexcept {
 
 Result<Grant> Sequencer::acquire(Place place, Flows flows, const RequestOptions& options, Timeout timeout) {
   Handles handles = checked_handles(context(), flows, options.name);
-  Loans new_loan = {{std::this_thread::get_id(), !place.is_host()}};
+  Loans new_loan = {{std::this_thread::get_id(), place.is_host() ? Lent::on_host : Lent::on_device}};
   const auto loan = new_loan.begin();
   Lock lock = locked();
   PendingTask& hold = backlog_.add(flows, handles, {}, true);

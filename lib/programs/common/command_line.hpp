@@ -73,13 +73,21 @@ CLI::Option* add_policy(CLI::App& app, Target& policy) {
                                                          {"reorder", Policy::reorder}};
   std::string help =
       "Program order with no hints and plain LRU, or adaptive eviction; with the compiler's hints; or its "
-      "order "
-      "too (the default)";
+      "order too (the default)";
   if constexpr (std::is_same_v<Target, std::optional<Policy>>) {
     choices.emplace_back("stream", std::nullopt);
     help += "; or one task at a time through a Sequence";
   }
   return add_choice(app, "--policy", policy, choices, help);
+}
+
+// With `--spill` for where the rest goes.
+inline void add_host_memory(CLI::App& app, HostLimits& limits) {
+  add_size(app, "--host-memory", limits.mirror_budget_bytes,
+           "The most host memory for the mirrors of temporaries (default: no limit)");
+  app.add_option("--spill", limits.spill_folder, "The folder where the rest goes")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
 }
 
 inline CLI::Option* add_timeline(CLI::App& app, std::string& path) {
@@ -96,7 +104,8 @@ inline void write_file(const std::string& path, const std::string& text) {
 
 inline bool is_bad_input(Code code) {
   return code == Code::invalid_argument || code == Code::too_large || code == Code::no_value ||
-         code == Code::unavailable || code == Code::out_of_device_memory || code == Code::out_of_host_memory;
+         code == Code::unavailable || code == Code::out_of_device_memory ||
+         code == Code::out_of_host_memory || code == Code::disk_full || code == Code::io_error;
 }
 
 // Parses the flags that `describe` adds, calls `work`, and turns whatever is thrown into a message and a

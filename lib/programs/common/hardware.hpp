@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "sluice/simulator.hpp"
@@ -18,6 +19,18 @@ enum class Kind : std::uint8_t { host, sim, cuda, queue_device };
 
 // What a program asks for when it is to write a timeline or a trace.
 inline constexpr std::size_t journal_entries = 4'000'000;
+
+// The host's part of a context's options.
+struct HostLimits {
+  [[nodiscard]] ContextOptions applied_to(ContextOptions options) const {
+    options.mirror_budget_bytes = mirror_budget_bytes;
+    options.spill_folder = spill_folder;
+    return options;
+  }
+
+  std::size_t mirror_budget_bytes = SIZE_MAX;
+  std::string spill_folder = {};
+};
 
 std::string_view to_string(Kind kind);
 // Whether this is a CUDA build on a machine with a card.

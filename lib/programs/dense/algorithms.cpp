@@ -18,12 +18,7 @@ Vector product(const Matrix& m, const Vector& x, Vector y) {
   return y;
 }
 
-}  // namespace
-
-void record_cholesky(Problem& problem, Kernels& kernels) {
-  const Matrix& a = problem.add_matrix('A');
-  for (int i = 0; i < a.n; ++i) a.at(i, i) += a.n;  // Which makes it positive definite.
-
+void add_cholesky_tasks(Problem& problem, Kernels& kernels, const Matrix& a) {
   for (int k = 0; k < problem.tiles(); ++k) {
     problem.add_task("potrf", 1.0 / 3, {{a, k, k, in_out}},
                      [&](Stream on, Tiles t) { kernels.factor(on, t[0]); });
@@ -40,8 +35,16 @@ void record_cholesky(Problem& problem, Kernels& kernels) {
       }
     }
   }
+  problem.flops = cholesky.flops_per_cube * std::pow(problem.n(), 3);
+}
 
-  problem.flops = cholesky.flops_per_cube * std::pow(a.n, 3);
+}  // namespace
+
+void record_cholesky(Problem& problem, Kernels& kernels) {
+  const Matrix& a = problem.add_matrix('A');
+  for (int i = 0; i < a.n; ++i) a.at(i, i) += a.n;  // Which makes it positive definite.
+
+  add_cholesky_tasks(problem, kernels, a);
   const Vector x = random_vector(a.n);
   Vector wanted(a.n);
   cblas_dsymv(CblasColMajor, CblasLower, a.n, 1, a.data(), a.n, x.data(), 1, 0, wanted.data(), 1);
@@ -51,6 +54,15 @@ void record_cholesky(Problem& problem, Kernels& kernels) {
       cblas_dtrmv(CblasColMajor, CblasLower, l_is, CblasNonUnit, a.n, a.data(), a.n, found.data(), 1);
     }
     return relative_error(found, wanted);
+  };
+}
+
+void record_cholesky_in_file(Problem& problem, Kernels& kernels, const std::string& folder) {
+  add_cholesky_tasks(problem, kernels, problem.add_matrix_in(folder, 'A'));
+  const FileMatrix& a = *problem.file;
+  const Vector x = random_vector(problem.n());
+  problem.residual = [&a, x, wanted = a.product(x)] {
+    return relative_error(a.product_of_factors(x), wanted);
   };
 }
 

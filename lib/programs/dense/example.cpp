@@ -22,7 +22,7 @@ struct Flags {
   std::string trace_path;
 };
 
-void describe_flags(CLI::App& app, Flags& flags) {
+void describe_flags(CLI::App& app, const Algorithm& algorithm, Flags& flags) {
   Settings& settings = flags.settings;
   tools::add_backend(app, flags.backend,
                      "Where it runs (default: cuda if there is a GPU, and otherwise host)");
@@ -37,6 +37,14 @@ void describe_flags(CLI::App& app, Flags& flags) {
   tools::add_timeline(app, flags.timeline_path);
   app.add_option("--record", flags.trace_path, "Also write the tasks to this file, for sluice-replay")
       ->type_name("FILE");
+  if (!algorithm.record_in_file) return;
+  app.add_option("--matrix-in", settings.matrix_folder,
+                 "Keep the matrix in a file in this folder, and not in memory")
+      ->type_name("DIR")
+      ->check(CLI::ExistingDirectory.description(""));
+  tools::add_size(app, "--host-memory", settings.host_bytes,
+                  "The most host memory for its tiles (default: an eighth)")
+      ->needs("--matrix-in");
 }
 
 // On a GPU the run should last a few seconds, and a quarter of the data must fit.
@@ -59,6 +67,7 @@ void check_size(const Settings& settings, int matrices) {
     throw Error(Code::invalid_argument,
                 fmt::format("that is over {} tiles a side; raise --tile", most_tiles_a_side));
   }
+  if (!settings.matrix_folder.empty()) return;
   tools::check_host_memory(sizeof(double) * settings.n * settings.n * matrices, "lower --size");
 }
 
@@ -109,6 +118,15 @@ int solve_and_report(const Example& example, Flags flags) {
   row("moved", fmt::format("{} ({} in, {} out, {} between devices)", format_size(moved_bytes),
                            format_size(moved.loaded_bytes), format_size(moved.stored_bytes),
                            format_size(moved.peer_bytes)));
+  if (problem.file) {
+    const HostUsage host = solver.context().host_usage();
+    row("file",
+        fmt::format(
+            "{} read and {} written, through {} of host memory, which is 1/{:.1f} of the data",
+            format_size(host.disk_read_bytes), format_size(host.disk_written_bytes),
+            format_size(solver.host_budget_bytes()),
+            static_cast<double>(problem.data_bytes()) / static_cast<double>(solver.host_budget_bytes())));
+  }
   row("with LRU", fmt::format("{} in program order, {:.1f} times as much", format_size(lru_bytes),
                               static_cast<double>(lru_bytes) / static_cast<double>(moved_bytes)));
   row("residual", fmt::format("{:.1e} ({})", residual, is_accurate(residual) ? "ok" : "WRONG"));
@@ -124,7 +142,8 @@ int solve_and_report(const Example& example, Flags flags) {
 int run_example(const Example& example, int argc, char** argv) noexcept {
   Flags flags;
   return tools::run_program(
-      example.name, example.about, argc, argv, [&](CLI::App& app) { describe_flags(app, flags); },
+      example.name, example.about, argc, argv,
+      [&](CLI::App& app) { describe_flags(app, example.algorithm, flags); },
       [&] { return solve_and_report(example, flags); });
 }
 

@@ -7,14 +7,11 @@
 #include <random>
 
 namespace sluice::dense {
-namespace {
 
 void fill_randomly(std::span<double> values, unsigned seed) {
   std::mt19937_64 random(seed);
   for (double& value : values) value = std::ldexp(static_cast<double>(random() >> 11U), -53) - 0.5;
 }
-
-}  // namespace
 
 Matrix::Matrix(int size, unsigned seed) : n(size), pages(sizeof(double) * n * n) {
   fill_randomly({data(), static_cast<std::size_t>(n) * n}, seed);
@@ -26,6 +23,13 @@ Matrix& Problem::add_matrix(char name) {
   return matrices_.back().matrix;
 }
 
+Matrix& Problem::add_matrix_in(const std::string& folder, char name) {
+  file.emplace(folder, n_, tile_);
+  const auto count = static_cast<std::size_t>(tiles()) * tiles();
+  matrices_.push_back({Matrix(0, name), name, std::vector<std::optional<graph::DataId>>(count)});
+  return matrices_.back().matrix;
+}
+
 graph::DataId Problem::tile_of(const TileAccess& access) {
   Named& named =
       *std::ranges::find(matrices_, &access.matrix, [](const Named& each) { return &each.matrix; });
@@ -34,9 +38,10 @@ graph::DataId Problem::tile_of(const TileAccess& access) {
   if (!id) {
     const int row = access.row * tile_;
     const int column = access.column * tile_;
-    const Tile home{&access.matrix.at(row, column), std::min(tile_, n_ - row), std::min(tile_, n_ - column),
-                    n_};
+    const Tile home{file ? nullptr : &access.matrix.at(row, column), std::min(tile_, n_ - row),
+                    std::min(tile_, n_ - column), n_};
     homes_.push_back(home);
+    if (file) offsets_in_file_.push_back(file->offset_of(access.row, access.column));
     id = graph.add_data({sizeof(double) * home.rows * home.columns,
                          fmt::format("{}({},{})", named.name, access.row, access.column)});
   }
@@ -65,11 +70,17 @@ void Problem::add_task(std::string name, double flops_per_cube, std::initializer
 }
 
 std::vector<Data> Problem::wrap(Context& context) const {
+  std::vector<Data> data;
+  for (const std::uint64_t offset : offsets_in_file_) {
+    const graph::Datum& tile = graph.data[data.size()];
+    data.push_back(
+        context.wrap_file(file->path(), offset, tile.size_bytes, FileAccess::read_write, tile.name));
+  }
+  if (file) return data;
   // What cannot be pinned is staged.
   for (const Named& named : matrices_) {
     static_cast<void>(context.pin(named.matrix.data(), named.matrix.pages.size()));
   }
-  std::vector<Data> data;
   for (const Tile& home : homes_) {
     const Pitched layout{sizeof(double) * home.rows, static_cast<std::size_t>(home.columns),
                          sizeof(double) * home.stride};

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "dense/file_matrix.hpp"
 #include "dense/kernels.hpp"
 #include "sluice/graph.hpp"
 
@@ -42,8 +43,11 @@ class Problem {
   Problem(int n, int tile, double flops_per_second)
       : n_(n), tile_(std::min(tile, n)), flops_per_second_(flops_per_second) {}
 
+  [[nodiscard]] int n() const noexcept { return n_; }
   [[nodiscard]] int tiles() const noexcept { return (n_ + tile_ - 1) / tile_; }
   Matrix& add_matrix(char name);
+  // The problem's only matrix, whose entries are in `file`. What it returns only names its tiles.
+  Matrix& add_matrix_in(const std::string& folder, char name);
   // `flops` is in units of the tile's side cubed.
   void add_task(std::string name, double flops, std::initializer_list<TileAccess> accesses, Kernel kernel);
 
@@ -54,6 +58,7 @@ class Problem {
   [[nodiscard]] const Matrix& matrix(std::size_t index) const { return matrices_[index].matrix; }
 
   graph::Graph graph;
+  std::optional<FileMatrix> file;
   double flops = 0;
   // Once the results are home: the relative error in the result's product with a random vector.
   std::function<double()> residual;
@@ -71,12 +76,15 @@ class Problem {
   int tile_;
   double flops_per_second_;
   std::deque<Named> matrices_;
-  std::vector<Tile> homes_;  // By DataId.
+  std::vector<Tile> homes_;  // By DataId, as is the next.
+  std::vector<std::uint64_t> offsets_in_file_;
 };
 
 using Recorder = void (*)(Problem&, Kernels&);
 // A = L Lᵀ, in the lower triangle.
 void record_cholesky(Problem& problem, Kernels& kernels);
+// The same, with the matrix in a file in `folder`.
+void record_cholesky_in_file(Problem& problem, Kernels& kernels, const std::string& folder);
 // C += A B.
 void record_gemm(Problem& problem, Kernels& kernels);
 
@@ -84,12 +92,15 @@ struct Algorithm {
   Recorder record;
   int matrices;
   double flops_per_cube;  // Of the matrices' side.
+  void (*record_in_file)(Problem&, Kernels&, const std::string& folder) = nullptr;
 };
-inline constexpr Algorithm cholesky{record_cholesky, 1, 1.0 / 3};
+inline constexpr Algorithm cholesky{record_cholesky, 1, 1.0 / 3, record_cholesky_in_file};
 inline constexpr Algorithm gemm{record_gemm, 3, 2};
 
 constexpr bool is_accurate(double residual) noexcept { return residual < 1e-12; }
 
+// Uniform in (-0.5, 0.5).
+void fill_randomly(std::span<double> values, unsigned seed);
 Vector random_vector(int n);
 double relative_error(const Vector& found, const Vector& wanted);
 

@@ -11,16 +11,28 @@ Rates rates_for(const Settings& settings) {
                                                                        : Rates{40e9, 10e9});
 }
 
+std::size_t host_budget_for(const Settings& settings) {
+  if (settings.matrix_folder.empty()) return SIZE_MAX;
+  const std::size_t triangle_bytes = sizeof(double) * settings.n * settings.n / 2;
+  return settings.host_bytes.value_or(triangle_bytes / 8);
+}
+
 }  // namespace
 
 Solver::Solver(const Algorithm& algorithm, const Settings& settings)
     : hardware_(settings.backend),
       problem_(settings.n, settings.tile, rates_for(settings).flops_per_second),
-      context_({.journal_entries = settings.keeps_journal ? tools::journal_entries : 0}),
+      host_budget_bytes_(host_budget_for(settings)),
+      context_({.mirror_budget_bytes = host_budget_bytes_,
+                .journal_entries = settings.keeps_journal ? tools::journal_entries : 0}),
       kernels_(make_kernels(settings.backend)) {
   std::vector<std::unique_ptr<Backend>> backends;  // A missing card is reported before the matrix is made.
   for (std::size_t index = 0; index < settings.devices; ++index) backends.push_back(hardware_.device(index));
-  algorithm.record(problem_, *kernels_);
+  if (settings.matrix_folder.empty()) {
+    algorithm.record(problem_, *kernels_);
+  } else {
+    algorithm.record_in_file(problem_, *kernels_, settings.matrix_folder);
+  }
   const std::size_t quarter_bytes =
       std::max(problem_.data_bytes() / 4 / settings.devices, 3 * problem_.tile_bytes());
   for (auto& backend : backends) {

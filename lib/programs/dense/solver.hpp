@@ -17,7 +17,9 @@ struct Settings {
   std::optional<std::size_t> capacity_bytes = {};
   graph::Policy policy = graph::Policy::reorder;
   bool keeps_journal = false;
-  std::optional<Rates> rates = {};  // By default, typical ones for the back end.
+  std::optional<Rates> rates = {};             // By default, typical ones for the back end.
+  std::string matrix_folder = {};              // If it is set, the matrix is in a file there.
+  std::optional<std::size_t> host_bytes = {};  // For the tiles of that file. By default, an eighth of them.
 };
 
 // A problem, the devices that it runs on, and its plan.
@@ -30,6 +32,7 @@ class Solver {
   double run(std::function<void(std::size_t)> on_progress = {});
 
   [[nodiscard]] double plan_seconds() const noexcept { return plan_seconds_; }
+  [[nodiscard]] std::size_t host_budget_bytes() const noexcept { return host_budget_bytes_; }
   [[nodiscard]] const Problem& problem() const noexcept { return problem_; }
   [[nodiscard]] const Context& context() const noexcept { return context_; }
   [[nodiscard]] const graph::Machine& machine() const noexcept { return machine_; }
@@ -37,6 +40,7 @@ class Solver {
  private:
   tools::Hardware hardware_;
   Problem problem_;
+  std::size_t host_budget_bytes_;
   Context context_;
   std::unique_ptr<Kernels> kernels_;
   graph::Machine machine_;

@@ -30,6 +30,7 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
   CLI::Option* capacity = add_size(app, "--capacity", settings.capacity_bytes,
                                    "The room on each device (default: enough for all the data)");
+  add_host_memory(app, settings.host);
   CLI::Option* policy = add_policy(app, flags.policy);
   const CLI::Option* window = app.add_option("--window", flags.window,
                                              "stream only: how many tasks may be unfinished (default: 16384)")
@@ -50,7 +51,7 @@ void describe(CLI::App& app, Flags& flags) {
           ->excludes("--json");
   app.add_flag("--sweep", flags.sweep,
                "Simulate each policy at a range of capacities, and print the bytes moved and the time")
-      ->excludes(capacity, policy, verify, dot, timeline, counters);
+      ->excludes(capacity, policy, verify, dot, timeline, counters, "--host-memory", "--spill");
   app.callback([&flags, backend, rate, machine, seed, window, dot] {
     if (flags.policy && window->count() > 0) {
       throw CLI::ValidationError("--window", "it needs --policy stream");
@@ -99,6 +100,9 @@ void print_json(const ReplayReport& report) {
                                    {"wall_seconds", report.wall_seconds}};
   if (report.simulated_seconds) object["simulated_seconds"] = *report.simulated_seconds;
   object["plan_seconds"] = report.plan_seconds;
+  object["host_peak_bytes"] = report.host.peak_mirror_bytes;
+  object["disk_read_bytes"] = report.host.disk_read_bytes;
+  object["disk_written_bytes"] = report.host.disk_written_bytes;
   fmt::print("{}\n", object.dump());
 }
 
@@ -114,6 +118,11 @@ void print_table(const ReplayReport& report, const ReplaySettings& settings) {
   row("loaded", bytes(counters.loaded_bytes));
   row("stored", bytes(counters.stored_bytes));
   row("between devices", bytes(counters.peer_bytes));
+  row("mirrors at most", bytes(report.host.peak_mirror_bytes));
+  if (!settings.host.spill_folder.empty()) {
+    row("read from disk", bytes(report.host.disk_read_bytes));
+    row("written to disk", bytes(report.host.disk_written_bytes));
+  }
   row("evictions", counters.evictions);
   row("parks", counters.parks);
   row("wake-ups", fmt::format("{}, of which {} futile", counters.wakeups, counters.futile_wakeups));

@@ -103,8 +103,10 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
 
   ReplayReport report;
   report.tasks = graph.tasks.size();
-  Context context({.progress = simulated ? Progress::poll : Progress::thread,
-                   .journal_entries = settings.timeline ? journal_entries : 0});
+  const ContextOptions context_options =
+      settings.host.applied_to({.progress = simulated ? Progress::poll : Progress::thread,
+                                .journal_entries = settings.timeline ? journal_entries : 0});
+  Context context(context_options);
   const DeviceOptions options = admit_devices(context, hardware, graph, settings);
   report.capacity_bytes = context.usage(Place::device(0)).capacity_bytes;
   graph::Machine machine = graph::machine_of(context);
@@ -116,7 +118,9 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
 
   share::Supply left = supply_for(settings, 0);
   left.device_bytes.reset();  // The pools have been taken.
-  check(share::estimate(graph, report.plan, options, settings.devices), left).check();
+  if (!simulated || settings.verify) left.spill_bytes = share::free_bytes_in(settings.host.spill_folder);
+  check(within(share::estimate(graph, report.plan, options, settings.devices), context_options), left)
+      .check();
   const Pages& homes = home_pages.emplace(totals.home_bytes);
   if (settings.verify) verifier.emplace(trace, hardware, settings.devices).pin(context);
   static_cast<void>(context.pin(homes.data(), homes.size()));  // What cannot be pinned is staged.
@@ -150,9 +154,13 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   }
   report.wall_seconds = Seconds(std::chrono::steady_clock::now() - wall_start).count();
   if (simulated) report.simulated_seconds = Seconds(hardware.simulator()->now() - simulated_start).count();
+  if (outcome.code() == Code::out_of_host_memory) {
+    throw Error(outcome.code(), outcome.message() + "; see --host-memory and --spill");
+  }
   if (!outcome) throw Error(Code::task_failed, outcome.message());
   context.wait_idle().check();
   report.counters = total_counters(context);
+  report.host = context.host_usage();
   if (settings.timeline) report.timeline = context.report(Report::timeline);
   report.counters_table = context.report(Report::counters_table);
 

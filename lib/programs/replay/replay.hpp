@@ -24,12 +24,14 @@ struct ReplaySettings {
   std::optional<std::uint64_t> seed = {};
   // Lets a test stand between sluice and a device.
   std::function<std::unique_ptr<Backend>(std::unique_ptr<Backend>)> intercept = {};
+  HostLimits host = {};
 };
 
 struct ReplayReport {
   std::size_t tasks = 0;
   std::size_t capacity_bytes = 0;
   Counters counters;
+  HostUsage host;
   std::string counters_table;
   std::string timeline;
   graph::Plan plan;

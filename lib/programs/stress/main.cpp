@@ -33,6 +33,7 @@ void describe(CLI::App& app, Flags& flags) {
   add_size(app, "--largest", settings.largest_bytes, "The largest datum (default: 64KiB)");
   add_size(app, "--capacity", settings.capacity_bytes,
            "The room on each device (default: a quarter of the data in all)");
+  add_host_memory(app, settings.host);
   app.add_option("--watchdog", settings.watchdog_seconds,
                  "Seconds with no task ending that count as a hang (default: 30)")
       ->check(seconds);
@@ -68,6 +69,9 @@ int run(Flags flags) {
                            format_size(counters.stored_bytes), format_size(counters.peer_bytes),
                            format_size(counters.staged_bytes)));
   row("evictions", std::to_string(counters.evictions));
+  row("host",
+      fmt::format("{} mirrors evicted; {} read from disk, and {} written", report.host.evictions,
+                  format_size(report.host.disk_read_bytes), format_size(report.host.disk_written_bytes)));
   row("write-backs",
       fmt::format("{}, of which {} superseded", counters.write_backs, counters.superseded_write_backs));
   row("wake-ups", fmt::format("{}, of which {} futile", counters.wakeups, counters.futile_wakeups));

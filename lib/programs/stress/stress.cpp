@@ -14,6 +14,8 @@
 #include <random>
 #include <thread>
 
+#include "common/scratch_file.hpp"
+
 namespace sluice::tools {
 namespace {
 
@@ -79,7 +81,9 @@ class Stress {
         pattern_(stride_ + distinct_values),
         homes_(settings.data * 2 * stride_),
         inputs_(settings.threads * slots_per_thread * most_flows * stride_),
-        slots_(settings.threads * slots_per_thread) {
+        slots_(settings.threads * slots_per_thread),
+        context_(settings.host.applied_to({})) {
+    if (!settings.host.spill_folder.empty()) file_.emplace(settings.host.spill_folder);
     std::mt19937_64 random(settings.seed);
     std::generate_n(pattern_.data(), pattern_.size(), [&] { return static_cast<std::byte>(random()); });
     for (std::size_t index = 0; index < slots_.size(); ++index) {
@@ -89,6 +93,9 @@ class Stress {
         std::max(settings.data * stride_ / 8 / settings.devices, 2 * most_flows * stride_));
     if (capacity_bytes_ < most_flows * stride_) {
       throw Error(Code::invalid_argument, "the capacity must hold three of the largest data");
+    }
+    if (settings.host.mirror_budget_bytes < most_flows * stride_) {
+      throw Error(Code::invalid_argument, "the host memory must hold three of the largest data");
     }
     for (std::size_t device = 0; device < settings.devices; ++device) add_device(device);
     // Half of the homes are left to be staged, as is whatever cannot be pinned.
@@ -115,6 +122,7 @@ class Stress {
     report_.checked_bytes = checked_bytes_;
     report_.wrong_values = wrong_values_;
     report_.counters = total_counters(context_);
+    report_.host = context_.host_usage();
     report_.broken_invariants = context_.audit();
     return report_;
   }
@@ -135,6 +143,13 @@ class Stress {
     const std::string name = fmt::format("d{}", index);
     if (index % 4 == 3) {
       item.data = context_.temporary(size_bytes, name);
+      return;
+    }
+    if (file_ && index % 4 == 1) {
+      file_->write(index * stride_, {pattern_.data() + index % distinct_values, stride_});
+      item.value = index % distinct_values;
+      item.data =
+          context_.wrap_file(file_->path(), index * stride_, size_bytes, FileAccess::read_write, name);
       return;
     }
     const std::size_t rows = index % 4 == 2 ? 4 : 1;
@@ -206,10 +221,13 @@ class Stress {
       report_.resizes += resized.ok() ? 1 : 0;
     } else if (choice == 1) {
       context_.release_memory(any_device(random), ignore);
+    } else if (choice == 2) {
+      context_.release_memory(Context::host(), ignore);
     } else if (choice < 64) {
       context_.flush(data, ignore);
     } else {
-      context_.prefetch(any_device(random), {read(data).next_use(started_ + random() % 32)});
+      context_.prefetch(choice < 96 ? Context::host() : any_device(random),
+                        {read(data).next_use(started_ + random() % 32)});
     }
   }
 
@@ -318,6 +336,7 @@ class Stress {
   std::condition_variable finished_;
   std::size_t running_threads_ = 0;
   StressReport report_;
+  std::optional<ScratchFile> file_;
   Context context_;
   std::deque<Item> items_;
 };

@@ -25,6 +25,7 @@ struct StressSettings {
   double watchdog_seconds = 30;
   // Called if nothing ends for that long. Threads that hang cannot be joined, so it should end the process.
   std::function<void(const std::string& report)> on_hang = {};
+  HostLimits host = {};  // With a spill folder, some of the data have their homes in a file there.
 };
 
 struct StressReport {
@@ -36,6 +37,7 @@ struct StressReport {
   std::string first_failure;
   std::vector<std::string> broken_invariants;
   Counters counters;
+  HostUsage host;
   double seconds = 0;
   std::size_t early_resident_bytes = 0;  // After a tenth of the run.
   std::size_t final_resident_bytes = 0;
