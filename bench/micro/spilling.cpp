@@ -13,6 +13,12 @@ namespace {
 constexpr std::size_t spilled_bytes = 512 * MiB;
 constexpr std::size_t tiles_on_host = 16;
 
+// It moves nothing, but the disk must.
+class UnmodelledBackend final : public FreeBackend {
+ public:
+  [[nodiscard]] BackendInfo info() const override { return {.name = "unmodelled"}; }
+};
+
 template <class Work>
 double rate_of(Work work) {
   const Clock::time_point start = Clock::now();
@@ -44,7 +50,7 @@ Rates plain_rates(const std::string& folder, std::size_t tile_bytes) {
 Rates spilling_rates(const std::string& folder, std::size_t tile_bytes) {
   Context context({.mirror_budget_bytes = tiles_on_host * tile_bytes, .spill_folder = folder});
   const Place device =
-      context.add_device(std::make_unique<FreeBackend>(), {.capacity_bytes = 8 * tile_bytes});
+      context.add_device(std::make_unique<UnmodelledBackend>(), {.capacity_bytes = 8 * tile_bytes});
   std::vector<Data> tiles;
   while (tiles.size() < tiles_on_host) {
     context.submit(Context::host(), {write(tiles.emplace_back(context.temporary(tile_bytes)))},

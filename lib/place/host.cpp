@@ -50,6 +50,10 @@ void Host::reserve(Request& request, bool /*has_sightings*/) {
     request.stage.admit();
     return supply(request);
   }
+  // A push-out may need room for another datum before it ends, so that is waited for with no room held.
+  for (const FlowState& flow : request.flows) {
+    if (flow.behind_flush && !proceed(request, *flow.datum, flow.datum->await_flushes(&request))) return;
+  }
   Reservation& reservation = request.parking.reservation;
   reservation.needs.clear();
   for (const FlowState& flow : request.flows) {

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <algorithm>
-
 #include "request/errors.hpp"
 
 namespace sluice::detail {

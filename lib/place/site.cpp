@@ -48,6 +48,7 @@ SLUICE_RARE void Site::start_other(Request& request) {
 
 void Site::take_turn(Request& request) {
   if (request.is_command()) return command(request);
+  if (request.is_task()) return reserve(request, false);
   for (const FlowState& flow : request.flows) {
     Datum& datum = *flow.datum;
     Verdict verdict = Verdict::go;

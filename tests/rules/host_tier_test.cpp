@@ -121,6 +121,17 @@ TEST_F(HostTier, TheBudgetCountsTheDatasOwnBytesWhateverTheirPaddingAndOrder) {
   EXPECT_EQ(tiers().peak_mirror_bytes, 1000);
 }
 
+TEST_F(HostTier, AWriterHoldsNoRoomWhileItWaitsForAPushOutThatNeedsSome) {
+  limit_host(1);
+  const Place gpu = add_device(2);
+  const Data first = context->temporary(block);
+  const Data second = context->temporary(block);
+  const Outcome& pusher = submit(gpu, {write(first).push_out(), write(second).push_out()});
+  const Outcome& writer = run(host, {write(second)});
+  EXPECT_TRUE(pusher.ok()) << pusher.message();
+  EXPECT_TRUE(writer.ok()) << writer.message();
+}
+
 TEST_F(HostTier, APrefetchThatAWriterOvertakesLetsGoOfItsRoom) {
   limit_host(1);
   const Place gpu = add_device(1);

@@ -202,7 +202,7 @@ class Program {
           datum.missing != Code::ok && !one_in(6) ? Mode::write : static_cast<Mode>(1 + below(3));
       const bool listed = std::ranges::count(task.touches, &datum, &Touch::datum) > 0;
       if (listed || datum.writer || (writes(mode) && datum.readers > 0) || datum.discard_pending) continue;
-      const bool push_out = one_in(8);
+      const bool push_out = one_in(mirror_budget_bytes_ < SIZE_MAX ? 4 : 8);
       const Touch touch{&datum, mode, push_out, !push_out && one_in(20)};
       Flow flow(datum.data, mode);
       if (one_in(2)) flow = flow.next_use(one_in(3) ? never : below(60));
