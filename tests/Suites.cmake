@@ -82,8 +82,8 @@ sluice_suite(sluice-test-units
   SOURCES
     ${lower_layers} "${lib}/backend/backend.cpp" "${lib}/backend/driver.cpp"
     "${lib}/backend/cuda/pinned_ranges.cpp" "${lib}/observe/journal.cpp"
-    units/cache_test.cpp units/check_test.cpp units/crowding_test.cpp units/pinned_ranges_test.cpp
-    units/transfer_test.cpp
+    units/cache_test.cpp units/check_test.cpp units/crowding_test.cpp units/hand_over_test.cpp
+    units/pinned_ranges_test.cpp units/transfer_test.cpp
   LIBRARIES Boost::headers TBB::tbb fmt::fmt Threads::Threads)
 target_include_directories(sluice-test-units PRIVATE "${PROJECT_SOURCE_DIR}/include" "${lib}")
 

@@ -169,9 +169,11 @@ Review Datum::review(DeviceId device) noexcept {
           lodging_.is_offered() ? lodging_.offer : Offer::none};
 }
 
+// An ownership never goes back, or two devices that both want the room could pass it to and fro for ever.
 SLUICE_RARE Standing Datum::answer_offer(Replica* replica, bool accepts) {
   Change change(*this);
-  if (value_.is_offered() && accepts && value_.has_landed_in(replica)) {
+  if (value_.is_offered() && accepts && value_.has_landed_in(replica) && !replica->has_handed_over) {
+    value_.replica_on(value_.owner())->has_handed_over = true;
     ask_to_review(value_.owner(), change);
     value_.give_to(*replica);
   } else if (value_.is_offered()) {
@@ -231,7 +233,7 @@ Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, S
     return {subscribe(subscriber)};
   }
   replica.version = value_.version();
-  replica.landed = false;
+  replica.landed = replica.has_handed_over = false;
   if (peer) return {Verdict::go, Source::Kind::peer, peer->device, value_.version()};
   mirror_.begin_upload();  // Which keeps the disk's replica in place too.
   tell_watching_host(change);
@@ -271,6 +273,8 @@ WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
   Change change(*this);
   if (value_.standing(&replica) != Standing::owner) return {Kind::not_owed};
   if (only_wants_room && !mirror_.is_wanted()) {
+    if (lodging_.offer == Offer::accepted)
+      return {Kind::later};  // Or the two could pass it to and fro for ever.
     if (const Replica* heir = value_.is_offered() ? nullptr : value_.any_landed(&replica)) {
       value_.set_offered(true);
       ask_to_review(heir->device, change);

@@ -196,7 +196,7 @@ class Datum : public SetHook<ByHomeAddress> {
   // Returns the owner, which is to give up its write-back.
   DeviceId refuse_mirror() noexcept;
   // A request has come to need the mirror, which must not be offered until it leaves.
-  void keep_mirror() noexcept;
+  void keep_mirror();
   void leave_mirror();
   Reclaiming reclaim_mirror(Offer offer);
   // For a context that is closing.
@@ -229,6 +229,7 @@ class Datum : public SetHook<ByHomeAddress> {
   void tell_host(Change& change);
   void tell_watching_host(Change& change);
   WriteBackStart start_without_mirror(const Replica& owner, Change& change);
+  bool end_offer(Change& change);
   void end_pass() noexcept;
   void give_claim() noexcept;
   [[nodiscard]] FileReplica* replica_on_disk() const noexcept;

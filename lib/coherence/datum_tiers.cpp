@@ -112,9 +112,9 @@ SLUICE_RARE DeviceId Datum::refuse_mirror() noexcept {
   return value_.owner();
 }
 
-void Datum::keep_mirror() noexcept {
-  const std::lock_guard lock(lock_);
-  lodging_.offer = Offer::none;
+void Datum::keep_mirror() {
+  Change change(*this);
+  end_offer(change);
 }
 
 void Datum::leave_mirror() {
@@ -138,7 +138,7 @@ Reclaiming Datum::reclaim_mirror(Offer offer) {
   if (has_value) value_.give_to(*replica_on_disk());
   mirror_.give_up();
   lodging_.is_watched = false;
-  const bool was_handed_over = std::exchange(lodging_.offer, Offer::none) == Offer::accepted;
+  const bool was_handed_over = end_offer(change);
   return has_value || was_handed_over ? Reclaiming::was_evicted : Reclaiming::was_stale;
 }
 
@@ -199,6 +199,13 @@ SLUICE_RARE WriteBackStart Datum::start_without_mirror(const Replica& owner, Cha
     ++pending_reviews_;
   }
   return {lodging_.is_blocked ? WriteBackStart::Kind::blocked_on_host : WriteBackStart::Kind::later};
+}
+
+// Returns whether it had been accepted. The device has not cleaned its copy since then, and may want to.
+bool Datum::end_offer(Change& change) {
+  if (std::exchange(lodging_.offer, Offer::none) != Offer::accepted) return false;
+  if (value_.owner() < most_devices) ask_to_review(value_.owner(), change);
+  return true;
 }
 
 // A request on the host that came meanwhile asks again for the mirror, when it wakes.

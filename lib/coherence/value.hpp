@@ -29,7 +29,8 @@ struct Replica {
   Replica* next = nullptr;
   Version version = no_version;
   const DeviceId device;
-  bool landed = false;  // The bytes of that version are all there.
+  bool landed = false;           // The bytes of that version are all there.
+  bool has_handed_over = false;  // It has passed the ownership of that version to a peer.
 };
 
 // The replica that is `on_disk`.

@@ -20,12 +20,14 @@ using Item = Agenda::Item;
 
 inline constexpr std::size_t block = alignment_bytes;
 
-// The test holds device 0's token throughout, so its mail stays in the inbox.
+// The test holds one token for the host and two devices throughout, so their mail stays in the inboxes.
 class DataRig : public testing::Test, private Addressee {
  protected:
   DataRig() {
     token_.try_take();
+    herald_.add_host(unread_);
     herald_.add_device(inbox);
+    herald_.add_device(unread_);
   }
 
   // Its value is in its home on the host.
@@ -33,6 +35,7 @@ class DataRig : public testing::Test, private Addressee {
     std::vector<char>& home = homes_.emplace_back(blocks * block);
     return data_.emplace_back(herald_, Shape(Home::host, home.size()), home.data());
   }
+  Datum& make_temporary() { return data_.emplace_back(herald_, Shape(Home::none, block), nullptr); }
 
   Lifeline lifeline;
   Agenda agenda;
@@ -46,6 +49,7 @@ class DataRig : public testing::Test, private Addressee {
   Registry registry_;
   Herald herald_{lifetime_, registry_};
   Token token_;
+  Inbox unread_{token_, *this, lifeline};
   std::deque<std::vector<char>> homes_;
   std::deque<Datum> data_;
   Scope scope_;
