@@ -69,7 +69,9 @@ Rates spilling_rates(const std::string& folder, std::size_t tile_bytes) {
       return context.host_usage().*moved - before;
     });
   };
-  return {pass(Mode::write, &HostUsage::disk_written_bytes), pass(Mode::read, &HostUsage::disk_read_bytes)};
+  const double writing = pass(Mode::write, &HostUsage::disk_written_bytes);
+  pass(Mode::read, &HostUsage::disk_read_bytes);  // This one has the last dirty tiles to write as well.
+  return {writing, pass(Mode::read, &HostUsage::disk_read_bytes)};
 }
 
 void spilling(benchmark::State& state) {
