@@ -16,17 +16,26 @@ double heap_bytes() {
   return static_cast<double>(heap.uordblks + heap.hblkhd);
 }
 
+// What a context takes whatever data it has.
+double heap_bytes_of_empty_context() {
+  const double before = heap_bytes();
+  const FreeRig rig(1, 1);
+  return heap_bytes() - before;
+}
+
 // The caller's own handle is counted too.
 void bookkeeping(benchmark::State& state, bool hinted) {
   constexpr std::size_t count = 65536;
   for ([[maybe_unused]] auto iteration : state) {
+    const double fixed = heap_bytes_of_empty_context();
     const double before = heap_bytes();
     FreeRig rig(count, count);
     for (const Data& tile : rig.tiles) {
       rig.context.acquire_blocking(rig.device, {hinted ? read(tile).next_use(count) : read(tile)})
           ->release_now();
     }
-    state.counters["bytes_per_datum"] = (heap_bytes() - before) / count;
+    state.counters["bytes_per_datum"] = (heap_bytes() - before - fixed) / count;
+    state.counters["bytes_per_context"] = fixed;
   }
 }
 

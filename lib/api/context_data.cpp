@@ -38,14 +38,13 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
   layout = checked(layout, name);
   if (home <= Home::device && !memory && layout.row_bytes > 0) throw bad_datum(name, "is at a null pointer");
   void* address = const_cast<void*>(memory);  // Home::read_only_host keeps the promise.
-  std::unique_ptr<const Shape::Details> details;
-  if (!name.empty() || layout.rows > 1 || home == Home::device) {
-    details =
-        std::make_unique<const Shape::Details>(Shape::Details{std::string(name), layout, device, address});
-  }
-  Datum& datum =
-      core.registry().create(core.herald(), {home, layout.row_bytes * layout.rows, std::move(details)},
-                             home == Home::device ? nullptr : address);
+  const std::size_t size_bytes = layout.row_bytes * layout.rows;
+  const bool is_plain = name.empty() && layout.rows == 1 && home != Home::device;
+  Shape shape = is_plain ? Shape(home, size_bytes, core.herald().shared_details())
+                         : Shape(home, size_bytes,
+                                 std::make_unique<const Shape::Details>(Shape::Details{
+                                     core.herald(), false, std::string(name), layout, device, address}));
+  Datum& datum = core.registry().create(std::move(shape), home == Home::device ? nullptr : address);
   Data data = Internals::handle(datum);
   if (detail::Journal* journal = core.journal()) {
     journal->add_datum(&datum, {std::string(name), datum.shape().size_bytes(), home == Home::none});

@@ -22,7 +22,7 @@ class Datum::Change {
   }
 
   News& news() noexcept {
-    if (!std::exchange(herald_, &datum_.herald_)) std::construct_at(&news_, herald_->lifetime().lifeline());
+    if (!std::exchange(herald_, &datum_.herald())) std::construct_at(&news_, herald_->lifetime().lifeline());
     return news_;
   }
 

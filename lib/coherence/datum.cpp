@@ -273,8 +273,9 @@ WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
   Change change(*this);
   if (value_.standing(&replica) != Standing::owner) return {Kind::not_owed};
   if (only_wants_room && !mirror_.is_wanted()) {
-    if (lodging_.offer == Offer::accepted)
+    if (lodging_.offer == Offer::accepted) {
       return {Kind::later};  // Or the two could pass it to and fro for ever.
+    }
     if (const Replica* heir = value_.is_offered() ? nullptr : value_.any_landed(&replica)) {
       value_.set_offered(true);
       ask_to_review(heir->device, change);

@@ -108,14 +108,11 @@ enum class Reclaiming : std::uint8_t {
 class Datum : public SetHook<ByHomeAddress> {
  public:
   // `host` is the caller's memory, if its home is on the host. It starts with one user.
-  Datum(Herald& herald, Shape shape, void* host) noexcept
-      : herald_(herald),
-        shape_(std::move(shape)),
-        value_(!shape_.owns_mirror()),
-        mirror_(host, !shape_.owns_mirror()) {}
+  Datum(Shape shape, void* host) noexcept
+      : shape_(std::move(shape)), value_(!shape_.owns_mirror()), mirror_(host, !shape_.owns_mirror()) {}
 
   // What never changes.
-  [[nodiscard]] Herald& herald() const noexcept { return herald_; }
+  [[nodiscard]] Herald& herald() const noexcept { return shape_.herald(); }
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
   [[nodiscard]] void* home_memory() const noexcept {
     if (shape_.home() == Home::device) return shape_.device_home();
@@ -242,7 +239,6 @@ class Datum : public SetHook<ByHomeAddress> {
   void tidy_unusual(Change& change);
 
   // The counts sit in the padding of the parts, since a program can have millions of data.
-  Herald& herald_;
   const Shape shape_;
   Subscriber* subscribers_ = nullptr;
   [[no_unique_address]] Value value_;
@@ -255,6 +251,6 @@ class Datum : public SetHook<ByHomeAddress> {
   Lodging lodging_;
 };
 
-static_assert(sizeof(Datum) <= 120);
+static_assert(sizeof(Datum) <= 112);
 
 }  // namespace sluice::detail

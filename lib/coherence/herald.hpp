@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "coherence/value.hpp"
+#include "coherence/shape.hpp"
 #include "dispatch/inbox.hpp"
 #include "dispatch/lifetime.hpp"
 #include "sluice/error.hpp"
@@ -55,6 +55,7 @@ class Herald {
   Herald(Lifetime& lifetime, Registry& registry) noexcept : lifetime_(lifetime), registry_(registry) {}
 
   [[nodiscard]] Lifetime& lifetime() const noexcept { return lifetime_; }
+  [[nodiscard]] const Shape::Details& shared_details() const noexcept { return shared_details_; }
   // Before there are any data.
   void add_host(Inbox& inbox) noexcept { host_ = &inbox; }
   // In the order of their ids, each before it has a replica.
@@ -68,6 +69,7 @@ class Herald {
  private:
   Lifetime& lifetime_;
   Registry& registry_;
+  const Shape::Details shared_details_{.herald = *this, .is_shared = true};
   Inbox* host_ = nullptr;
   tbb::concurrent_vector<Inbox*, LifelineAllocator<Inbox*>> devices_{
       LifelineAllocator<Inbox*>(&lifetime_.lifeline())};

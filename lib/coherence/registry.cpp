@@ -11,16 +11,16 @@ std::string describe(const Datum& datum) {
   return fmt::format("'{}'", datum.shape().name());
 }
 
-Datum& Registry::create(Herald& herald, Shape shape, void* host) {
+Datum& Registry::create(Shape shape, void* host) {
   const std::lock_guard lock(mutex_);
-  Datum& datum = storage_.make(herald, std::move(shape), host);
+  Datum& datum = storage_.make(std::move(shape), host);
   try {
     if (datum.home_memory() && datum.shape().size_bytes() > 0) list_home(datum);
   } catch (...) {
     storage_.destroy(datum);
     throw;
   }
-  herald.lifetime().retain();
+  datum.herald().lifetime().retain();
   return datum;
 }
 

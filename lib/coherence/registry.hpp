@@ -15,8 +15,8 @@ std::string describe(const Datum& datum);
 // Owns a context's data, and keeps two of them from sharing a home. Thread-safe.
 class Registry {
  public:
-  // Throws Error if the home overlaps another. The datum holds a reference to the herald's lifetime.
-  Datum& create(Herald& herald, Shape shape, void* host);
+  // Throws Error if the home overlaps another. The datum holds a reference to its herald's lifetime.
+  Datum& create(Shape shape, void* host);
   void destroy(Datum& datum) noexcept;
 
   // The description of a datum that still uses part of `region`.

@@ -12,6 +12,8 @@
 
 namespace sluice::detail {
 
+class Herald;
+
 // Where the caller keeps a datum's bytes.
 enum class Home : std::uint8_t { host, read_only_host, device, none, file, read_only_file };
 
@@ -21,17 +23,22 @@ class Shape {
   // Far beyond any memory, and small enough that rounding and adding sizes cannot wrap.
   static constexpr std::size_t largest_bytes = std::size_t{1} << 56U;
 
-  // What most data do without.
+  // Most data have only their herald to keep here, and share one that it has.
   struct Details {
-    std::string name;
-    Pitched layout;
+    Herald& herald;
+    bool is_shared = false;
+    std::string name = {};
+    Pitched layout = {};
     DeviceId home_device = no_device;
     void* home_memory = nullptr;
   };
 
-  Shape(Home home, std::size_t size_bytes, std::unique_ptr<const Details> details = {}) noexcept
-      : details_(std::move(details)), home_(home), size_bytes_(size_bytes % (2 * largest_bytes)) {}
+  Shape(Home home, std::size_t size_bytes, const Details& shared) noexcept
+      : details_(&shared), home_(home), size_bytes_(size_bytes % (2 * largest_bytes)) {}
+  Shape(Home home, std::size_t size_bytes, std::unique_ptr<const Details> own) noexcept
+      : Shape(home, size_bytes, *own.release()) {}
 
+  [[nodiscard]] Herald& herald() const noexcept { return details_->herald; }
   [[nodiscard]] Home home() const noexcept { return home_; }
   [[nodiscard]] bool is_read_only() const noexcept {
     return home_ == Home::read_only_host || home_ == Home::read_only_file;
@@ -40,13 +47,11 @@ class Shape {
   // Whether its mirror is sluice's to allocate and free.
   [[nodiscard]] bool owns_mirror() const noexcept { return home_ >= Home::device; }
   [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
-  [[nodiscard]] std::string_view name() const noexcept {
-    return details_ ? details_->name : std::string_view{};
-  }
+  [[nodiscard]] std::string_view name() const noexcept { return details_->name; }
   [[nodiscard]] Pitched layout() const noexcept {
-    return details_ ? details_->layout : Pitched{size_bytes(), 1, size_bytes()};
+    return details_->is_shared ? Pitched{size_bytes(), 1, size_bytes()} : details_->layout;
   }
-  [[nodiscard]] DeviceId home_device() const noexcept { return details_ ? details_->home_device : no_device; }
+  [[nodiscard]] DeviceId home_device() const noexcept { return details_->home_device; }
   [[nodiscard]] bool is_at_home_on(DeviceId device) const noexcept {
     return home_ == Home::device && details_->home_device == device;
   }
@@ -54,7 +59,13 @@ class Shape {
   [[nodiscard]] void* device_home() const noexcept { return details_->home_memory; }
 
  private:
-  std::unique_ptr<const Details> details_;
+  struct DeleteIfOwn {
+    void operator()(const Details* details) const noexcept {
+      if (!details->is_shared) delete details;
+    }
+  };
+
+  std::unique_ptr<const Details, DeleteIfOwn> details_;
   Home home_ : 7;
   std::size_t size_bytes_ : 57;
 };

@@ -33,9 +33,11 @@ class DataRig : public testing::Test, private Addressee {
   // Its value is in its home on the host.
   Datum& make_datum(std::size_t blocks = 1) {
     std::vector<char>& home = homes_.emplace_back(blocks * block);
-    return data_.emplace_back(herald_, Shape(Home::host, home.size()), home.data());
+    return data_.emplace_back(Shape(Home::host, home.size(), herald_.shared_details()), home.data());
   }
-  Datum& make_temporary() { return data_.emplace_back(herald_, Shape(Home::none, block), nullptr); }
+  Datum& make_temporary() {
+    return data_.emplace_back(Shape(Home::none, block, herald_.shared_details()), nullptr);
+  }
 
   Lifeline lifeline;
   Agenda agenda;
