@@ -74,7 +74,7 @@ File::~File() { close(descriptor_); }
 // The kernel may fail to write what it has accepted, and a read then gives the older bytes. It reports that
 // once, and for no particular range, so nothing in the file is trusted from then on.
 Status File::read(std::uint64_t offset, void* to, std::size_t size_bytes) noexcept {
-  const Status outcome = move_all(Way::read, offset, size_bytes, [&](std::size_t done) {
+  Status outcome = move_all(Way::read, offset, size_bytes, [&](std::size_t done) {
     return pread(descriptor_, static_cast<std::byte*>(to) + done, size_bytes - done,
                  static_cast<off_t>(offset + done));
   });

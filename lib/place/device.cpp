@@ -86,7 +86,7 @@ bool Device::can_keep(const Copy& copy) const noexcept {
 }
 
 bool Device::means_to_keep(const Copy& copy) const noexcept {
-  return can_keep(copy) && !(copy.is_hinted && hint_of(copy).next_use == never);
+  return can_keep(copy) && (!copy.is_hinted || hint_of(copy).next_use != never);
 }
 
 void Device::command(Request& resize) {

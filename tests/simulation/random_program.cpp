@@ -191,10 +191,7 @@ class Program {
     if (faulty_) inject_fault();
   }
 
-  void start_task() {
-    Task& task = tasks_.emplace_back();
-    task.place = one_in(5) ? Place{} : any_device();
-    task.fails = faulty_ && one_in(20);
+  std::vector<Flow> choose_flows(Task& task) {
     std::vector<Flow> flows;
     for (std::size_t tries = 1 + below(4); tries > 0; --tries) {
       Expected& datum = any_datum();
@@ -217,6 +214,14 @@ class Program {
         ++datum.readers;
       }
     }
+    return flows;
+  }
+
+  void start_task() {
+    Task& task = tasks_.emplace_back();
+    task.place = one_in(5) ? Place{} : any_device();
+    task.fails = faulty_ && one_in(20);
+    const std::vector<Flow> flows = choose_flows(task);
     task.landed = one_in(4);
     task.tenant = any_tenant();
     const std::vector<const Grant*> holding = name_grants(task);
