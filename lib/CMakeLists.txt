@@ -30,6 +30,7 @@ sluice_library(sluice sluice
   memory/stager.cpp
 
   coherence/datum.cpp
+  coherence/datum_pending.cpp
   coherence/datum_tiers.cpp
   coherence/herald.cpp
   coherence/homes.cpp
@@ -59,6 +60,7 @@ sluice_library(sluice sluice
   request/request_pool.cpp
   request/tied_room.cpp
   request/ties.cpp
+  request/turnstile.cpp
 
   place/device.cpp
   place/disk.cpp
@@ -67,6 +69,7 @@ sluice_library(sluice sluice
   place/host.cpp
   place/host_room.cpp
   place/mirrors.cpp
+  place/prelude.cpp
   place/resizer.cpp
   place/shortages.cpp
   place/siding.cpp
@@ -83,6 +86,7 @@ sluice_library(sluice sluice
   api/context_retire.cpp
   api/core.cpp
   api/grant.cpp
+  api/sums.cpp
 
   ${c_interface})
 # Packages that are only headers are not needed again by a program that links a static sluice.
@@ -99,6 +103,7 @@ set_target_properties(sluice PROPERTIES UNITY_BUILD_MODE GROUP)
 sluice_library(sluice-graph graph
   graph/annotate.cpp
   graph/cache_model.cpp
+  graph/commuting.cpp
   graph/compile.cpp
   graph/compile_window.cpp
   graph/dot.cpp
@@ -106,6 +111,8 @@ sluice_library(sluice-graph graph
   graph/execute/lanes.cpp
   graph/execute/routing.cpp
   graph/execute/run.cpp
+  graph/lowering.cpp
+  graph/offered_order.cpp
   graph/order/flood.cpp
   graph/order/lives.cpp
   graph/order/part.cpp

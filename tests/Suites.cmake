@@ -17,6 +17,7 @@ sluice_suite(sluice-test-rules
     rules/adaptive_test.cpp
     rules/calls_test.cpp
     rules/capacity_test.cpp
+    rules/commuting_test.cpp
     rules/data_test.cpp
     rules/devices_test.cpp
     rules/disk_test.cpp
@@ -30,10 +31,12 @@ sluice_suite(sluice-test-rules
     rules/links_test.cpp
     rules/mail_test.cpp
     rules/pacing_test.cpp
+    rules/reductions_test.cpp
     rules/requests_test.cpp
     rules/shortcuts_test.cpp
     rules/tenants_test.cpp
     rules/waiters_test.cpp
+    rules/workspaces_test.cpp
     rules/write_back_test.cpp
     support/disk_faults.cpp
   LIBRARIES sluice::sluice)
@@ -41,6 +44,7 @@ sluice_suite(sluice-test-rules
 # It replaces operator new and pthread_create, so it is a program of its own.
 sluice_suite(sluice-test-failures
   SOURCES failures/c_sweep_test.cpp failures/disk_sweep_test.cpp failures/injection.cpp failures/sequence_sweep_test.cpp
+          failures/sum_sweep_test.cpp
           failures/sweep_test.cpp
   LIBRARIES sluice::graph ${CMAKE_DL_LIBS})
 
@@ -69,8 +73,8 @@ if(SLUICE_HAS_RAPIDCHECK)
 endif()
 
 sluice_suite(sluice-test-sequence
-  SOURCES graph/sequence_edges_test.cpp graph/sequence_property_test.cpp graph/sequence_test.cpp
-  LIBRARIES sluice-tools)
+  SOURCES graph/sequence_edges_test.cpp graph/sequence_property_test.cpp graph/sequence_test.cpp graph/unordered_test.cpp
+  LIBRARIES sluice-replay-parts)
 
 # These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to
 # a later layer does not link.

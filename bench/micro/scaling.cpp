@@ -34,6 +34,26 @@ void parked_acquires(benchmark::State& state) {
   report_each(state, size_of(state));
 }
 
+// Each waits for its turn at two of eight tiles, or to add into one of them.
+void unordered_updates(benchmark::State& state, Mode mode) {
+  FreeRig rig(32, 8, {.progress = Progress::poll});
+  std::vector<Flow> all;
+  for (const Data& tile : rig.tiles) {
+    rig.context.set_reduction(tile, {do_nothing, do_nothing});
+    all.emplace_back(tile, mode);
+  }
+  for ([[maybe_unused]] auto iteration : state) {
+    Result<Grant> first = rig.context.acquire_blocking(rig.device, all);
+    for (std::size_t task = 0; task < size_of(state); ++task) {
+      rig.context.submit(rig.device, {all[task % 8], all[task / 8 % 8]}, do_nothing);
+    }
+    first->release_now();
+    for (const Data& tile : rig.tiles) rig.context.flush(tile, {});
+    rig.context.wait_idle().check();
+  }
+  report_each(state, size_of(state));
+}
+
 // Every flow evicts a dirty tile.
 void many_flows(benchmark::State& state) {
   FreeRig rig(size_of(state), 2 * size_of(state), {.progress = Progress::poll});
@@ -220,6 +240,8 @@ void register_scaling() {
   at_three_sizes(add("scaling/parked_holders", parked_holders), 1000);
   at_three_sizes(add("scaling/parked_on_host", parked_on_host), 1000);
   at_three_sizes(add("scaling/release_through_disk", release_through_disk), 1000);
+  at_three_sizes(add("scaling/commuting", unordered_updates, Mode::commute), 1000);
+  at_three_sizes(add("scaling/adding", unordered_updates, Mode::add), 1000);
   at_three_sizes(add("scaling/many_flows", many_flows), 100);
   at_three_sizes(add("scaling/cancelled_flushes", cancelled_flushes), 100);
   at_three_sizes(add("scaling/interleaved_tiles", interleaved_tiles), 1000);

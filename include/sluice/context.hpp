@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +40,19 @@ using OnGrant = Callback<void(Result<Grant>)>;
 /// A task's work. On a device it queues that work and returns. Throwing fails the task.
 using Body = Callback<void(const Launch&)>;
 
+/// How a datum is added into. The bodies are as for Context::submit(). They run on whichever thread is inside
+/// sluice, never on an executor, and may run on several places at once.
+struct Reduction {
+  /// Fills flow 0 with the value that changes nothing when it is merged, such as zeros.
+  std::function<void(const Launch&)> start = {};
+  /// Adds flow 1 into flow 0. That must be associative and commutative, up to rounding.
+  std::function<void(const Launch&)> merge = {};
+  /// Takes the place of `start` on the host.
+  std::function<void(const Launch&)> host_start = {};
+  /// Takes the place of `merge` on the host, which then also merges what no device can.
+  std::function<void(const Launch&)> host_merge = {};
+};
+
 /// Keeps a set of data coherent across the host and any number of devices.
 ///
 /// Every function may be called from any thread, and from callbacks. Only those that say so block; from a
@@ -51,7 +65,8 @@ class SLUICE_API Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   /// Cancels waiting tasks, fails held grants, and blocks until work in flight has ended. It finishes flushes
-  /// that were asked for, and writes nothing else back. It must not run in one of this context's callbacks.
+  /// that were asked for, unless they wait for a merge, and writes nothing else back. It must not run in one
+  /// of this context's callbacks.
   ~Context();
 
   /// @name Places
@@ -94,6 +109,9 @@ class SLUICE_API Context {
                  std::string_view name = {});
   /// A datum with no value yet, which takes host memory only if it has to go there.
   Data temporary(std::size_t size_bytes, std::string_view name = {});
+  /// Lets tasks add() into `data`. The next task, flush or retire that uses it in another way first has the
+  /// partial sums merged into its value, or into a fresh start if it has none.
+  void set_reduction(const Data& data, Reduction bodies);
 
   /// @}
   /// @name Pinning
@@ -135,7 +153,8 @@ class SLUICE_API Context {
   Ticket flush(const Data& data, Done done);
   /// As flush(), but blocks.
   Status flush_blocking(const Data& data, Timeout timeout = {});
-  /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum.
+  /// Drops the value, with no write-back but one already commanded. Refused while a task has the datum, or a
+  /// flush waits for its merge.
   Status discard(const Data& data);
   /// Drops the value as a failed writer would, for a task that will never run. That comes after the tasks
   /// that have the datum now, even one that writes it.

@@ -52,15 +52,15 @@ struct Usage {
 
 /// The host and the disk below it. Mirrors are those that sluice allocates, and not the caller's own memory.
 struct HostUsage {
-  std::uint64_t mirror_bytes = 0;        ///< In mirrors now. This is what `mirror_budget_bytes` bounds.
-  std::uint64_t peak_mirror_bytes = 0;   ///< The most that it has been.
-  std::uint64_t mapped_bytes = 0;        ///< The addresses that are kept for mirrors, touched or not.
-  std::uint64_t pinned_bytes = 0;        ///< Those of them that are pinned.
-  std::uint64_t spilled_bytes = 0;       ///< In use in the spill file now.
-  std::uint64_t parked_requests = 0;     ///< Requests and transfers that wait for a mirror now.
-  std::uint64_t parks = 0;               ///< Times that one had to wait.
-  std::uint64_t evictions = 0;           ///< Mirrors that had the value, and were taken back.
-  std::uint64_t disk_read_bytes = 0;     ///< Read from the spill file and from wrapped files.
+  std::uint64_t mirror_bytes = 0;       ///< In mirrors now. This is what `mirror_budget_bytes` bounds.
+  std::uint64_t peak_mirror_bytes = 0;  ///< The most that it has been.
+  std::uint64_t mapped_bytes = 0;       ///< The addresses that are kept for mirrors, touched or not.
+  std::uint64_t pinned_bytes = 0;       ///< Those of them that are pinned.
+  std::uint64_t spilled_bytes = 0;      ///< In use in the spill file now.
+  std::uint64_t parked_requests = 0;    ///< Requests and transfers that wait for a mirror, a turn or a merge.
+  std::uint64_t parks = 0;              ///< Times that one had to wait.
+  std::uint64_t evictions = 0;          ///< Mirrors that had the value, and were taken back.
+  std::uint64_t disk_read_bytes = 0;    ///< Read from the spill file and from wrapped files.
   std::uint64_t disk_written_bytes = 0;  ///< Written to them.
   std::uint64_t failed_disk_copies = 0;  ///< Reads and writes that failed.
 };

@@ -74,6 +74,8 @@ class SLUICE_API Data {
   [[nodiscard]] std::uint64_t version() const noexcept;
   /// Whether it was wrapped as `const`, or as a read-only range of a file.
   [[nodiscard]] bool is_read_only() const noexcept;
+  /// Whether Context::set_reduction() has been called for it.
+  [[nodiscard]] bool has_reduction() const noexcept;
   /// Whether there is no other handle to the datum, and no flush or prefetch of it.
   [[nodiscard]] bool is_last_handle() const noexcept;
 
@@ -89,6 +91,12 @@ enum class Mode : std::uint8_t {
   read = 1,    ///< Needs the value, and leaves it as it is.
   write = 2,   ///< Overwrites every byte without reading any, so nothing is loaded.
   update = 3,  ///< Both.
+  /// An update that may come before or after its like. Such tasks do not conflict: they run one at a time, in
+  /// whatever order suits memory. With Flow::discard_after(), or beside another mode, it is a plain update.
+  commute = 4,
+  /// Adds into the partial sum of the task's place, so tasks on different places run side by side. See
+  /// Context::set_reduction().
+  add = 5,
 };
 
 /// Whether `mode` needs the old value.
@@ -104,6 +112,9 @@ inline constexpr Position never = std::numeric_limits<Position>::max();
 namespace detail {
 // The mode of a datum that a task lists twice.
 constexpr Mode merged(Mode a, Mode b) noexcept { return a == b ? a : Mode::update; }
+constexpr bool can_merge(Mode a, Mode b) noexcept { return (a == Mode::add) == (b == Mode::add); }
+// Whether writers of this mode may come in any order.
+constexpr bool is_unordered(Mode mode) noexcept { return mode >= Mode::commute; }
 
 struct FlowFields {
   Datum* datum = nullptr;
@@ -161,6 +172,10 @@ inline Flow read(const Data& data) noexcept { return {data, Mode::read}; }
 inline Flow write(const Data& data) noexcept { return {data, Mode::write}; }
 /// A flow that reads and writes `data`.
 inline Flow update(const Data& data) noexcept { return {data, Mode::update}; }
+/// A flow that reads and writes `data`, before or after others that commute.
+inline Flow commute(const Data& data) noexcept { return {data, Mode::commute}; }
+/// A flow that adds into `data`.
+inline Flow add(const Data& data) noexcept { return {data, Mode::add}; }
 
 /// A task's flows, as an argument: a braced list, a vector or a span. It owns nothing.
 class Flows : public std::span<const Flow> {

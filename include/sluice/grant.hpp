@@ -48,6 +48,12 @@ class SLUICE_API Grant {
   [[nodiscard]] T* data(std::size_t flow) const noexcept {
     return static_cast<T*>(address(flow));
   }
+  /// The memory that RequestOptions::workspace_bytes asked for, or null. It is aligned to 256 bytes, and its
+  /// contents are unspecified. It is ready when the data are.
+  template <class T = void>
+  [[nodiscard]] T* workspace() const noexcept {
+    return static_cast<T*>(workspace_address());
+  }
   /// The bytes from one row of a flow to the next: the row's own length, except for a pitched tile on the
   /// host.
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept;
@@ -75,6 +81,7 @@ class SLUICE_API Grant {
  private:
   friend detail::Internals;
   [[nodiscard]] void* address(std::size_t flow) const noexcept;
+  [[nodiscard]] void* workspace_address() const noexcept;
   void drop() noexcept;
 
   detail::Request* request_ = nullptr;
@@ -92,12 +99,17 @@ class SLUICE_API Launch {
   [[nodiscard]] T* data(std::size_t flow) const noexcept {
     return grant_.data<T>(flow);
   }
+  /// As Grant::workspace().
+  template <class T = void>
+  [[nodiscard]] T* workspace() const noexcept {
+    return grant_.workspace<T>();
+  }
   /// As Grant::pitch_bytes().
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept { return grant_.pitch_bytes(flow); }
   /// The stream to queue work on, already ordered behind the data. There is none on the host.
   [[nodiscard]] Stream stream() const noexcept { return stream_; }
-  /// Which of the device's compute streams that is, for scratch space that is kept by stream. Bodies on
-  /// different threads may be given one stream at the same time.
+  /// Which of the device's compute streams that is, for a library's handles that are kept by stream. Bodies
+  /// on different threads may be given one stream at the same time.
   [[nodiscard]] std::size_t stream_index() const noexcept { return stream_index_; }
 
   /// Calls `next` as soon as the body has returned or thrown, which is when successors may be requested.

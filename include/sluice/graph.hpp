@@ -44,6 +44,10 @@ constexpr Access read(DataId data) noexcept { return {data, Mode::read}; }
 constexpr Access write(DataId data) noexcept { return {data, Mode::write}; }
 /// An access that reads and writes `data`.
 constexpr Access update(DataId data) noexcept { return {data, Mode::update}; }
+/// An access that reads and writes `data`. The compiler may put a run of these in any order.
+constexpr Access commute(DataId data) noexcept { return {data, Mode::commute}; }
+/// An access that adds into `data`. The handle that run() is given must have a reduction.
+constexpr Access add(DataId data) noexcept { return {data, Mode::add}; }
 
 /// A task of a graph. It needs at least one body, and runs on a device if it can.
 struct Task {
@@ -53,6 +57,7 @@ struct Task {
   std::function<void(const Launch&)> host_body = {};    ///< Does the work, on a oneTBB worker.
   std::chrono::nanoseconds cost = {};                   ///< If given, the plan is chosen for time.
   std::optional<Place> place = {};                      ///< Where it must run, if the caller insists.
+  std::size_t workspace_bytes = 0;                      ///< For RequestOptions::workspace_bytes.
 };
 
 /// Tasks in program order. Their accesses imply their dependencies.

@@ -138,11 +138,15 @@ struct RequestOptions {
   /// An index into ContextOptions::tenants.
   std::size_t tenant = 0;
   /// The grants that the caller will keep while this task waits for room. If only such grants keep such tasks
-  /// waiting, the least urgent task fails with Code::back_off. It is only read during the call.
+  /// waiting, the least urgent task fails with Code::back_off. So does one that would wait for its turn to
+  /// commute, or for a reduction. It is only read during the call.
   std::span<const Grant* const> holding = {};
   /// The caller has planned the evictions, so the device follows its hints to the letter. It guesses no next
   /// use, and waits for the best victim although its link is idle.
   bool planned = false;
+  /// Scratch memory for this task alone, at Grant::workspace(). It is granted with the flows, counts as they
+  /// do, is never copied, and is free again once the task's work has ended.
+  std::size_t workspace_bytes = 0;
 };
 
 /// How long a blocking call may wait. Empty means for ever.

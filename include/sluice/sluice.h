@@ -348,12 +348,14 @@ SLUICE_API sluice_code sluice_unpin(sluice_context* context, const void* host);
 
 /** How a task uses a datum: one mode, and any of the rest. See sluice::Flow. */
 enum {
-  SLUICE_READ = 1,          /**< Needs the value. */
-  SLUICE_WRITE = 2,         /**< Overwrites every byte without reading any. */
-  SLUICE_UPDATE = 3,        /**< Both. */
-  SLUICE_NEXT_USE = 4,      /**< A hint: sluice_flow::next_use is set. */
-  SLUICE_PUSH_OUT = 8,      /**< The host, or its disk, has the value before the task is done. */
-  SLUICE_DISCARD_AFTER = 16 /**< The value is gone once its readers have let go. */
+  SLUICE_READ = 1,                     /**< Needs the value. */
+  SLUICE_WRITE = 2,                    /**< Overwrites every byte without reading any. */
+  SLUICE_UPDATE = 3,                   /**< Both. */
+  SLUICE_NEXT_USE = 4,                 /**< A hint: sluice_flow::next_use is set. */
+  SLUICE_PUSH_OUT = 8,                 /**< The host, or its disk, has the value before the task is done. */
+  SLUICE_DISCARD_AFTER = 16,           /**< The value is gone once its readers have let go. */
+  SLUICE_COMMUTE = 32 | SLUICE_UPDATE, /**< A mode: an update that may come before or after its like. */
+  SLUICE_ADD = 64 | SLUICE_UPDATE      /**< A mode: adds into the partial sum of the task's place. */
 };
 /** As a next use: this device will not need the value again. */
 #define SLUICE_NEVER UINT64_MAX
@@ -381,6 +383,7 @@ typedef struct sluice_request_options {
   sluice_grant* const* holding; /**< The grants that the caller will keep while this task waits for room. */
   size_t holding_count;         /**< How many they are. */
   bool planned;                 /**< The device follows the hints to the letter. */
+  size_t workspace_bytes;       /**< Scratch memory for this task alone, granted with the flows. */
 } sluice_request_options;
 
 /** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
@@ -397,6 +400,20 @@ typedef void (*sluice_done)(const sluice_error* error, void* user);
 typedef void (*sluice_on_grant)(sluice_grant* grant, const sluice_error* error, void* user);
 /** Queues a task's work, or on the host does it. Anything but 0 fails the task. */
 typedef int (*sluice_body)(const sluice_launch* launch, void* user);
+
+/** See sluice::Reduction. */
+typedef struct sluice_reduction {
+  size_t struct_size;     /**< Set by the caller. */
+  sluice_body start;      /**< Fills flow 0 with the value that changes nothing when it is merged. */
+  sluice_body merge;      /**< Adds flow 1 into flow 0. */
+  sluice_body host_start; /**< Takes the place of `start` on the host, if it is set. */
+  sluice_body host_merge; /**< The same for `merge`. */
+  void* user;             /**< Given to each body. */
+} sluice_reduction;
+
+/** Lets tasks add into `data`, with #SLUICE_ADD. */
+SLUICE_API sluice_code sluice_set_reduction(sluice_context* context, const sluice_data* data,
+                                            const sluice_reduction* reduction);
 
 /** Makes the flows' data available at `place`, making room if need be. */
 SLUICE_API sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sluice_flow* flows,
@@ -416,6 +433,8 @@ SLUICE_API sluice_code sluice_cancel(sluice_context* context, const sluice_ticke
 
 /** The address of a flow, by its index in the request. */
 SLUICE_API void* sluice_grant_data(sluice_grant* grant, size_t flow);
+/** The task's workspace, or null if it asked for none. */
+SLUICE_API void* sluice_grant_workspace(sluice_grant* grant);
 /** The bytes from one row of a flow to the next. */
 SLUICE_API size_t sluice_grant_pitch(sluice_grant* grant, size_t flow);
 /** Holds back later work on `stream` until the data are there. */
@@ -432,6 +451,8 @@ SLUICE_API sluice_code sluice_grant_after_release(sluice_grant* grant, void (*ne
 
 /** The address of a flow, by its index in the request. */
 SLUICE_API void* sluice_launch_data(const sluice_launch* launch, size_t flow);
+/** The task's workspace, or null if it asked for none. */
+SLUICE_API void* sluice_launch_workspace(const sluice_launch* launch);
 /** The bytes from one row of a flow to the next. */
 SLUICE_API size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow);
 /** The stream to queue work on. Null on the host. */
@@ -462,13 +483,14 @@ typedef struct sluice_sequence_options {
 
 /** See sluice::graph::TaskOptions. */
 typedef struct sluice_task_options {
-  size_t struct_size;    /**< Set by the caller. */
-  const char* name;      /**< Appears in errors. It is copied. */
-  bool has_place;        /**< Whether `place` is set. Otherwise sluice chooses a device. */
-  sluice_place place;    /**< Where it must run. */
-  int64_t cost_ns;       /**< How long it takes. */
-  sluice_body host_body; /**< For a task that is placed on the host, has no other body, or fits no device. */
-  sluice_done done;      /**< Hears how the task ended. It is the last to be given `user`. */
+  size_t struct_size;     /**< Set by the caller. */
+  const char* name;       /**< Appears in errors. It is copied. */
+  bool has_place;         /**< Whether `place` is set. Otherwise sluice chooses a device. */
+  sluice_place place;     /**< Where it must run. */
+  int64_t cost_ns;        /**< How long it takes. */
+  sluice_body host_body;  /**< For a task that is placed on the host, has no other body, or fits no device. */
+  sluice_done done;       /**< Hears how the task ended. It is the last to be given `user`. */
+  size_t workspace_bytes; /**< Scratch memory for this task alone, at sluice_launch_workspace(). */
 } sluice_task_options;
 
 /** Makes a sequence on `context`, which must outlive it. */
@@ -626,7 +648,7 @@ typedef struct sluice_host_usage {
   uint64_t mapped_bytes;       /**< The addresses that are kept for mirrors, touched or not. */
   uint64_t pinned_bytes;       /**< Those of them that are pinned. */
   uint64_t spilled_bytes;      /**< In use in the spill file now. */
-  uint64_t parked_requests;    /**< Requests and transfers that wait for a mirror now. */
+  uint64_t parked_requests;    /**< Requests and transfers that wait for a mirror, a turn or a merge. */
   uint64_t parks;              /**< Times that one had to wait. */
   uint64_t evictions;          /**< Mirrors that had the value, and were taken back. */
   uint64_t disk_read_bytes;    /**< Read from the spill file and from wrapped files. */

@@ -77,7 +77,8 @@ std::size_t Context::missing_bytes(Place place, Flows flows) const {
   boost::container::small_vector<const detail::Datum*, 8> missing;
   for (const Flow& flow : flows) {
     detail::Datum* datum = detail::find_datum(*core_, Internals::fields(flow).datum).value();
-    if (reads(Internals::fields(flow).mode) && !datum->is_current_at(device)) missing.push_back(datum);
+    if (reads(flow.mode()) && flow.mode() != Mode::add && !datum->is_current_at(device))
+      missing.push_back(datum);
   }
   std::sort(missing.begin(), missing.end());
   std::size_t bytes = 0;
@@ -162,6 +163,7 @@ std::vector<std::string> Context::audit() const {
     const Visit visit(device);
     device.audit(faults);
   });
+  core_->turnstile().audit(faults);
   const Visit visit(core_->host());
   core_->host().audit(faults);
   return faults;

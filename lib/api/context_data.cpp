@@ -69,6 +69,7 @@ std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().n
 std::size_t Data::size_bytes() const noexcept { return datum_ ? datum_->shape().size_bytes() : 0; }
 std::uint64_t Data::version() const noexcept { return datum_ ? datum_->version() : 0; }
 bool Data::is_read_only() const noexcept { return datum_ && datum_->shape().is_read_only(); }
+bool Data::has_reduction() const noexcept { return datum_ && datum_->has_reduction(); }
 bool Data::is_last_handle() const noexcept { return datum_ && datum_->has_one_user(); }
 
 Data Flow::data() const noexcept {
@@ -124,11 +125,16 @@ Data Context::wrap_file(const std::string& path, std::uint64_t offset, std::size
   return data;
 }
 
+void Context::set_reduction(const Data& data, Reduction bodies) {
+  core_->sums().set_reduction(*detail::find_datum(*core_, Internals::datum(data)).value(), std::move(bodies));
+}
+
 Status Context::discard(const Data& data) {
   Result<Datum*> datum = detail::find_datum(*core_, Internals::datum(data));
   if (!datum) return datum.status();
   const detail::Scope scope;
-  const detail::Verdict verdict = (*datum)->discard();
+  const detail::Verdict verdict =
+      (*datum)->has_reduction() ? core_->sums().discard(**datum) : (*datum)->discard();
   if (verdict != detail::Verdict::go) return detail::refusal({}, **datum, verdict);
   if ((*datum)->shape().home() == Home::none) core_->note_dropped(**datum);
   return {};

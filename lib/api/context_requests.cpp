@@ -19,7 +19,7 @@ Ticket start_acquire(Core& core, Place place, Flows flows, OnGrant& on_grant, co
     core.note_unheard(draft->outcome);
   }
   draft->handoff.on_grant = std::move(on_grant);
-  return draft.send(flows);
+  return draft.send(flows, options);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ SLUICE_HOT_ENTRY Ticket Context::submit(Place place, Flows flows, Body body, Don
   if (!body) draft.refuse(detail::task_error(Code::invalid_argument, options.name, "has no body"));
   draft->handoff.body = std::move(body);
   draft->handoff.done = std::move(done);
-  return draft.send(flows);
+  return draft.send(flows, options);
 }
 
 void Context::cancel(const Ticket& ticket) { detail::withdraw(*core_, ticket, detail::Mail::Kind::cancel); }

@@ -8,6 +8,10 @@
 
 namespace sluice::detail {
 
+Core::Core(ContextOptions options) : Commons(std::move(options)) {
+  herald().on_sum_gone = [this](const Datum& datum) { sums_.forget(datum); };
+}
+
 // The links are tested before the pool takes the memory that the test needs.
 Place Core::add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   const std::lock_guard lock(adding_mutex_);
@@ -114,6 +118,7 @@ void Core::shut_down() {
     for_each_device([](Device& device) { device.shut_down(); });
     host_.shut_down();
   } while (!block_until([&] { return is_idle(); }, Clock::now() + between_rounds));
+  sums_.close();
 
   for_each_device([&](Device& device) {
     while (!block_until([&] { return device.try_close(); }, Clock::now() + between_rounds)) {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "api/progress_thread.hpp"
+#include "api/sums.hpp"
 #include "place/device.hpp"
 #include "place/host.hpp"
 
@@ -17,12 +18,14 @@ namespace sluice::detail {
 // ends, and the rest lasts for as long as its Lifetime says.
 class Core final : public Commons {
  public:
-  using Commons::Commons;
+  explicit Core(ContextOptions options);
 
   Place add_device(std::unique_ptr<Backend> backend, const DeviceOptions& options);
   [[nodiscard]] std::size_t device_count() const noexcept { return device_count_.load(); }
   [[nodiscard]] Device& device(std::size_t index) noexcept { return *devices_[index]; }
   [[nodiscard]] Host& host() noexcept { return host_; }
+  [[nodiscard]] Sums& sums() noexcept { return sums_; }
+  [[nodiscard]] Reducer& reducer() noexcept override { return sums_; }
   // Null if there is no such place.
   [[nodiscard]] Site* site(Place place) noexcept {
     if (place.is_host()) return &host_;
@@ -45,6 +48,7 @@ class Core final : public Commons {
   std::list<ProgressThread> start_thread(Device& device) const;
   [[nodiscard]] bool needs_polling();
 
+  Sums sums_{*this};
   Host host_{*this};
   tbb::concurrent_vector<std::unique_ptr<Device>, Allocator> devices_{Allocator(&lifeline())};
   std::atomic<std::size_t> device_count_ = 0;  // Those that are ready for use.

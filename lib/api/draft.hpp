@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include "api/lookup.hpp"
 
 namespace sluice::detail {
@@ -40,23 +42,48 @@ class Draft {
   Request* operator->() noexcept { return &request_; }
   void refuse(const Status& reason) { refuse(request_, reason); }
 
-  Ticket send(Flows flows = {}) {
+  // For a task.
+  Ticket send(Flows flows, const RequestOptions& options) {
+    if (options.workspace_bytes > 0) [[unlikely]] {
+      return send_with_workspace(flows, options.workspace_bytes);
+    }
+    return send(flows);
+  }
+  Ticket send(Flows flows = {}) { return dispatch(flows, false); }
+
+ private:
+  // Once this has run, the destructor does too.
+  Draft(Site& site, Request::Kind kind, const RequestOptions& options)
+      : site_(site), request_(site.requests().take(kind, options)) {}
+
+  // A workspace is a datum that only its task knows of, so it is granted, tied and counted as any flow is.
+  SLUICE_RARE Ticket send_with_workspace(Flows flows, std::size_t size_bytes) {
+    if (size_bytes > Shape::largest_bytes) {
+      refuse(task_error(Code::invalid_argument, request_.name,
+                        "has a workspace that is larger than any memory"));
+      return send();
+    }
+    Commons& commons = site_.commons();
+    boost::container::small_vector<Flow, 8> all(flows.begin(), flows.end());
+    const Data workspace = Internals::handle(
+        commons.registry().create({Home::workspace, size_bytes, commons.herald().shared_details()}, nullptr));
+    all.push_back(write(workspace).discard_after());
+    return dispatch({all.data(), all.size()}, true);
+  }
+
+  Ticket dispatch(Flows flows, bool has_workspace) {
     site_.commons().lifeline().provide_for(flows.size());
     const Ticket ticket = Internals::ticket(site_.commons(), site_.place(), request_);
     const bool is_fit = request_.outcome.ok() && take_flows(request_, flows);
     is_sent_ = true;
     if (is_fit) {
+      if (has_workspace) hide_workspace(request_);
       site_.submit(request_);
     } else {
       request_.handoff.send_outcome();
     }
     return ticket;
   }
-
- private:
-  // Once this has run, the destructor does too.
-  Draft(Site& site, Request::Kind kind, const RequestOptions& options)
-      : site_(site), request_(site.requests().take(kind, options)) {}
 
   SLUICE_RARE static void refuse(Request& request, const Status& reason) {
     if (request.outcome.ok()) request.outcome = reason;

@@ -25,6 +25,12 @@ void* Grant::address(std::size_t flow) const noexcept {
   return state ? state->address : nullptr;
 }
 
+void* Grant::workspace_address() const noexcept {
+  if (is_inert(request_) || request_->flows.empty()) return nullptr;
+  const detail::FlowState& last = request_->flows.back();
+  return last.workspace_bytes() > 0 ? last.address : nullptr;
+}
+
 std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
   const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
   if (!state) return 0;

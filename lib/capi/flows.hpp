@@ -6,16 +6,23 @@
 
 namespace sluice::capi {
 
+inline std::optional<Mode> mode_of(std::uint32_t use) noexcept {
+  if (use >= SLUICE_READ && use <= SLUICE_UPDATE) return static_cast<Mode>(use);
+  if (use == SLUICE_COMMUTE) return Mode::commute;
+  return use == SLUICE_ADD ? std::optional(Mode::add) : std::nullopt;
+}
+
 // A C caller's flows, as C++ takes them.
 class FlowList {
  public:
   FlowList(const sluice_flow* flows, std::size_t count) {
-    constexpr std::uint32_t known = SLUICE_UPDATE | SLUICE_NEXT_USE | SLUICE_PUSH_OUT | SLUICE_DISCARD_AFTER;
+    constexpr std::uint32_t flags = SLUICE_NEXT_USE | SLUICE_PUSH_OUT | SLUICE_DISCARD_AFTER;
     for (const sluice_flow& given : array(flows, count, "flows")) {
-      if ((given.use & SLUICE_UPDATE) == 0 || (given.use & ~known) != 0) {
+      const std::optional<Mode> mode = mode_of(given.use & ~flags);
+      if (!mode) {
         refuse("flow " + std::to_string(flows_.size()) + " has no mode, or a flag that sluice does not know");
       }
-      Flow flow(required(given.data, "a flow's data"), static_cast<Mode>(given.use & SLUICE_UPDATE));
+      Flow flow(required(given.data, "a flow's data"), *mode);
       if ((given.use & SLUICE_NEXT_USE) != 0) flow = flow.next_use(given.next_use);
       if ((given.use & SLUICE_PUSH_OUT) != 0) flow = flow.push_out();
       if ((given.use & SLUICE_DISCARD_AFTER) != 0) flow = flow.discard_after();

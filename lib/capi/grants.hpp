@@ -42,7 +42,8 @@ class Options {
             .executor = given_.executor,
             .tenant = given_.tenant,
             .holding = holding_,
-            .planned = given_.planned};
+            .planned = given_.planned,
+            .workspace_bytes = given_.workspace_bytes};
   }
 
  private:
@@ -51,13 +52,15 @@ class Options {
   std::vector<const Grant*> holding_;
 };
 
+inline void call_body(sluice_body body, const Launch& launch, void* user) {
+  if (const int result = body(reinterpret_cast<const sluice_launch*>(&launch), user); result != 0) {
+    throw Error(Code::task_failed, "it returned " + std::to_string(result));
+  }
+}
+
 inline Body body_of(sluice_body body, void* user) {
   if (!body) return {};
-  return [body, user](const Launch& launch) {
-    if (const int result = body(reinterpret_cast<const sluice_launch*>(&launch), user); result != 0) {
-      throw Error(Code::task_failed, "it returned " + std::to_string(result));
-    }
-  };
+  return [body, user](const Launch& launch) { call_body(body, launch, user); };
 }
 
 }  // namespace sluice::capi

@@ -26,6 +26,20 @@ sluice_code request(sluice_context* context, sluice_ticket* ticket, Start start)
 
 }  // namespace
 
+sluice_code sluice_set_reduction(sluice_context* context, const sluice_data* data,
+                                 const sluice_reduction* reduction) {
+  return guarded([&] {
+    const sluice_reduction given = read_struct(&required(reduction, "reduction"));
+    const auto body = [&](sluice_body each) -> std::function<void(const Launch&)> {
+      if (!each) return {};
+      return [each, user = given.user](const Launch& on) { call_body(each, on, user); };
+    };
+    required(context, "context")
+        .set_reduction(required(data, "data"), {body(given.start), body(given.merge), body(given.host_start),
+                                                body(given.host_merge)});
+  });
+}
+
 sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sluice_flow* flows,
                            size_t count, const sluice_request_options* options, sluice_on_grant on_grant,
                            void* user, sluice_ticket* ticket) {
@@ -71,6 +85,7 @@ sluice_code sluice_cancel(sluice_context* context, const sluice_ticket* ticket) 
 void* sluice_grant_data(sluice_grant* grant, size_t flow) {
   return grant ? Borrowed(*grant).data(flow) : nullptr;
 }
+void* sluice_grant_workspace(sluice_grant* grant) { return grant ? Borrowed(*grant).workspace() : nullptr; }
 size_t sluice_grant_pitch(sluice_grant* grant, size_t flow) {
   return grant ? Borrowed(*grant).pitch_bytes(flow) : 0;
 }
@@ -99,6 +114,9 @@ sluice_code sluice_grant_after_release(sluice_grant* grant, void (*next)(void*),
 
 void* sluice_launch_data(const sluice_launch* launch, size_t flow) {
   return launch ? unwrap(*launch).data(flow) : nullptr;
+}
+void* sluice_launch_workspace(const sluice_launch* launch) {
+  return launch ? unwrap(*launch).workspace() : nullptr;
 }
 size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow) {
   return launch ? unwrap(*launch).pitch_bytes(flow) : 0;

@@ -26,7 +26,8 @@ graph::TaskOptions task_options(const sluice_task_options* options, void* user) 
           .place = given.has_place ? std::optional(place_of(given.place)) : std::nullopt,
           .cost = std::chrono::nanoseconds(given.cost_ns),
           .host_body = body_of(given.host_body, user),
-          .done = done_of(given.done, user)};
+          .done = done_of(given.done, user),
+          .workspace_bytes = given.workspace_bytes};
 }
 
 }  // namespace

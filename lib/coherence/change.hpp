@@ -39,6 +39,11 @@ class Datum::Change {
   };
 };
 
+inline void Datum::end_writing(const Closing& closing) noexcept {
+  if (closing.has_landed && value_.is_in(closing.replica)) closing.replica->landed = true;
+  if (closing.wrote_mirror) mirror_.end_write();
+}
+
 inline void Datum::wake(Change& change) noexcept {
   if (subscribers_) [[unlikely]] {
     wake_all(change);

@@ -27,30 +27,39 @@ bool Datum::has_one_user() noexcept {
   return users_ == 1;
 }
 
-Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
+bool Datum::try_open_plainly(Mode mode, DeviceId device, Opening& found) noexcept {
+  const std::lock_guard lock(lock_);
+  if (!life_.is_ordinary() || (writes(mode) && shape_.is_read_only()) || !gate_.admits(mode)) return false;
+  if (reads(mode) && value_.presence_for_newcomer() != Verdict::go) return false;
+  enter(mode, device, found);
+  return true;
+}
+
+// A sum that has no value starts from nothing.
+SLUICE_RARE Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
   const std::lock_guard lock(lock_);
   if (!life_.is_live()) return Verdict::retired;
   if (writes(mode) && shape_.is_read_only()) return Verdict::read_only;
-  if (!gate_.admits(mode)) return Verdict::conflict;
-  if (reads(mode) && value_.presence_for_newcomer() != Verdict::go) return value_.presence_for_newcomer();
-  gate_.enter(mode);
-  found.behind_flush = writes(mode) && gate_.has_due_flushes();
-  found.replica = value_.replica_on(device);
-  found.is_current = value_.is_in(found.replica);
-  return Verdict::go;
+  if (!gate_.admits(mode) && !gate_.has_co_writers_like(mode)) return Verdict::conflict;
+  const Verdict presence = presence_once_made();
+  if (reads(mode) && presence != Verdict::go && (mode != Mode::add || !is_blank(presence))) return presence;
+  enter(mode, device, found);
+  if (is_unordered(mode)) gate_.join_co_writers(mode);
+  return life_.is_pending ? Verdict::wait : Verdict::go;
 }
 
 void Datum::close(Mode mode, const Closing& closing) {
   Change change(*this);
-  if (writes(mode)) {
-    if (closing.has_landed && value_.is_in(closing.replica)) closing.replica->landed = true;
-    if (closing.wrote_mirror) mirror_.end_write();
-    if (value_.take_spoiling() || closing.poison) poison_for_writer(change);
-  }
-  gate_.leave(mode);
-  if (closing.push_out) gate_.begin_flush();
-  if (closing.discard) value_.doom();
-  if (subscribers_ && !gate_.is_accessed()) wake_all(change);
+  leave(mode, closing, change);
+}
+
+// One that lacks the turn must not take the value from under another, so its poison waits for the last.
+SLUICE_RARE void Datum::close_as_co_writer(const Closing& closing, bool has_turn) {
+  Change change(*this);
+  if (gate_.leave_co_writers()) return leave(Mode::update, closing, change);
+  end_writing(closing);
+  if (closing.poison) has_turn ? poison_for_writer(change) : value_.spoil_next();
+  if (closing.push_out) gate_.begin_push_out();
   tidy(change);
 }
 
@@ -58,7 +67,9 @@ Verdict Datum::discard() {
   Change change(*this);
   if (!life_.is_live()) return Verdict::retired;
   if (shape_.is_read_only()) return Verdict::read_only;
-  if (gate_.is_accessed()) return Verdict::conflict;
+  const bool owes_merge = life_.is_being_made || (life_.is_pending && gate_.has_due_flushes());
+  if (gate_.is_accessed() || owes_merge) return Verdict::conflict;
+  life_.is_pending = false;
   value_.doom();
   tidy(change);
   return Verdict::go;
@@ -110,7 +121,8 @@ Verdict Datum::await_flushes(Subscriber* subscriber) noexcept {
 Verdict Datum::await_no_writer(Subscriber& subscriber) noexcept {
   const std::lock_guard lock(lock_);
   if (!life_.is_live()) return Verdict::retired;
-  return gate_.has_writer() ? subscribe(&subscriber) : value_.presence_for_newcomer();
+  if (gate_.has_writer()) return subscribe(&subscriber);
+  return life_.is_pending ? Verdict::conflict : value_.presence_for_newcomer();
 }
 
 bool Datum::unsubscribe(Subscriber& subscriber) noexcept {
@@ -194,7 +206,11 @@ void Datum::end_review() {
 
 Version Datum::begin_write(Replica* replica) {
   Change change(*this);
-  advance_version(replica, Verdict::go, change);
+  if (life_.is_being_made) [[unlikely]] {
+    advance_version_for_maker(replica, change);
+  } else {
+    advance_version(replica, Verdict::go, change);
+  }
   if (replica) {
     value_.give_to(*replica);
     replica->landed = false;
@@ -214,7 +230,7 @@ void Datum::end_write(Replica& replica, Version version) {
 
 Source Datum::begin_fetch(Replica& replica, LinkCosts links, bool is_prefetch, Subscriber* subscriber) {
   Change change(*this);
-  if (is_prefetch && gate_.has_writer()) return {Verdict::conflict};
+  if (is_prefetch && is_changing()) return {Verdict::conflict};
   if (!value_.is_present()) return {value_.presence()};
   if (value_.is_in(&replica)) return {};
   const Replica* peer = value_.cheapest_source(links);
@@ -316,7 +332,7 @@ void Datum::give_up_write_back(const Status& failure, std::optional<Version> ver
   mirror_.stop_wanting();
   tell_watching_host(change);
   for (Subscriber* each = subscribers_; each; each = each->next_subscriber) {
-    if (each->needs_mirror) each->mirror_failure = failure;
+    if (each->needs_mirror) each->wait_failure = failure;
   }
   wake(change);
 }
@@ -324,7 +340,7 @@ void Datum::give_up_write_back(const Status& failure, std::optional<Version> ver
 Verdict Datum::await_mirror(Subscriber* subscriber, bool yields_to_writer) {
   Change change(*this);
   if (!value_.is_present() || mirror_.is_current()) return value_.presence();
-  if (yields_to_writer && gate_.has_writer()) return Verdict::conflict;
+  if (yields_to_writer && is_changing()) return Verdict::conflict;
   mirror_.want();
   tidy(change);
   return subscribe(subscriber, true);
@@ -376,8 +392,9 @@ void Datum::cancel_retire() noexcept {
 
 Verdict Datum::complete_retire(Subscriber& subscriber) {
   Change change(*this);
-  if (!gate_.is_idle()) return subscribe(&subscriber);
+  if (!gate_.is_idle() || life_.is_being_made) return subscribe(&subscriber);
   life_.retire();
+  life_.is_pending = false;
   drop_value(Verdict::discarded, change);
   tidy(change);
   return Verdict::go;
@@ -400,12 +417,17 @@ Version Datum::version() noexcept {
 Verdict Datum::admits_flush() noexcept {
   const std::lock_guard lock(lock_);
   if (!life_.is_live()) return Verdict::retired;
-  return gate_.has_writer() ? Verdict::go : value_.presence_for_newcomer();
+  return gate_.has_writer() ? Verdict::go : presence_once_made();
 }
 
 bool Datum::is_current_at(DeviceId device) noexcept {
   const std::lock_guard lock(lock_);
   return device == no_device ? mirror_.is_current() : value_.is_in(value_.replica_on(device));
+}
+
+std::size_t Datum::co_writers() noexcept {
+  const std::lock_guard lock(lock_);
+  return gate_.co_writers();
 }
 
 void Datum::audit(std::vector<std::string>& faults) {
@@ -426,9 +448,34 @@ void Datum::audit(std::vector<std::string>& faults) {
   expect(!mirror_.is_filling() || !mirror_.is_read(), "its mirror is read while it is being filled");
   expect(!mirror_.is_locked() || mirror_.is_idle(), "a transfer touches a mirror that the host is writing");
   expect(!gate_.has_writer() || !gate_.has_readers(), "has a writer and a reader open");
+  expect(life_.is_pending || !life_.is_being_made, "is being made although it is not pending");
 }
 
 // What follows runs with the lock held.
+
+void Datum::enter(Mode mode, DeviceId device, Opening& found) noexcept {
+  gate_.enter(mode);
+  found.behind_flush = writes(mode) && gate_.has_due_flushes();
+  found.replica = value_.replica_on(device);
+  found.is_current = value_.is_in(found.replica);
+}
+
+void Datum::leave(Mode mode, const Closing& closing, Change& change) {
+  if (writes(mode)) {
+    end_writing(closing);
+    if (value_.take_spoiling() || closing.poison) poison_for_writer(change);
+  }
+  gate_.leave(mode);
+  if (closing.push_out) gate_.begin_push_out();
+  if (closing.discard) value_.doom();
+  if (subscribers_ && !gate_.is_accessed()) wake_all(change);
+  tidy(change);
+}
+
+Verdict Datum::presence_once_made() const noexcept {
+  const Verdict presence = value_.presence_for_newcomer();
+  return life_.is_pending && is_blank(presence) ? Verdict::go : presence;
+}
 
 bool Datum::can_write_back() const noexcept {
   return value_.has_landed_in(value_.replica_on(value_.owner())) && mirror_.is_idle() && !mirror_.is_locked();
@@ -437,6 +484,7 @@ bool Datum::can_write_back() const noexcept {
 Verdict Datum::subscribe(Subscriber* subscriber, bool needs_mirror) noexcept {
   if (subscriber) {
     subscriber->needs_mirror = needs_mirror;
+    subscriber->needs_making = false;
     if (subscribers_) subscribers_->link = &subscriber->next_subscriber;
     subscriber->next_subscriber = std::exchange(subscribers_, subscriber);
     subscriber->link = &subscribers_;
@@ -484,6 +532,10 @@ SLUICE_RARE void Datum::drop_value(Verdict reason, Change& change) {
 // that. But one that came after it must not get it.
 SLUICE_RARE void Datum::poison_for_writer(Change& change) {
   if (value_.presence() == Verdict::lost) return;
+  if (life_.is_being_made) {
+    life_.is_spoilt |= gate_.has_flushes_behind_writer();
+    return value_.doom(Verdict::poisoned);
+  }
   if (gate_.has_due_flushes() && !gate_.has_flushes_behind_writer()) return value_.doom(Verdict::poisoned);
   drop_value(Verdict::poisoned, change);
 }
@@ -497,6 +549,7 @@ void Datum::hand_over(Replica& replica, Change& change) {
     return ask_to_review(heir->device, change);
   }
   drop_value(Verdict::lost, change);
+  if (shape_.home() == Home::workspace) return;
   change.news().value_lost = true;
   ++pending_reviews_;
 }
@@ -504,7 +557,7 @@ void Datum::hand_over(Replica& replica, Change& change) {
 SLUICE_RARE void Datum::tidy_unusual(Change& change) {
   if (mirror_.is_wanted() && !lodging_.is_asked_for && can_write_back())
     ask_to_review(value_.owner(), change);
-  if (!gate_.is_idle()) return;
+  if (!gate_.is_idle() || life_.is_being_made) return;
   const bool abandoned = users_ == 0;
   if (abandoned && !life_.is_retired()) {
     life_.retire();

@@ -124,9 +124,13 @@ class Datum : public SetHook<ByHomeAddress> {
   void drop_user();
   [[nodiscard]] bool has_one_user() noexcept;
 
-  // Accesses. Opening one also finds the replica on `device`, to save taking the lock again.
+  // Accesses. Opening one also finds the replica on `device`, to save taking the lock again. It gives
+  // `wait` if it has opened, and the value is pending.
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
+  // A shortcut for one that is no co-writer. If it returns false, it is for open() to decide.
+  bool try_open_plainly(Mode mode, DeviceId device, Opening& found) noexcept;
   void close(Mode mode, const Closing& closing);
+  void close_as_co_writer(const Closing& closing, bool has_turn);
   Verdict discard();
   Verdict poison();
 
@@ -203,6 +207,22 @@ class Datum : public SetHook<ByHomeAddress> {
   Verdict await_file(Subscriber& subscriber);
   [[nodiscard]] bool is_on_a_device() noexcept;
 
+  // Pending values, in datum_pending.cpp.
+  Verdict give_reduction() noexcept;
+  [[nodiscard]] bool has_reduction() noexcept;
+  void make_pending();
+  // False unless it is pending and nobody is making it. It has one more user until the making ends.
+  bool begin_making() noexcept;
+  Verdict open_as_maker(Mode mode, DeviceId device, Sighting& found) noexcept;
+  void close_as_maker(const Closing& closing);
+  void end_making(bool has_failed, bool stays_pending);
+  // It stays pending, and those who wait for that fail.
+  void give_up_making(const Status& failure);
+  Verdict await_made(Subscriber* subscriber) noexcept;
+  // What an open access finds once it has waited for that, or for its turn.
+  Verdict look_again(Mode mode, bool& behind_flush) noexcept;
+  [[nodiscard]] bool lacks_value() noexcept;
+
   // Retiring.
   bool begin_retire() noexcept;
   void cancel_retire() noexcept;
@@ -213,11 +233,14 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] Version version() noexcept;
   [[nodiscard]] Verdict admits_flush() noexcept;
   [[nodiscard]] bool is_current_at(DeviceId device) noexcept;  // no_device means the mirror.
+  [[nodiscard]] std::size_t co_writers() noexcept;
   void audit(std::vector<std::string>& faults);
 
  private:
   class Change;
 
+  [[nodiscard]] bool is_changing() const noexcept { return gate_.has_writer() || life_.is_pending; }
+  [[nodiscard]] Verdict presence_once_made() const noexcept;
   [[nodiscard]] bool can_write_back() const noexcept;
   Verdict subscribe(Subscriber* subscriber, bool needs_mirror = false) noexcept;
   void wake(Change& change) noexcept;
@@ -232,7 +255,11 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] FileReplica* replica_on_disk() const noexcept;
   [[nodiscard]] bool has_landed_on_disk() const noexcept;
   void advance_version(const Replica* writer, Verdict presence, Change& change);
+  void advance_version_for_maker(const Replica* writer, Change& change);
   void drop_value(Verdict reason, Change& change);
+  void enter(Mode mode, DeviceId device, Opening& found) noexcept;
+  void end_writing(const Closing& closing) noexcept;
+  void leave(Mode mode, const Closing& closing, Change& change);
   void poison_for_writer(Change& change);
   void hand_over(Replica& replica, Change& change);
   void tidy(Change& change);

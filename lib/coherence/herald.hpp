@@ -25,7 +25,9 @@ struct Subscriber {
   Subscriber* next_subscriber = nullptr;
   Subscriber** link = nullptr;  // What points to it while it is subscribed.
   bool needs_mirror = false;
-  Status mirror_failure;  // Set when it is woken because the write-back that it needs was given up.
+  bool needs_making = false;
+  Status
+      wait_failure;  // Set when it is woken because the write-back or the making that it needs was given up.
   // Set when it is woken to a mirror that has just been filled, which stays until it calls end_claim(). Or a
   // short host could take each mirror back before anybody had used it.
   Datum* claimed = nullptr;
@@ -65,6 +67,9 @@ class Herald {
   // Needs an open Scope.
   void spread(Datum& datum, const News& news);
   [[nodiscard]] std::vector<std::string> lost_data();
+
+  // Set before there are any data. It is called with no token held, before one with a reduction is destroyed.
+  Callback<void(const Datum&)> on_sum_gone;
 
  private:
   Lifetime& lifetime_;

@@ -12,6 +12,7 @@ namespace sluice::detail {
 class Life {
  public:
   [[nodiscard]] bool is_live() const noexcept { return state_ == State::live; }
+  [[nodiscard]] bool is_ordinary() const noexcept { return is_live() && !is_pending; }
   [[nodiscard]] bool is_retired() const noexcept { return state_ == State::retired; }
 
   // False if that has begun already.
@@ -26,10 +27,15 @@ class Life {
   // Also for a live datum whose last handle has gone.
   void retire() noexcept { state_ = State::retired; }
 
+  bool has_reduction : 1 = false;
+  bool is_pending : 1 = false;     // See datum_pending.cpp.
+  bool is_being_made : 1 = false;  // Its makers are under way.
+  bool is_spoilt : 1 = false;      // What they make is to be dropped.
+
  private:
   enum class State : std::uint8_t { live, retiring, retired };
 
-  State state_ = State::live;
+  State state_ : 4 = State::live;
 };
 
 }  // namespace sluice::detail

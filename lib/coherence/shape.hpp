@@ -15,7 +15,7 @@ namespace sluice::detail {
 class Herald;
 
 // Where the caller keeps a datum's bytes.
-enum class Home : std::uint8_t { host, read_only_host, device, none, file, read_only_file };
+enum class Home : std::uint8_t { host, read_only_host, device, none, workspace, file, read_only_file };
 
 // What never changes about a datum, and so is read with no lock.
 class Shape {
@@ -47,7 +47,9 @@ class Shape {
   // Whether its mirror is sluice's to allocate and free.
   [[nodiscard]] bool owns_mirror() const noexcept { return home_ >= Home::device; }
   [[nodiscard]] std::size_t size_bytes() const noexcept { return size_bytes_; }
-  [[nodiscard]] std::string_view name() const noexcept { return details_->name; }
+  [[nodiscard]] std::string_view name() const noexcept {
+    return home_ == Home::workspace ? "workspace" : std::string_view(details_->name);
+  }
   [[nodiscard]] Pitched layout() const noexcept {
     return details_->is_shared ? Pitched{size_bytes(), 1, size_bytes()} : details_->layout;
   }

@@ -18,4 +18,9 @@ enum class Verdict : std::uint8_t {
   lost,
 };
 
+// Whether there is no value, and no failure is to blame.
+constexpr bool is_blank(Verdict presence) noexcept {
+  return presence == Verdict::unwritten || presence == Verdict::discarded;
+}
+
 }  // namespace sluice::detail

@@ -84,8 +84,9 @@ class Cache {
     std::size_t peak_bytes = 0;
     for (const Index task : tasks) {
       for (const Use& use : program_.uses[task]) take(use);
-      while (used_bytes_ > capacity_bytes && !victims_.empty()) evict_best();
-      peak_bytes = std::max(peak_bytes, used_bytes_);
+      const std::size_t workspace_bytes = program_.workspace_bytes[task];
+      while (used_bytes_ + workspace_bytes > capacity_bytes && !victims_.empty()) evict_best();
+      peak_bytes = std::max(peak_bytes, used_bytes_ + workspace_bytes);
       for (const Use& use : program_.uses[task]) leave(use, task);
       if (victims_.size() > 2 * residents_ + 64) forget_outdated();
     }

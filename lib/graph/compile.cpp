@@ -1,5 +1,8 @@
 // The search for a plan. Schedules are proposed, two cheap models rank them, and the best few are rehearsed.
 #include "graph/annotate.hpp"
+#include "graph/commuting.hpp"
+#include "graph/lowering.hpp"
+#include "graph/offered_order.hpp"
 #include "graph/rehearsal.hpp"
 #include "graph/search/contest.hpp"
 #include "graph/search/proposals.hpp"
@@ -100,21 +103,43 @@ class Search {
   Contest contest_;
 };
 
+Plan search(const Graph& graph, const Program& program, Policy policy, std::optional<Order> offered = {}) {
+  const bool reorders = policy == Policy::reorder && program.host() > 0 && program.tasks() > 0;
+  Schedule given = schedule_in(program, offered && !reorders ? *offered : identity(program.tasks()));
+  if (!gives_hints(policy) || program.host() == 0) return without_search(graph, program, given, policy);
+  Search search(graph, program, policy, std::move(given));
+  return reorders ? std::move(search).reorder(std::move(offered)) : std::move(search).keep_order();
+}
+
+// Each order of the commuting updates makes a graph of its own.
+Plan search_lowered(const Graph& graph, const Machine& machine, const CompileOptions& options,
+                    Extent extent) {
+  const auto plan_in = [&](const Order& order) {
+    const Graph plain = lowered(graph, order, extent);
+    return raised(search(plain, Program(plain, machine, extent), options.policy), graph, order);
+  };
+  Plan best =
+      plan_in(identity(static_cast<Index>(graph.tasks.size())));  // It names the faults by their own ids.
+  const auto try_order = [&](const Order& order) {
+    Plan plan = plan_in(order);
+    if (options.policy != Policy::reorder || is_better(graph, plan, best)) best = std::move(plan);
+  };
+  if (!options.order.empty()) try_order(checked_order(graph, options.order));
+  if (options.policy != Policy::reorder) return best;
+  if (const std::optional<Order> order = commuting_order(graph, machine, extent)) try_order(*order);
+  return best;
+}
+
 }  // namespace
 }  // namespace detail
 
 Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
   using namespace detail;
-  const Program program(graph, machine, options.repeats ? Extent::one_round : Extent::whole);
-  std::optional<Order> offered;
-  if (!options.order.empty()) offered = checked_order(graph, program, options.order);
-  const bool reorders = options.policy == Policy::reorder && program.host() > 0 && program.tasks() > 0;
-  Schedule given = schedule_in(program, offered && !reorders ? *offered : identity(program.tasks()));
-  if (!gives_hints(options.policy) || program.host() == 0) {
-    return without_search(graph, program, given, options.policy);
-  }
-  Search search(graph, program, options.policy, std::move(given));
-  return reorders ? std::move(search).reorder(std::move(offered)) : std::move(search).keep_order();
+  const Extent extent = options.repeats ? Extent::one_round : Extent::whole;
+  if (needs_lowering(graph)) return search_lowered(graph, machine, options, extent);
+  const Program program(graph, machine, extent);
+  if (options.order.empty()) return search(graph, program, options.policy);
+  return search(graph, program, options.policy, checked_order(graph, options.order));
 }
 
 }  // namespace sluice::graph

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/commuting.hpp"
+#include "graph/lowering.hpp"
 #include "graph/order/residents_first.hpp"
 #include "graph/search/contest.hpp"
 #include "graph/search/proposals.hpp"
@@ -18,17 +20,18 @@ Schedule as_it_stands(const Program& program, const Outset& outset) {
   return schedule;
 }
 
-Schedule urgent_first(Schedule schedule, const Outset& outset) {
+Order urgent_first(const Order& order, const Outset& outset) {
   std::vector<Index> lateness;
   for (const bool is_urgent : outset.is_urgent) lateness.push_back(is_urgent ? 0 : 1);
-  schedule.order = sorted_by(schedule.order, lateness, 2);
-  return schedule;
+  return sorted_by(order, lateness, 2);
 }
 
-}  // namespace
+Extent extent_of(const Outset& outset) noexcept {
+  return outset.is_in_loop ? Extent::window_on_loop : Extent::window;
+}
 
-Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
-  Program program(graph, machine, outset.is_in_loop ? Extent::window_on_loop : Extent::window);
+Plan plan_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
+  Program program(graph, machine, extent_of(outset));
   program.residents = outset.residents;
   Budget budget(program);
   Field field(program, budget);
@@ -47,7 +50,8 @@ Plan compile_window(const Graph& graph, const Machine& machine, const Outset& ou
   field.tune_leader();
 
   Candidate best = field.leader();
-  best.schedule = std::make_shared<const Schedule>(urgent_first(*best.schedule, outset));
+  best.schedule = std::make_shared<const Schedule>(
+      Schedule{urgent_first(best.schedule->order, outset), best.schedule->place});
   Plan plan = Contest(graph, program, policy, budget).winner_or(best);
   // Hints would only say that nothing is needed after the window. The devices' own guesses are better.
   if (program.data_fit) {
@@ -55,6 +59,32 @@ Plan compile_window(const Graph& graph, const Machine& machine, const Outset& ou
     for (Step& step : plan.steps) {
       for (PlannedFlow& flow : step.flows) flow.next_use.reset();
     }
+  }
+  return plan;
+}
+
+// The urgent tasks go first beforehand too, or a chain of commuting updates could put others ahead of them.
+Plan plan_lowered(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy,
+                  const Order& wanted) {
+  const Order order = urgent_first(wanted, outset);
+  Outset reordered = outset;
+  for (Index index = 0; index < order.size(); ++index) {
+    reordered.places[index] = outset.places[order[index]];
+    reordered.is_urgent[index] = outset.is_urgent[order[index]];
+  }
+  return raised(plan_window(lowered(graph, order, extent_of(outset)), machine, reordered, policy), graph,
+                order);
+}
+
+}  // namespace
+
+Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
+  if (!needs_lowering(graph)) return plan_window(graph, machine, outset, policy);
+  Plan plan = plan_lowered(graph, machine, outset, policy, identity(static_cast<Index>(graph.tasks.size())));
+  if (policy != Policy::reorder) return plan;
+  if (const std::optional<Order> order = commuting_order(graph, machine, extent_of(outset))) {
+    Plan rival = plan_lowered(graph, machine, outset, policy, *order);
+    if (is_better(graph, rival, plan)) return rival;
   }
   return plan;
 }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <array>
+
 #include "graph/program.hpp"
 
 namespace sluice::graph {
@@ -19,10 +21,15 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+std::string_view word_for(Mode mode) noexcept {
+  constexpr std::array words = {"r", "w", "rw", "commute", "add"};
+  return words[std::min(static_cast<std::size_t>(mode) - 1, words.size() - 1)];
+}
+
 std::string describe(const Graph& graph, const PlannedFlow& flow) {
   const std::string& name = graph[flow.data].name;
   std::string text =
-      fmt::format("{}{} {}", reads(flow.mode) ? "r" : "", writes(flow.mode) ? "w" : "",
+      fmt::format("{} {}", word_for(flow.mode),
                   name.empty() ? fmt::format("#{}", static_cast<std::uint32_t>(flow.data)) : escaped(name));
   if (flow.next_use && *flow.next_use != never) text += fmt::format(", next at {}", *flow.next_use);
   if (flow.push_out != PushOut::no) text += ", push out";

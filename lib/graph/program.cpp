@@ -10,14 +10,6 @@
 namespace sluice::graph::detail {
 namespace {
 
-[[noreturn]] void refuse(const Graph& graph, Index task, Code code, std::string_view problem,
-                         Error::Subject subject = {}) {
-  subject.task = graph.tasks[task].name;
-  throw TaskError(
-      Error(code, fmt::format("{} {}", describe(graph, TaskId{task}), problem), std::move(subject)),
-      TaskId{task});
-}
-
 Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, const Program& program) {
   const Task& task = graph.tasks[index];
   const Result<std::optional<Place>> required = required_place_of(
@@ -25,14 +17,16 @@ Index choose_place(const Graph& graph, Index index, std::size_t room_bytes, cons
       program.machine.capacity_bytes);
   if (!required) {
     const Error& error = required.error();
-    refuse(graph, index, error.code(), error.what(), {.shortage = error.shortage()});
+    refuse_task(graph, index, error.code(), error.what(), {.shortage = error.shortage()});
   }
   const std::optional<Place> place = required.value();
   if (!place) return Program::any_device;
   return place->is_host() ? program.host() : place->index();
 }
 
-bool all_fit(std::span<const std::size_t> sizes, std::size_t room_bytes) {
+bool all_fit(std::span<const std::size_t> sizes, std::size_t beside_bytes, std::size_t room_bytes) {
+  if (beside_bytes > room_bytes) return false;
+  room_bytes -= beside_bytes;
   for (const std::size_t size_bytes : sizes) {
     if (footprint(size_bytes) > room_bytes) return false;
     room_bytes -= footprint(size_bytes);
@@ -71,15 +65,13 @@ class Tracer {
     listed_.clear();
     for (const Access& access : graph_.tasks[task].accesses) {
       const auto data = static_cast<Index>(access.data);
-      if (data >= data_.size()) {
-        refuse(graph_, task, Code::invalid_argument, "uses a datum that is not in the graph");
-      }
+      if (data >= data_.size()) refuse_unknown_datum(graph_, task);
       State& state = data_[data];
       const bool repeated = std::exchange(state.last_task, task) == task;
       state.mode = repeated ? sluice::detail::merged(state.mode, access.mode) : access.mode;
       if (!repeated) listed_.push_back(data);
     }
-    std::size_t room_bytes = 0;
+    std::size_t room_bytes = program_.workspace_bytes[task];
     for (const Index data : listed_) {
       add_use(task, data);
       room_bytes = std::min(room_bytes + footprint(program_.size_bytes[data]), SIZE_MAX / 2);
@@ -107,9 +99,9 @@ class Tracer {
     State& state = data_[data];
     const Datum& datum = graph_.data[data];
     if (reads(state.mode) && datum.temporary && !state.dependencies.writer() && !program_.is_window) {
-      refuse(graph_, task, Code::no_value,
-             fmt::format("reads the temporary '{}', which was never written", datum.name),
-             {.datum = datum.name});
+      refuse_task(graph_, task, Code::no_value,
+                  fmt::format("reads the temporary '{}', which was never written", datum.name),
+                  {.datum = datum.name});
     }
     state.dependencies.for_each_predecessor(writes(state.mode),
                                             [&](Index earlier) { program_.predecessors.add(earlier); });
@@ -133,7 +125,7 @@ class Tracer {
 Program::Program(const Graph& graph, Machine target, Extent extent)
     : machine(std::move(target)),
       repeats(extent == Extent::one_round || extent == Extent::window_on_loop),
-      is_window(extent == Extent::window || extent == Extent::window_on_loop),
+      is_window(detail::is_window(extent)),
       residents(host()) {
   check_frees(graph, repeats).check();
   std::size_t items = graph.data.size() + graph.tasks.size();
@@ -152,12 +144,21 @@ Program::Program(const Graph& graph, Machine target, Extent extent)
     }
     size_bytes.push_back(datum.size_bytes);
   }
-  data_fit = host() > 0 && all_fit(size_bytes, std::ranges::min(machine.capacity_bytes));
+  std::size_t largest_workspace_bytes = 0;
+  for (Index task = 0; task < graph.tasks.size(); ++task) {
+    if (graph.tasks[task].workspace_bytes > largest_size_bytes) {
+      refuse_task(graph, task, Code::invalid_argument, "has a workspace that is larger than any memory");
+    }
+    workspace_bytes.push_back(footprint(graph.tasks[task].workspace_bytes));
+    largest_workspace_bytes = std::max(largest_workspace_bytes, workspace_bytes.back());
+  }
+  data_fit =
+      host() > 0 && all_fit(size_bytes, largest_workspace_bytes, std::ranges::min(machine.capacity_bytes));
 
   Tracer tracer(graph, *this);
   for (Index task = 0; task < graph.tasks.size(); ++task) {
     if (graph.tasks[task].cost.count() < 0) {
-      refuse(graph, task, Code::invalid_argument, "has a negative cost");
+      refuse_task(graph, task, Code::invalid_argument, "has a negative cost");
     }
     required_place.push_back(choose_place(graph, task, tracer.add(task), *this));
     seconds.push_back(std::chrono::duration<double>(graph.tasks[task].cost).count());
@@ -176,32 +177,16 @@ std::string describe(const Graph& graph, TaskId task) {
   return name.empty() ? fmt::format("task {}", static_cast<Index>(task)) : fmt::format("task '{}'", name);
 }
 
-std::vector<Index> checked_order(const Graph& graph, const Program& program, std::span<const TaskId> order) {
-  std::vector<Index> tasks;
-  std::vector<bool> seen(program.tasks());
-  for (const TaskId id : order) {
-    const Index task = tasks.emplace_back(static_cast<Index>(id));
-    if (task >= program.tasks()) {
-      throw Error(Code::invalid_argument,
-                  fmt::format("the offered order has task {}, which is not in the graph", task));
-    }
-    if (seen[task]) refuse(graph, task, Code::invalid_argument, "is in the offered order twice");
-    seen[task] = true;
-  }
-  if (const auto missing = std::find(seen.begin(), seen.end(), false); missing != seen.end()) {
-    refuse(graph, static_cast<Index>(missing - seen.begin()), Code::invalid_argument,
-           "is not in the offered order");
-  }
-  seen.flip();
-  for (const Index task : tasks) {
-    for (const Index earlier : program.predecessors[task]) {
-      if (seen[earlier]) continue;
-      refuse(graph, task, Code::invalid_argument,
-             fmt::format("is offered before {}, which it must follow", describe(graph, TaskId{earlier})));
-    }
-    seen[task] = true;
-  }
-  return tasks;
+void refuse_task(const Graph& graph, Index task, Code code, std::string_view problem,
+                 Error::Subject subject) {
+  subject.task = graph.tasks[task].name;
+  throw TaskError(
+      Error(code, fmt::format("{} {}", describe(graph, TaskId{task}), problem), std::move(subject)),
+      TaskId{task});
+}
+
+void refuse_unknown_datum(const Graph& graph, Index task) {
+  refuse_task(graph, task, Code::invalid_argument, "uses a datum that is not in the graph");
 }
 
 Status check_plan(const Graph& graph, const Plan& plan) {

@@ -35,11 +35,13 @@ enum class Extent : std::uint8_t {
   window_on_loop,
 };
 
+constexpr bool is_window(Extent extent) noexcept { return extent >= Extent::window; }
+
 // Places are numbered with the devices first, and then the host.
 struct Program {
   static constexpr Index any_device = none;
 
-  // Throws TaskError.
+  // The graph must need no lowering. Throws TaskError.
   Program(const Graph& graph, Machine target, Extent extent = Extent::whole);
 
   [[nodiscard]] Index tasks() const noexcept { return uses.size(); }
@@ -73,6 +75,7 @@ struct Program {
   Rows<Index> predecessors;
   Rows<Index> successors;
   std::vector<Index> required_place;
+  std::vector<std::size_t> workspace_bytes;  // As footprints.
   // With several devices and no costs, a task is taken to last as long as a copy of its largest datum.
   std::vector<double> seconds;
   bool has_costs = false;  // On a device.
@@ -96,8 +99,10 @@ inline bool gives_hints(Policy policy) noexcept {
 }
 
 std::string describe(const Graph& graph, TaskId task);
-// Throws unless `order` has each task once, after all that it depends on.
-std::vector<Index> checked_order(const Graph& graph, const Program& program, std::span<const TaskId> order);
+// These throw TaskError.
+[[noreturn]] void refuse_task(const Graph& graph, Index task, Code code, std::string_view problem,
+                              Error::Subject subject = {});
+[[noreturn]] void refuse_unknown_datum(const Graph& graph, Index task);
 // Success if `plan` has a step for each task of `graph`, with the task's own accesses.
 Status check_plan(const Graph& graph, const Plan& plan);
 

@@ -81,6 +81,7 @@ class TimeModel {
 
   double fetch(Index task, Clocks& clocks) const {
     double ready = 0;
+    clocks.take_room(program_.workspace_bytes[task]);
     for (const Use& use : program_.uses[task]) {
       if (future(use).arrives) clocks.take_room(footprint(program_.size_bytes[use.data]));
       if (!future(use).loaded) continue;
@@ -95,6 +96,9 @@ class TimeModel {
   }
 
   void leave(Index task, Clocks& clocks, bool on_host) {
+    if (!on_host && program_.workspace_bytes[task] > 0) {
+      clocks.departures.emplace(end_[task], program_.workspace_bytes[task]);
+    }
     for (const Use& use : program_.uses[task]) {
       const Future& later = future(use);
       if (use.writes()) at_home_[use.after] = end_[task];

@@ -46,6 +46,12 @@ void Journal::add_datum(const void* datum, History::Datum description) {
   history_.data.push_back(std::move(description));
 }
 
+SLUICE_RARE void Journal::add_own_datum(const void* datum, std::size_t size_bytes) noexcept try {
+  add_datum(datum, {{}, size_bytes, true});
+} catch (const std::bad_alloc&) {
+  cut_short();
+}
+
 SLUICE_RARE void Journal::drop_datum(const void* datum) noexcept try {
   const std::lock_guard lock(mutex_);
   if (take_room()) history_.drops.push_back({index_of_[datum], history_.spans.size()});
@@ -53,16 +59,18 @@ SLUICE_RARE void Journal::drop_datum(const void* datum) noexcept try {
   cut_short();
 }
 
-SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses) {
+SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::vector<Use>& uses,
+                                     std::size_t workspace_bytes) {
   const std::lock_guard lock(mutex_);
   if (!take_room()) return no_span;
-  Span task{.place = place, .name = std::move(name)};
+  Span task{.place = place, .name = std::move(name), .workspace_bytes = workspace_bytes};
   for (const Use& use : uses) {
     task.accesses.push_back({index_of_[use.datum], use.mode});
     const std::size_t datum = task.accesses.back().datum;
     task.size_bytes += history_.data[datum].size_bytes;
-    if (use.is_discarded && history_.data[datum].temporary)
+    if (use.is_discarded && history_.data[datum].temporary) {
       history_.drops.push_back({datum, history_.spans.size() + 1});
+    }
   }
   history_.spans.push_back(std::move(task));
   return history_.spans.size() - 1;

@@ -38,6 +38,7 @@ struct Span {
   std::optional<Stream> stream = {};  // The one that a task was released on.
   std::vector<SpanId> after = {};     // What its stream was ordered behind.
   std::vector<Access> accesses = {};
+  std::size_t workspace_bytes = 0;
 };
 
 struct History {
@@ -92,9 +93,11 @@ class Journal {
   // The first device's clock is the journal's from then on, so that a simulation is drawn in its own time.
   void add_device(std::string name, Driver clock);
   void add_datum(const void* datum, History::Datum description);
+  // For one that only the tasks of sluice itself name.
+  void add_own_datum(const void* datum, std::size_t size_bytes) noexcept;
   void drop_datum(const void* datum) noexcept;
 
-  SpanId add_task(Place place, std::string name, const std::vector<Use>& uses);
+  SpanId add_task(Place place, std::string name, const std::vector<Use>& uses, std::size_t workspace_bytes);
   void grant(SpanId task, std::vector<SpanId> after);
   void release(SpanId task, Stream stream);
   SpanId begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes);

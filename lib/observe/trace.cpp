@@ -20,12 +20,13 @@ std::string as_word(std::string_view name, std::string_view otherwise) {
 
 std::string_view prefix_of(Mode mode) {
   if (mode == Mode::update) return "rw";
+  if (mode == Mode::commute) return "c";
+  if (mode == Mode::add) return "add";
   return mode == Mode::read ? "r" : "w";
 }
 
 bool is_in_trace(const Span& span) {
-  return span.kind == Span::Kind::task && span.queued && span.name != waiting_task &&
-         span.name != planning_task;
+  return span.kind == Span::Kind::task && span.queued && !is_own_task(span.name);
 }
 
 // The drops that ended a datum's use, in order. A temporary that is overwritten later counts as a new datum
@@ -77,6 +78,7 @@ class Writer {
       line +=
           fmt::format(" us={:.3f}", std::chrono::duration<double, std::micro>(*task.ended - start).count());
     }
+    if (task.workspace_bytes > 0) line += fmt::format(" scratch={}", task.workspace_bytes);
     for (const Span::Access& access : task.accesses) {
       line += fmt::format(" {}:{}", prefix_of(access.mode), word_for(access.datum));
     }

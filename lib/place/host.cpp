@@ -171,6 +171,7 @@ void Host::retire(Request& request) {
   if (request.stage.is_opening()) {
     if (!proceed(request, datum, datum.complete_retire(request))) return;
     request.stage.make_irrevocable();
+    if (datum.has_reduction()) commons().reducer().forget(datum);
   }
   if (proceed(request, datum, datum.await_free_home(&request))) roll_.finish(request);
 }

@@ -172,7 +172,7 @@ HostUsage Host::usage() {
   const DiskTraffic& traffic = commons().host_memory().disk_traffic();
   HostUsage usage{.pinned_bytes = commons().host_memory().slab_bytes(),
                   .spilled_bytes = disk_.spilled_bytes(),
-                  .parked_requests = lobby_.size(),
+                  .parked_requests = lobby_.size() + awaiting_preludes(),
                   .parks = lobby_.parks(),
                   .disk_read_bytes = traffic.read_bytes,
                   .disk_written_bytes = traffic.written_bytes,

@@ -36,30 +36,36 @@ void Site::start(Request& request, bool has_sightings) {
   if (!request.is_task()) return start_other(request);
   roll_.enrol(request);
   request.span = recorder_.add_task(request.name, request.flows);
+  if (request.has_prelude) [[unlikely]] {
+    return run_prelude(request);
+  }
   reserve(request, has_sightings);
 }
 
 SLUICE_RARE void Site::start_other(Request& request) {
-  if (request.is_command())
-    catch_up();  // The tasks that came before a resize have the first call on the pool.
+  // The tasks that came before a resize have the first call on the pool.
+  if (request.is_command()) catch_up();
   roll_.enrol(request);
   take_turn(request);
 }
 
 void Site::take_turn(Request& request) {
   if (request.is_command()) return command(request);
+  if (request.has_prelude) return run_prelude(request);
   if (request.is_task()) return reserve(request, false);
   for (const FlowState& flow : request.flows) {
     Datum& datum = *flow.datum;
     Verdict verdict = Verdict::go;
     if (request.kind == Request::Kind::prefetch) {
       verdict = datum.await_no_writer(request);
+      if (verdict == Verdict::conflict) return abort(request, skipped_for_writer(request.name, datum));
     } else if (request.follows_readers) {
       verdict = datum.await_no_access(request);
     } else {
       verdict = datum.await_turn(request.flush_turn, request);
     }
     if (!proceed(request, datum, verdict)) return;
+    if (request.kind == Request::Kind::flush && !await_merge(request, datum)) return;
   }
   reserve(request, false);
 }
@@ -81,10 +87,10 @@ void Site::resume(Request& request) {
 }
 
 void Site::look_again(Request& request) {
-  request.awaited_datum = nullptr;
-  const Status mirror_failure = std::exchange(request.mirror_failure, {});
-  if (request.outcome.ok() && !mirror_failure) {
-    request.outcome = on_behalf_of(request.name, mirror_failure.error());
+  note_wait_ended(request);
+  const Status wait_failure = std::exchange(request.wait_failure, {});
+  if (request.outcome.ok() && !wait_failure) {
+    request.outcome = on_behalf_of(request.name, wait_failure.error());
   }
   if (!request.outcome) return abort(request, request.outcome);
   if (request.stage.is_supplying()) return supply(request);
@@ -102,15 +108,27 @@ void Site::withdraw(Request& request, Mail mail) {
 
 Status Site::timeout_error(const Request& request) {
   if (!request.awaited_datum) return task_error(Code::timed_out, request.name, "timed out");
-  return flow_error(Code::timed_out, request.name, *request.awaited_datum, "was not ready in time");
+  return flow_error(
+      Code::timed_out, request.name, *request.awaited_datum,
+      request.turn.is_awaited ? "was kept too long by other commuting updates" : "was not ready in time");
+}
+
+bool Site::stop_waiting(Request& request) noexcept {
+  const bool has_stopped = request.turn.is_awaited ? commons().turnstile().withdraw(request)
+                                                   : request.awaited_datum->unsubscribe(request);
+  if (has_stopped) note_wait_ended(request);
+  return has_stopped;
+}
+
+void Site::note_wait_ended(Request& request) noexcept {
+  request.awaited_datum = nullptr;
+  request.turn.is_awaited = false;
+  if (std::exchange(request.waits_in_prelude, false)) --awaiting_preludes_;
 }
 
 SLUICE_RARE void Site::abort(Request& request, Status failure) {
   if (request.outcome.ok()) request.outcome = std::move(failure);
-  if (request.awaited_datum) {
-    if (!request.awaited_datum->unsubscribe(request)) return;  // Its letter is in the post, and will end it.
-    request.awaited_datum = nullptr;
-  }
+  if (request.awaited_datum && !stop_waiting(request)) return;  // Its letter is in the post, and will end it.
   if (request.stage.can_withdraw()) unwind(request);
   roll_.fail(request, request.outcome);
 }

@@ -43,6 +43,8 @@ class Site : public Venue {
     push_out(request);
   }
 
+  [[nodiscard]] std::size_t awaiting_preludes() const noexcept { return awaiting_preludes_; }
+
   Recorder recorder_;
   Roll roll_;
 
@@ -50,10 +52,21 @@ class Site : public Venue {
   void start(Request& request, bool has_sightings);
   void start_other(Request& request);
   void take_turn(Request& request);
+  // In prelude.cpp. The steps return whether the task may go on.
+  void run_prelude(Request& request);
+  bool take_partials(Request& request);
+  bool pass_turnstile(Request& request);
+  bool await_values(Request& request);
+  bool await_merge(Request& flush, Datum& datum);
+  // False if the letter that ends its wait has already been sent.
+  bool stop_waiting(Request& request) noexcept;
+  void note_wait_ended(Request& request) noexcept;
   void resume(Request& request);
   void look_again(Request& request);
   void withdraw(Request& request, Mail mail);
   void push_out(Request& request);
+
+  std::size_t awaiting_preludes_ = 0;  // Tasks that wait in theirs.
 };
 
 }  // namespace sluice::detail

@@ -8,6 +8,7 @@
 #include "request/internals.hpp"
 #include "request/ties.hpp"
 #include "request/venue.hpp"
+#include "support/objections.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -38,15 +39,18 @@ SLUICE_RARE bool refuse_foreign(Request& request, const FlowState& flow) {
   return refuse(request, foreign_datum_error(request.name, index, flow.datum));
 }
 
-void merge(FlowState& into, const FlowState& repeat) noexcept {
+// False if the two cannot go together.
+bool merge(FlowState& into, const FlowState& repeat) noexcept {
+  if (!can_merge(into.mode, repeat.mode)) return false;
   into.mode = merged(into.mode, repeat.mode);
   into.push_out |= repeat.push_out;
   into.discard_after |= repeat.discard_after;
   into.hinted |= repeat.hinted;
   into.next_use = into.discard_after ? never : std::min(into.next_use, repeat.next_use);
+  return true;
 }
 
-SLUICE_RARE void merge_repeats(Request& request) {
+SLUICE_RARE bool merge_repeats(Request& request) {
   constexpr std::size_t few_flows = 16;  // Up to here, comparing every pair is quicker than hashing.
   std::vector<FlowState>& flows = request.flows;
   std::unordered_map<const Datum*, std::uint32_t> seen;
@@ -60,18 +64,24 @@ SLUICE_RARE void merge_repeats(Request& request) {
     }
     if (index == kept) {
       flows[kept++] = flow;
-    } else {
-      merge(flows[index], flow);
+    } else if (!merge(flows[index], flow)) {
+      return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, adds_and_more));
     }
     request.flow_of_index.push_back(index);
   }
   flows.resize(kept);
+  return true;
 }
 
 SLUICE_RARE bool check_flows(Request& request) {
-  for (const FlowState& flow : request.flows) {
-    request.has_epilogue |= flow.push_out || flow.discard_after;
+  for (FlowState& flow : request.flows) {
+    if (flow.commutes() && flow.discard_after) flow.mode = Mode::update;  // It has to be the last.
+    request.commutes |= flow.commutes();
+    request.has_prelude |= is_unordered(flow.mode);
+    request.has_epilogue |= flow.push_out || flow.discard_after || is_unordered(flow.mode);
     const char* objection = nullptr;
+    if (flow.mode == Mode::add && (flow.push_out || flow.discard_after)) objection = adds_with_command;
+    if (flow.mode == Mode::add && !flow.datum->has_reduction()) objection = adds_with_no_reduction;
     if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
     if (flow.discard_after && flow.datum->shape().is_read_only()) {
       objection = "is read-only, and cannot be discarded";
@@ -95,6 +105,23 @@ SLUICE_RARE bool become_user(Request& request) {
   return true;
 }
 
+bool is_open(Verdict verdict) noexcept { return verdict == Verdict::go || verdict == Verdict::wait; }
+
+void close_flow(const Request& request, const FlowState& flow, const Closing& closing) {
+  Datum& datum = *flow.datum;
+  if (request.is_maker && &datum == request.flows.front().datum) return datum.close_as_maker(closing);
+  if (is_unordered(flow.mode)) return datum.close_as_co_writer(closing, request.turn.has_begun);
+  datum.close(flow.mode, closing);
+}
+
+// The partials have been closed, so whoever the sums' gates admit next may merge them.
+void end_prelude(Request& request, bool poisons) {
+  if (request.commutes) request.venue.commons().turnstile().leave(request);
+  for (Datum* sum : request.sums) sum->close_as_co_writer({.poison = poisons}, false);
+  request.sums.clear();
+  request.turn = {};
+}
+
 // A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
 // cannot read older values. Any other refusal changes nothing.
 SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict reason) {
@@ -107,7 +134,7 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
     if (!is_inherited(reason)) break;
     Opening found;
     const Verdict verdict = flow.datum->open(flow.mode, no_device, found);
-    if (verdict == Verdict::go) {
+    if (is_open(verdict)) {
       opened.push_back(flow);
     } else if (!is_inherited(verdict)) {
       refused = flow.datum;
@@ -115,7 +142,9 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
     }
   }
   const Status error = refusal(request.name, *refused, reason);
-  for (const FlowState& flow : opened) flow.datum->close(flow.mode, {.poison = is_inherited(reason)});
+  for (const FlowState& flow : opened) {
+    close_flow(request, flow, {.poison = is_inherited(reason)});
+  }
   return refuse(request, error);
 }
 
@@ -125,13 +154,38 @@ SLUICE_RARE void close_in_full(Request& request, bool has_landed) {
   const bool failed = request.granted.ending == Ending::failed;
   for (FlowState& flow : request.flows) {
     flow.flushing = flow.push_out && !failed && !refused;
-    flow.datum->close(flow.mode, {.replica = flow.copy,
-                                  .has_landed = has_landed,
-                                  .wrote_mirror = flow.locked_mirror,
-                                  .poison = failed || (refused && !reads(flow.mode)),
-                                  .push_out = flow.flushing,
-                                  .discard = flow.discard_after && !failed && !refused});
+    close_flow(request, flow,
+               {.replica = flow.copy,
+                .has_landed = has_landed,
+                .wrote_mirror = flow.locked_mirror,
+                .poison = failed || (refused && !reads(flow.mode)),
+                .push_out = flow.flushing,
+                .discard = flow.discard_after && !failed && !refused});
   }
+  if (request.has_prelude) end_prelude(request, failed);
+}
+
+SLUICE_RARE bool open_from(Request& request, std::size_t first) {
+  const DeviceId device = request.venue.id();
+  for (FlowState& flow : std::span(request.flows).subspan(first)) {
+    Opening found;
+    const Verdict verdict = flow.datum->open(flow.mode, device, found);
+    if (!is_open(verdict)) return refuse_accesses(request, flow, verdict);
+    request.has_prelude |= verdict == Verdict::wait;
+    flow.take(found);
+    flow.behind_flush = found.behind_flush;
+  }
+  return true;
+}
+
+SLUICE_RARE bool open_maker(Request& request) {
+  FlowState& made = request.flows.front();
+  Sighting found;
+  const Verdict verdict = made.datum->open_as_maker(made.mode, request.venue.id(), found);
+  if (verdict != Verdict::go) return refuse(request, refusal(request.name, *made.datum, verdict));
+  made.take(found);
+  request.has_epilogue = true;
+  return open_from(request, 1);
 }
 
 }  // namespace
@@ -147,7 +201,8 @@ bool take_flows(Request& request, Flows given) {
     static_cast<FlowFields&>(state) = Internals::fields(flow);
     state.behind_flush = state.supplied = state.flushing = state.locked_mirror = false;
     if (!state.datum || !commons.owns(*state.datum)) return refuse_foreign(request, state);
-    if (!seen.add(state.datum) || state.push_out || state.discard_after) [[unlikely]] {
+    if (!seen.add(state.datum) || state.push_out || state.discard_after || is_unordered(state.mode))
+        [[unlikely]] {
       is_plain = false;
     }
   }
@@ -155,11 +210,13 @@ bool take_flows(Request& request, Flows given) {
   if (is_plain) [[likely]] {
     return true;
   }
-  merge_repeats(request);
-  return check_flows(request);
+  return merge_repeats(request) && check_flows(request);
 }
 
+void hide_workspace(Request& request) noexcept { request.flow_of_index.back() = Request::no_flow; }
+
 SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> holding) {
+  request.keeps_grants = true;
   request.holding.clear();
   for (const Grant* grant : holding) {
     Request* held = grant && *grant ? &Internals::request(*grant) : nullptr;
@@ -184,15 +241,27 @@ SLUICE_RARE void take_holding(Request& request, std::span<const Grant* const> ho
 
 bool open_flows(Request& request) {
   if (!request.is_task()) return become_user(request);
+  if (request.has_prelude) return request.is_maker ? open_maker(request) : open_from(request, 0);
   const DeviceId device = request.venue.id();
   for (FlowState& flow : request.flows) {
     Opening found;
-    const Verdict verdict = flow.datum->open(flow.mode, device, found);
-    if (verdict != Verdict::go) return refuse_accesses(request, flow, verdict);
+    if (!flow.datum->try_open_plainly(flow.mode, device, found)) [[unlikely]] {
+      return open_from(request, static_cast<std::size_t>(&flow - request.flows.data()));
+    }
     flow.take(found);
     flow.behind_flush = found.behind_flush;
   }
   return true;
+}
+
+SLUICE_RARE Verdict open_partial(Request& request, FlowState& flow, Datum& partial) {
+  Opening found;
+  if (const Verdict verdict = partial.open(Mode::commute, no_device, found); !is_open(verdict))
+    return verdict;
+  request.sums.push_back(std::exchange(flow.datum, &partial));
+  flow.mode = Mode::commute;
+  request.commutes = true;
+  return Verdict::go;
 }
 
 void close_host_accesses(Request& request) { close_in_full(request, false); }
@@ -211,11 +280,12 @@ bool close_device_accesses(Request& request) {
 
 SLUICE_RARE void close_ungranted_accesses(Request& request) {
   if (!request.is_task()) return;
-  const Code code = request.outcome.code();
+  const bool poisons = request.outcome.code() == Code::poisoned || request.outcome.code() == Code::data_lost;
   for (const FlowState& flow : request.flows) {
     if (flow.locked_mirror) flow.datum->unlock_mirror();
-    flow.datum->close(flow.mode, {.poison = code == Code::poisoned || code == Code::data_lost});
+    close_flow(request, flow, {.poison = poisons});
   }
+  if (request.has_prelude) end_prelude(request, poisons);
 }
 
 SLUICE_RARE void let_go_of_data(Request& request) {

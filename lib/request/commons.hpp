@@ -10,7 +10,9 @@
 #include "dispatch/lifetime.hpp"
 #include "memory/host_memory.hpp"
 #include "observe/journal.hpp"
+#include "request/reducer.hpp"
 #include "request/ties.hpp"
+#include "request/turnstile.hpp"
 #include "sluice/options.hpp"
 #include "support/failure.hpp"
 #include "support/signal.hpp"
@@ -29,7 +31,7 @@ class Commons : public Lifetime {
   // Null unless the context keeps one.
   [[nodiscard]] Journal* journal() const noexcept { return journal_.get(); }
   void note_dropped(const Datum& datum) const noexcept {
-    if (journal_) journal_->drop_datum(&datum);
+    if (journal_ && datum.shape().home() != Home::workspace) journal_->drop_datum(&datum);
   }
   // The journal hears first, while the datum is sure to be alive.
   void drop_user(Datum& datum) const {
@@ -40,6 +42,8 @@ class Commons : public Lifetime {
   [[nodiscard]] Registry& registry() noexcept { return registry_; }
   [[nodiscard]] Herald& herald() noexcept { return herald_; }
   [[nodiscard]] Ties& ties() noexcept { return ties_; }
+  [[nodiscard]] Turnstile& turnstile() noexcept { return turnstile_; }
+  [[nodiscard]] virtual Reducer& reducer() noexcept = 0;
   [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.herald() == &herald_; }
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
@@ -68,6 +72,7 @@ class Commons : public Lifetime {
   Registry registry_;
   Herald herald_{*this, registry_};
   Ties ties_{lifeline()};
+  Turnstile turnstile_{lifeline()};
   Signal signal_;
   std::atomic<unsigned> running_hooks_ = 0;
   std::atomic<std::uint64_t> device_epoch_ = 0;

@@ -15,6 +15,7 @@
 namespace sluice::detail {
 
 class Venue;
+struct AwaitingTurn;
 struct Enrolled;
 struct Parked;
 struct Uncounted;
@@ -24,6 +25,12 @@ struct FlowState : FlowFields {
   void take(const Sighting& found) noexcept {
     copy = static_cast<Copy*>(found.replica);
     supplied = found.is_current;
+  }
+
+  [[nodiscard]] bool commutes() const noexcept { return mode == Mode::commute; }
+  // 0 unless it stands for the request's workspace.
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
+    return datum->shape().home() == Home::workspace ? datum->shape().size_bytes() : 0;
   }
 
   bool behind_flush = false;
@@ -52,6 +59,20 @@ struct Parking {
   bool retried_write_backs = false;
 };
 
+// The dealings with the turnstile of a task that commutes.
+struct Turn {
+  // Guarded by the token of the task's place.
+  bool has_entered = false;
+  bool is_awaited = false;
+  bool has_begun = false;
+
+  // Guarded by the turnstile.
+  std::uint8_t moves = 0;
+  std::uint8_t overtaken = 0;
+  std::uint64_t arrival = 0;
+  Datum* line = nullptr;
+};
+
 // What a resize asks for.
 struct PoolChange {
   enum class Kind : std::uint8_t { capacity, limit, release };
@@ -63,18 +84,24 @@ struct PoolChange {
 // One call to the context, from when it is made until its last callback. A *task* is granted access to its
 // data. An *errand* only has their values brought somewhere. A *command* has a protocol of its own, and
 // shares no more than the ticket and the callback.
-struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, LooseHook<Uncounted> {
+struct Request : Subscriber,
+                 Dependent,
+                 ListHook<Enrolled>,
+                 SetHook<Parked>,
+                 SetHook<AwaitingTurn>,
+                 LooseHook<Uncounted> {
   enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize };
+  static constexpr std::uint32_t no_flow = UINT32_MAX;
 
   Request(Venue& at, Inbox& letters, std::uint32_t index, Lifeline& lifeline) noexcept
-      : Subscriber(letters), venue(at), slot(index), granted(lifeline), parking(lifeline) {}
+      : Subscriber(letters), venue(at), slot(index), sums(&lifeline), granted(lifeline), parking(lifeline) {}
 
   [[nodiscard]] bool is_task() const noexcept { return kind <= Kind::submit; }
   [[nodiscard]] bool is_command() const noexcept { return kind >= Kind::retire; }
   // By the caller's numbering. Null if there is no such flow.
   [[nodiscard]] const FlowState* flow_at(std::size_t index) const noexcept {
-    if (flow_of_index.empty()) return index < flows.size() ? &flows[index] : nullptr;
-    return index < flow_of_index.size() ? &flows[flow_of_index[index]] : nullptr;
+    if (!flow_of_index.empty()) index = index < flow_of_index.size() ? flow_of_index[index] : no_flow;
+    return index < flows.size() ? &flows[index] : nullptr;
   }
 
   Venue& venue;
@@ -89,12 +116,12 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   bool is_planned = false;
   bool blocks_caller = false;
   bool follows_readers = false;  // The flush of a retire, which also waits for the open readers.
-  bool has_epilogue = false;     // A flow is pushed out or discarded after the task.
+  bool has_epilogue = false;     // A flow is pushed out or discarded after the task, or passes on a turn.
   std::uint8_t tenant = 0;
   int priority = 0;
   std::optional<Position> position;
   std::string name;
-  std::vector<FlowState> flows;
+  std::vector<FlowState> flows;                              // A workspace is the last, and has no index.
   std::vector<std::uint32_t> flow_of_index;                  // Empty if the flows are as they were given.
   std::vector<std::shared_ptr<NamedGrant>> holding;          // Only if it `names_grants`.
   std::vector<std::shared_ptr<NamedGrant>> holding_on_host;  // Only until it is granted, or ends.
@@ -102,12 +129,18 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
 
   // How far it has come. Guarded by the token, from when its place has it.
   Stage stage;
+  bool waits_in_prelude = false;
   bool has_evicted = false;
-  bool names_grants = false;  // On devices.
-  bool names_any_grant = false;
+  bool has_prelude = false;
+  bool commutes = false;
+  bool is_maker = false;         // Of its first flow's value, which is pending.
+  bool names_grants = false;     // On devices.
+  bool names_any_grant = false;  // That takes room.
+  bool keeps_grants = false;     // Of any kind.
   FlushTurn flush_turn;
   std::size_t room_bytes = 0;  // What its copies take of the pool.
   Datum* awaited_datum = nullptr;
+  std::pmr::vector<Datum*> sums;  // That it adds into, once their partials have taken their places as flows.
   std::shared_ptr<NamedGrant> as_named;  // Set by whoever first names its grant.
   Status outcome;
   SpanId span = no_span;  // Of a task, in the journal.
@@ -115,6 +148,7 @@ struct Request : Subscriber, Dependent, ListHook<Enrolled>, SetHook<Parked>, Loo
   Granted granted;
   Handoff handoff{*this};
   Parking parking;
+  Turn turn;
 };
 
 }  // namespace sluice::detail

@@ -1,7 +1,7 @@
 // Where a request is in its life. Its place moves it on, with the token held.
 //
 //   stage        what it waits for                                     next
-//   opening      its turn: the open accesses, or earlier flushes       parked, supplying, irrevocable
+//   opening      its turn: open accesses, flushes or commuting tasks   parked, supplying, irrevocable
 //   parked       room; a resize: the pool to drain                     supplying, irrevocable
 //   supplying    its values                                            granted
 //   granted      the caller, who ends the grant from any thread        running

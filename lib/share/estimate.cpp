@@ -27,7 +27,7 @@ std::size_t largest_device_task_bytes(const graph::Graph& graph) {
   std::size_t largest = 0;
   for (const graph::Task& task : graph.tasks) {
     const bool may_use_host = task.place ? task.place->is_host() : static_cast<bool>(task.host_body);
-    std::size_t bytes = 0;
+    std::size_t bytes = rounded_up(task.workspace_bytes, alignment_bytes);
     for (const graph::Access& access : task.accesses) {
       if (std::exchange(last_user[index_in(graph, access.data)], &task) == &task) continue;
       bytes = sum({bytes, rounded_up(graph[access.data].size_bytes, alignment_bytes)});
@@ -35,6 +35,23 @@ std::size_t largest_device_task_bytes(const graph::Graph& graph) {
     if (!may_use_host) largest = std::max(largest, bytes);
   }
   return largest;
+}
+
+// The mirrors that are no datum's: a partial sum for each place, and the workspaces of host tasks, which may
+// all be admitted at once.
+std::size_t unnamed_mirror_bytes(const graph::Graph& graph, std::size_t devices) {
+  std::vector<bool> is_sum(graph.data.size());
+  std::size_t bytes = 0;
+  for (const graph::Task& task : graph.tasks) {
+    const bool may_use_host = task.place ? task.place->is_host() : static_cast<bool>(task.host_body);
+    if (may_use_host && task.workspace_bytes > 0) bytes = sum({bytes, mirror_cost(task.workspace_bytes)});
+    for (const graph::Access& access : task.accesses) {
+      if (access.mode != Mode::add || is_sum[index_in(graph, access.data)]) continue;
+      is_sum[index_in(graph, access.data)] = true;
+      bytes = sum({bytes, detail::product(mirror_cost(graph[access.data].size_bytes), sum({devices, 1}))});
+    }
+  }
+  return bytes;
 }
 
 std::size_t peak_of_live_temporaries(const graph::Graph& graph, const graph::Plan& plan) {
@@ -80,6 +97,7 @@ Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::siz
   Demand demand{.device = device, .devices = devices};
   demand.device.least_capacity_bytes =
       std::max(device.least_capacity_bytes, largest_device_task_bytes(graph));
+  demand.mirror_bytes = unnamed_mirror_bytes(graph, devices);
   for (const graph::Datum& datum : graph.data) {
     if (datum.temporary || datum.in_file) {
       std::size_t& account = datum.temporary ? demand.mirror_bytes : demand.file_mirror_bytes;
@@ -109,8 +127,9 @@ Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const Device
   if (!is_one_lane || !device.capacity_bytes) return demand;
   const std::size_t lingering_bytes =
       detail::product(*device.capacity_bytes, 2);  // The least mirror costs twice its room.
-  demand.mirror_bytes =
-      std::min(demand.mirror_bytes, sum({peak_of_live_temporaries(graph, plan), lingering_bytes}));
+  demand.mirror_bytes = std::min(
+      demand.mirror_bytes,
+      sum({peak_of_live_temporaries(graph, plan), lingering_bytes, unnamed_mirror_bytes(graph, devices)}));
   return demand;
 }
 

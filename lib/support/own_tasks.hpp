@@ -8,5 +8,11 @@ namespace sluice::detail {
 
 inline constexpr std::string_view waiting_task = "sluice::wait";
 inline constexpr std::string_view planning_task = "sluice::plan";
+inline constexpr std::string_view starting_task = "sluice::start";
+inline constexpr std::string_view merging_task = "sluice::merge";
+
+constexpr bool is_own_task(std::string_view name) noexcept {
+  return name == waiting_task || name == planning_task || name == starting_task || name == merging_task;
+}
 
 }  // namespace sluice::detail

@@ -44,6 +44,8 @@ static_assert(offsetof(sluice_context_options, spill_budget_bytes) == 88 &&
               offsetof(sluice_backend_ops, place_near) == 208 &&
               offsetof(sluice_backend_options, fixed_pool) == 24);
 static_assert(sizeof(sluice_pool) == 24 && offsetof(sluice_host_usage, failed_disk_copies) == 88);
+static_assert(offsetof(sluice_request_options, workspace_bytes) == 72 &&
+              offsetof(sluice_task_options, workspace_bytes) == 48 && offsetof(sluice_reduction, user) == 40);
 
 template <class Struct>
 Struct sized() {
@@ -253,6 +255,45 @@ TEST_F(CInterface, APoolIsResizedInPlaceOrComesFromTheCallersAllocator) {
   };
   add_and_shrink();
   EXPECT_THAT(card.calls, ElementsAre("2048", "free", "1280"));
+}
+
+TEST_F(CInterface, TasksAddCommuteAndHaveWorkspaces) {
+  const sluice_data* sum = wrap("sum");
+  auto reduction = sized<sluice_reduction>();
+  reduction.start = [](const sluice_launch* on, void*) {
+    return *static_cast<char*>(sluice_launch_data(on, 0)) = 0, 0;
+  };
+  EXPECT_EQ(sluice_set_reduction(context, sum, &reduction), SLUICE_INVALID_ARGUMENT);
+  EXPECT_THAT(last_message(), HasSubstr("no merge body"));
+  reduction.merge = [](const sluice_launch* on, void*) {
+    *static_cast<unsigned char*>(sluice_launch_data(on, 0)) +=
+        *static_cast<unsigned char*>(sluice_launch_data(on, 1));
+    return 0;
+  };
+  ASSERT_EQ(sluice_set_reduction(context, sum, &reduction), SLUICE_OK);
+
+  auto options = sized<sluice_request_options>();
+  options.workspace_bytes = 16;
+  const sluice_flow share{sum, SLUICE_ADD, 0};
+  const sluice_body add_one = [](const sluice_launch* on, void*) {
+    ++*static_cast<char*>(sluice_launch_data(on, 0));
+    return sluice_launch_workspace(on) ? 0 : 1;
+  };
+  for (const sluice_place place : {sluice_place{0}, sluice_place{SLUICE_HOST}}) {
+    ASSERT_EQ(sluice_submit(context, place, &share, 1, &options, add_one, nullptr, nullptr, nullptr),
+              SLUICE_OK);
+  }
+  ASSERT_EQ(sluice_wait_idle(context, -1), SLUICE_OK) << last_message();
+
+  const sluice_flow commuting{sum, SLUICE_COMMUTE, 0};
+  sluice_grant* first = nullptr;
+  ASSERT_EQ(sluice_acquire_blocking(context, SLUICE_HOST, &commuting, 1, &options, -1, &first), SLUICE_OK);
+  EXPECT_EQ(*static_cast<char*>(sluice_grant_data(first, 0)), 2);
+  EXPECT_NE(sluice_grant_workspace(first), nullptr);
+  sluice_grant* second = nullptr;
+  EXPECT_EQ(try_acquire(commuting, &second), SLUICE_TIMED_OUT);
+  EXPECT_EQ(try_acquire({sum, SLUICE_COMMUTE | SLUICE_ADD, 0}, &second), SLUICE_INVALID_ARGUMENT);
+  EXPECT_EQ(sluice_grant_release_now(first, nullptr, nullptr), SLUICE_OK);
 }
 
 TEST_F(CInterface, ASequenceRunsTasksInProgramOrder) {

@@ -129,6 +129,19 @@ TEST_F(Reports, TheTraceHasTheTasksThatRanInTheOrderOfTheirRequests) {
             "data tile.1 256\ntask task on=host us=0.000 r:data.2 rw:tile.1\n");
 }
 
+TEST_F(Reports, TheTraceHasAddsAndScratchAndNoneOfTheMerges) {
+  const Data a = wrap("a");
+  const Data sum = wrap("sum");
+  const auto nothing = [](const Launch&) {};
+  context->set_reduction(sum, {nothing, nothing});
+  run(host, {commute(a), add(sum)}, 0, 0, {.workspace_bytes = 10});
+  run(host, {read(sum)});
+  EXPECT_THAT(context->report(Report::trace),
+              testing::MatchesRegex(
+                  "data a.0 256\ndata sum.1 256\ntask task on=host us=[0-9.]+ scratch=10 c:a.0 add:sum.1\n"
+                  "task task on=host us=[0-9.]+ r:sum.1\n"));
+}
+
 TEST_F(Reports, ARecordedRunReplaysToItsOwnTrafficAndSaysWhatMoreMemoryWouldSave) {
   const Place gpu = add_device(4, {}, {.eviction = Eviction::lru});
   std::vector<Data> data;

@@ -65,6 +65,14 @@ TEST(TraceFormat, ReadsTracesAsPeopleSaveThem) {
   }
 }
 
+TEST(TraceFormat, TasksCommuteAddAndHaveScratch) {
+  const Trace trace =
+      parse("data A 1\ndata T 1 temp\ntask a C:A Scratch=2 KiB ADD:T\ntask b scratch=1.5MiB r:T");
+  EXPECT_EQ(summary(trace), "A 1 0;T 1 1;a 0 4A 5T;b 0 1T;");
+  EXPECT_EQ(trace.graph.tasks[0].workspace_bytes, 2 * KiB);
+  EXPECT_EQ(trace.graph.tasks[1].workspace_bytes, 1536 * KiB);
+}
+
 TEST(TraceFormat, NamesAreInAnyScriptAndKeepTheirCase) {
   EXPECT_EQ(summary(parse("data 行列 1\ndata a:b=c 2\ndata A:B=C 3\ntask умножить r:行列 w:A:B=C")),
             "行列 1 0;a:b=c 2 0;A:B=C 3 0;умножить 0 1行列 2A:B=C;");
@@ -92,6 +100,9 @@ TEST(TraceFormat, ABrokenLineIsNamedWithItsCause) {
       {"task t us=-1", "'us=-1' is not a number"},
       {"task t us=nan", "'us=nan' is not a number"},
       {"task t us=1 us=2", "'us=2' repeats"},
+      {"task t scratch=1MB", "'1MB' is not a size"},
+      {"task t scratch=1 scratch=2", "'scratch=2' repeats"},
+      {"task t c:T", "'T' is read, but was never written"},
       {"task t on=gpu", "'on=gpu' is neither"},
       {"task t w:T r:T", "'T' is read, but was never written"},
       {"task t \x1b[2J\xff", R"('\x1b[2J\xff')"},

@@ -24,7 +24,7 @@ struct Touch {
   Mode mode;
   bool push_out;
   bool discard;
-  std::uint64_t after = 0;
+  Contents after = {};
 };
 
 struct Task {
@@ -32,6 +32,7 @@ struct Task {
   std::vector<Touch> touches;
   std::size_t room_bytes = 0;
   std::size_t mirror_bytes = 0;
+  std::size_t workspace_bytes = 0;
   std::size_t tenant = 0;
   Ticket ticket;
   Grant grant;
@@ -119,8 +120,43 @@ class Program {
     }
     data_.resize(3 + below(12));
     for (Expected& datum : data_) create(datum);
-    if (options.spill_folder.empty() && mirrored_bytes_ > mirror_budget_bytes_)
+    unordered_ = one_in(2);
+    for (Expected& datum : data_) {
+      if (unordered_) give_reduction(datum);
+    }
+    if (options.spill_folder.empty() && mirrored_bytes_ > mirror_budget_bytes_) {
       excuses_.insert(Code::out_of_host_memory);
+    }
+  }
+
+  [[nodiscard]] bool is_bounded() const { return mirror_budget_bytes_ < SIZE_MAX; }
+
+  template <class Addresses>
+  static Bytes bytes_of(const Expected& datum, const Addresses& addresses, std::size_t flow) {
+    return {addresses.template data<std::byte>(flow),
+            {datum.layout.row_bytes, datum.layout.rows, addresses.pitch_bytes(flow)}};
+  }
+
+  template <class Kernel>
+  void launch(Stream stream, Kernel kernel) {
+    stream.handle ? Simulator::launch(stream, std::chrono::microseconds(below(10)), kernel) : kernel();
+  }
+
+  void give_reduction(const Expected& datum) {
+    const auto start = [this, &datum](const Launch& on) {
+      launch(on.stream(), [sum = bytes_of(datum, on, 0)] { sum.fill({}); });
+    };
+    const auto merge = [this, &datum](const Launch& on) {
+      launch(on.stream(), [sum = bytes_of(datum, on, 0), more = bytes_of(datum, on, 1)] {
+        sum.add([&](std::size_t index) { return more.at(index); });
+      });
+    };
+    context_->set_reduction(datum.data, {start, merge, start, merge});
+  }
+
+  // A merge that meets a lost value poisons the sum.
+  [[nodiscard]] bool may_have_lost_a_merge(const Expected& datum) const {
+    return datum.has_been_added_into && lost_any_;
   }
 
   // With a disk that has no limit, only a task on the host can be short of host memory.
@@ -128,6 +164,7 @@ class Program {
     options.mirror_budget_bytes = mirror_budget_bytes_ = below(one_in(2) ? 4 * block : 10 * block);
     if (one_in(3)) return;
     options.spill_folder = folder().path();
+    spills_ = true;
     if (!one_in(4)) return;
     options.spill_budget_bytes = below(8 * block);
     excuses_.insert({Code::disk_full, Code::out_of_host_memory});
@@ -154,7 +191,7 @@ class Program {
       return;
     }
     datum.home.assign(datum.layout.rows * datum.layout.pitch_bytes, gap);
-    datum.home_bytes().fill(datum.value = ++last_value_);
+    datum.home_bytes().fill(datum.value = {++last_value_});
     if (kind == 8) return put_in_file(datum);
     datum.home_is_on_host = kind != 5;
     if (!one_in(4)) static_cast<void>(context_->pin(datum.home.data(), datum.home.size()));
@@ -191,28 +228,36 @@ class Program {
     if (faulty_) inject_fault();
   }
 
+  Mode choose_mode(const Expected& datum) {
+    if (!datum.is_free() && datum.mode >= Mode::commute) return datum.mode;
+    if (unordered_ && one_in(4)) {
+      if (is_bounded())
+        excuses_.insert({Code::too_large, Code::out_of_host_memory});  // A merge may fit nowhere.
+      return Mode::add;
+    }
+    if (datum.missing != Code::ok && !one_in(6)) return Mode::write;
+    return unordered_ && one_in(3) ? Mode::commute : static_cast<Mode>(1 + below(3));
+  }
+
   std::vector<Flow> choose_flows(Task& task) {
     std::vector<Flow> flows;
     for (std::size_t tries = 1 + below(4); tries > 0; --tries) {
       Expected& datum = any_datum();
-      const Mode mode =
-          datum.missing != Code::ok && !one_in(6) ? Mode::write : static_cast<Mode>(1 + below(3));
+      const Mode mode = choose_mode(datum);
       const bool listed = std::ranges::count(task.touches, &datum, &Touch::datum) > 0;
-      if (listed || datum.writer || (writes(mode) && datum.readers > 0) || datum.discard_pending) continue;
-      const bool push_out = one_in(mirror_budget_bytes_ < SIZE_MAX ? 4 : 8);
-      const Touch touch{&datum, mode, push_out, !push_out && one_in(20)};
+      if (listed || !datum.admits(mode)) continue;
+      const bool push_out = mode != Mode::add && one_in(is_bounded() ? 4 : 8);
+      const Touch touch{&datum, mode, push_out, !push_out && mode < Mode::commute && one_in(20)};
       Flow flow(datum.data, mode);
       if (one_in(2)) flow = flow.next_use(one_in(3) ? never : below(60));
       if (touch.push_out) flow = flow.push_out();
       flows.push_back(touch.discard ? flow.discard_after() : flow);
       task.touches.push_back(touch);
       task.room_bytes += footprint(datum.data.size_bytes());
-      if (!datum.home_is_on_host) task.mirror_bytes += datum.data.size_bytes();
-      if (writes(mode)) {
-        datum.writer = true;
-      } else {
-        ++datum.readers;
-      }
+      if (!datum.home_is_on_host || mode == Mode::add) task.mirror_bytes += datum.data.size_bytes();
+      datum.mode = mode;
+      datum.has_been_added_into |= mode == Mode::add;
+      ++datum.accesses;
     }
     return flows;
   }
@@ -222,6 +267,11 @@ class Program {
     task.place = one_in(5) ? Place{} : any_device();
     task.fails = faulty_ && one_in(20);
     const std::vector<Flow> flows = choose_flows(task);
+    task.workspace_bytes = one_in(8) ? 1 + below(2 * block) : 0;
+    task.room_bytes += footprint(task.workspace_bytes);
+    task.mirror_bytes += task.workspace_bytes;
+    if (task.place.is_host() && task.workspace_bytes > 0 && is_bounded() && !spills_)
+      excuses_.insert(Code::out_of_host_memory);
     task.landed = one_in(4);
     task.tenant = any_tenant();
     const std::vector<const Grant*> holding = name_grants(task);
@@ -230,7 +280,8 @@ class Program {
                                  .arrival = task.landed ? Arrival::landed : Arrival::queued,
                                  .tenant = task.tenant,
                                  .holding = holding,
-                                 .planned = one_in(6)};
+                                 .planned = one_in(6),
+                                 .workspace_bytes = task.workspace_bytes};
     task.ticket = one_in(2) ? submit(task, flows, options) : acquire(task, flows, options);
   }
 
@@ -304,37 +355,49 @@ class Program {
   // The order of these calls is the serial order, since conflicting accesses are never open together.
   template <class Addresses>
   void work(Task& task, const Addresses& addresses, Stream stream) {
+    const Bytes workspace{addresses.template workspace<std::byte>(), {task.workspace_bytes, 1, 0}};
+    const Contents scratch{++last_value_};
+    require((workspace.base != nullptr) == (task.workspace_bytes > 0), "a workspace was not as asked");
+    if (workspace.base) launch(stream, [=] { workspace.fill(scratch); });
     for (std::size_t flow = 0; flow < task.touches.size(); ++flow) {
       Touch& touch = task.touches[flow];
       Expected& datum = *touch.datum;
+      const Bytes bytes = bytes_of(datum, addresses, flow);
+      if (touch.mode == Mode::add) {
+        add_into(datum, bytes, stream);
+        continue;
+      }
       require(!reads(touch.mode) || datum.missing == Code::ok, "a value that was gone was granted");
-      const Bytes bytes{addresses.template data<std::byte>(flow),
-                        {datum.layout.row_bytes, datum.layout.rows, addresses.pitch_bytes(flow)}};
-      const std::uint64_t before = datum.value;
-      if (writes(touch.mode)) datum.value = ++last_value_;
+      const Contents before = datum.value;
+      if (writes(touch.mode)) datum.value = {++last_value_};
       touch.after = datum.value;
-      const auto kernel = [this, bytes, before, touch] {
+      launch(stream, [this, bytes, before, touch] {
         require(!reads(touch.mode) || bytes.holds(before), "a task read a wrong value");
         if (writes(touch.mode)) bytes.fill(touch.after);
-      };
-      if (stream.handle) {
-        Simulator::launch(stream, std::chrono::microseconds(below(10)), kernel);
-      } else {
-        kernel();
-      }
+      });
     }
+    if (!workspace.base) return;
+    launch(stream, [=, this] { require(workspace.holds(scratch), "a workspace was overwritten"); });
+  }
+
+  void add_into(Expected& datum, const Bytes& partial, Stream stream) {
+    if (datum.missing == Code::no_value) {
+      datum.value = {};
+      datum.missing = Code::ok;
+    }
+    const auto share = static_cast<std::uint8_t>(1 + below(255));
+    datum.value.weight += share;
+    launch(stream, [=] { partial.add([&](std::size_t) { return share; }); });
   }
 
   static void close(Task& task, bool poison) {
     for (const Touch& touch : task.touches) {
       Expected& datum = *touch.datum;
-      if (writes(touch.mode)) {
-        datum.writer = false;
-      } else {
-        --datum.readers;
-      }
-      if (writes(touch.mode) && task.granted) datum.missing = Code::ok;
-      if (writes(touch.mode) && poison) datum.missing = Code::poisoned;
+      --datum.accesses;
+      if (writes(touch.mode) && touch.mode != Mode::add && task.granted) datum.missing = Code::ok;
+      datum.is_spoilt |= writes(touch.mode) && poison;
+      const bool is_poisoned_now = datum.is_free() || (poison && task.granted);
+      if (is_poisoned_now && std::exchange(datum.is_spoilt, false)) datum.missing = Code::poisoned;
       datum.discard_pending |= touch.discard && task.granted && !poison;
       if (datum.is_free() && std::exchange(datum.discard_pending, false)) datum.missing = Code::no_value;
     }
@@ -344,12 +407,14 @@ class Program {
     if (excuses_.contains(code)) return true;
     if (code == Code::cancelled) return task.cancelled;
     if (code == Code::back_off) {
+      if (unordered_ && !task.holding.empty()) return true;
       return std::ranges::any_of(task.holding, [&](const Task* holder) {
         return !holder->place.is_host() || (task.place.is_host() && mirror_budget_bytes_ < SIZE_MAX);
       });
     }
-    if (code == Code::out_of_host_memory)
+    if (code == Code::out_of_host_memory) {
       return task.place.is_host() && task.mirror_bytes > mirror_budget_bytes_;
+    }
     if (code == Code::too_large) {
       const double quota = tenants_.empty() ? 1 : tenants_[task.tenant].quota;
       return static_cast<double>(task.room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
@@ -357,10 +422,14 @@ class Program {
     if (code == Code::task_failed) return task.fails;
     // A push-out can find its value poisoned by a successor that never ran.
     if (task.granted) {
-      return code == Code::poisoned && faulty_ && std::ranges::any_of(task.touches, &Touch::push_out);
+      return code == Code::poisoned && (faulty_ || unordered_) &&
+             std::ranges::any_of(task.touches, &Touch::push_out);
     }
-    return std::ranges::any_of(
-        task.touches, [&](const Touch& touch) { return reads(touch.mode) && touch.datum->missing == code; });
+    return std::ranges::any_of(task.touches, [&](const Touch& touch) {
+      const Expected& datum = *touch.datum;
+      const bool may_be_poisoned = datum.is_spoilt || may_have_lost_a_merge(datum);
+      return reads(touch.mode) && (datum.missing == code || (code == Code::poisoned && may_be_poisoned));
+    });
   }
 
   void end(Task& task, const Status& outcome) {
@@ -392,7 +461,9 @@ class Program {
     Expected& datum = any_datum();
     if (kind == 0) {
       const Code code = context_->discard(datum.data).code();
-      require(code == (datum.is_free() ? Code::ok : Code::conflict), "discard misjudged a conflict");
+      const bool may_be_merging = datum.has_been_added_into && code == Code::conflict;
+      require(may_be_merging || code == (datum.is_free() ? Code::ok : Code::conflict),
+              "discard misjudged a conflict");
       if (code == Code::ok) datum.missing = Code::no_value;
       return;
     }
@@ -459,8 +530,12 @@ class Program {
   void quiesce() {
     drain();
     if (limited_) limited_ = !lift_limits();
-    require(open_errands_ == 0 && std::ranges::all_of(tasks_, &Task::ended), "a request hangs");
+    require((open_errands_ == 0 || merges_may_be_held_back()) && std::ranges::all_of(tasks_, &Task::ended),
+            "a request hangs");
   }
+
+  // They wait for a limit to be lifted as any task does, and cannot be cancelled.
+  [[nodiscard]] bool merges_may_be_held_back() const { return limited_ && unordered_; }
 
   // An allocation that fails leaves a limit in force, and there are only so many of those. Returns whether
   // all were lifted.
@@ -498,10 +573,12 @@ class Program {
   void check_results() {
     quiesce();
     for (Expected& datum : data_) {
-      if (fault_) return;
+      if (fault_ || merges_may_be_held_back()) return;
       const Status outcome = context_->retire_blocking(datum.data, Retire::keep, std::chrono::seconds(10));
       const bool expected = outcome.code() == (datum.missing == Code::poisoned ? Code::poisoned : Code::ok);
-      require(expected || excuses_.contains(outcome.code()), "retiring: " + outcome.message());
+      require(expected || (outcome.code() == Code::poisoned && may_have_lost_a_merge(datum)) ||
+                  excuses_.contains(outcome.code()),
+              "retiring: " + outcome.message());
       if (!outcome || datum.is_temporary || datum.missing != Code::ok) continue;
       if (!datum.file.empty()) read_from_file(datum);
       require(datum.home_bytes().holds(datum.value), "a result is wrong");
@@ -528,6 +605,8 @@ class Program {
   int open_errands_ = 0;
   std::vector<Tenant> tenants_;
   bool limited_ = false;
+  bool unordered_ = false;  // Tasks commute and add.
+  bool spills_ = false;
   bool faulty_ = false;
   bool ties_grants_ = false;
   bool lost_any_ = false;

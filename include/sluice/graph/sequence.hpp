@@ -49,6 +49,8 @@ struct TaskOptions {
   Body host_body = {};
   /// Hears how the task ended. A failure is reported by Sequence::wait() as well.
   Done done = {};
+  /// For RequestOptions::workspace_bytes.
+  std::size_t workspace_bytes = 0;
 };
 
 /// Runs tasks so that they give the values of the order in which they were inserted. It infers their

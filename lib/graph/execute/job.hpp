@@ -27,7 +27,8 @@ struct Edge : LooseHook<Edge> {
 // A task, as far as the order of requests goes.
 struct Job : LooseHook<InQueue>, LooseHook<AmongReady> {
   enum class State : std::uint8_t {
-    apart,  // It is in no lane, so it is not for the executor to request.
+    apart,     // It is in no lane, so it is not for the executor to request.
+    junction,  // It is no task, and is to be released as soon as its predecessors have been.
     queued,
     requested,
     released,
@@ -46,6 +47,7 @@ struct Job : LooseHook<InQueue>, LooseHook<AmongReady> {
   Index unreleased = 0;  // Predecessors.
   State state = State::apart;
   bool is_urgent = false;       // Somebody waits for it.
+  bool may_lag = false;         // It may wait for a turn or a start, and be overtaken meanwhile.
   bool is_out_of_turn = false;  // It has passed others in its lane.
 };
 

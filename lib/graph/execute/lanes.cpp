@@ -60,6 +60,7 @@ Job* Lanes::take() noexcept {
   job->state = Job::State::requested;
   Lane& lane = lane_of(job->place);
   ++lane.waiting;
+  if (job->may_lag) ++lane.lagging;
   ++lane.outstanding;
   ++outstanding_;
   return job;
@@ -67,6 +68,7 @@ Job* Lanes::take() noexcept {
 
 Job* Lanes::next_on_device(Lane& lane) const noexcept {
   if (lane.ready.empty() || lane.waiting >= pace.most_waiting) return nullptr;
+  if (lane.lagging > 0 && lane.urgent.empty()) return nullptr;  // Or the device would not get them in order.
   Queue& queue = lane.urgent.empty() ? lane.others : lane.urgent;
   if (Job& head = queue.front(); head.unreleased == 0) {
     const std::size_t limit = head.rank < pace.firm_until ? Pace::most_outstanding : enough_to_overlap;
@@ -92,12 +94,25 @@ Job* Lanes::next_on_host() noexcept {
 }
 
 void Lanes::release(Job& job) noexcept {
-  if (std::exchange(job.state, Job::State::released) == Job::State::requested) --lane_of(job.place).waiting;
+  if (std::exchange(job.state, Job::State::released) == Job::State::requested) {
+    Lane& lane = lane_of(job.place);
+    --lane.waiting;
+    if (job.may_lag) --lane.lagging;
+  }
   job.successors.clear_and_dispose([&](Edge* edge) {
     edge->earlier = nullptr;
     Job& later = *edge->later;
-    if (--later.unreleased == 0 && later.state == Job::State::queued) note_ready(later);
+    if (--later.unreleased > 0) return;
+    if (later.state == Job::State::queued) note_ready(later);
+    if (later.state == Job::State::junction) junctions_.push_back(later);
   });
+}
+
+Job* Lanes::take_junction() noexcept {
+  if (junctions_.empty()) return nullptr;
+  Job& junction = junctions_.front();
+  junctions_.pop_front();
+  return &junction;
 }
 
 void Lanes::end(const Job& job) noexcept {

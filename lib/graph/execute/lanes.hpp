@@ -40,6 +40,8 @@ class Lanes {
   // These are for a job that was taken. One that is apart is only released.
   void release(Job& job) noexcept;
   void end(const Job& job) noexcept;
+  // A junction that a release has left with no predecessors, or null.
+  Job* take_junction() noexcept;
 
   // The jobs that have been taken and have not ended.
   [[nodiscard]] std::size_t outstanding() const noexcept { return outstanding_; }
@@ -59,6 +61,7 @@ class Lanes {
     LooseList<Job, AmongReady> ready;
     std::size_t queued = 0;
     std::size_t waiting = 0;  // Taken, and not released.
+    std::size_t lagging = 0;  // Those of them that may lag.
     std::size_t outstanding = 0;
   };
 
@@ -69,6 +72,7 @@ class Lanes {
 
   std::deque<Lane> devices_;
   Lane host_;
+  LooseList<Job, AmongReady> junctions_;
   std::size_t outstanding_ = 0;
 };
 

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <unordered_set>
 
@@ -46,6 +47,7 @@ class Run final : public JobExecutor {
     for (Index index = 0; index < plan.steps.size(); ++index) {
       Job& job = jobs_[index];
       job.rank = index;
+      job.may_lag = std::ranges::count(plan.steps[index].flows, Mode::add, &PlannedFlow::mode) > 0;
       job.place = routing_.places[index];
       for (const Index earlier : plan.steps[index].predecessors) {
         job.follow(edges_.emplace_back(jobs_[earlier]));
@@ -112,7 +114,8 @@ class Run final : public JobExecutor {
     submission.options = {.name = graph_[planned.task].name,
                           .position = counted_from(first, planned.position),
                           .tenant = options_.tenant,
-                          .planned = plan_.planned};
+                          .planned = plan_.planned,
+                          .workspace_bytes = graph_[planned.task].workspace_bytes};
     submission.cost = graph_[planned.task].cost;
     if (job.place.is_host()) return;
     for (const Prefetch& each : planned.prefetches) {
@@ -207,6 +210,10 @@ Status run(Context& context, const Graph& graph, const Plan& plan, std::span<con
   for (std::size_t index = 0; index < bound.size(); ++index) {
     const Datum& datum = graph.data[index];
     if (!bound[index] && datum.temporary) bound[index] = context.temporary(datum.size_bytes, datum.name);
+    if (datum.temporary && bound[index].has_reduction()) {
+      // Or its first add would go on from an earlier run.
+      if (Status blanked = context.discard(bound[index]); !blanked) return blanked;
+    }
     if (bound[index] && bound[index].size_bytes() == datum.size_bytes) continue;
     return Error(
         Code::invalid_argument,

@@ -5,10 +5,16 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "support/objections.hpp"
+
 namespace sluice::graph::detail {
 namespace {
 
-const char* objection_to(const Flow& flow, const Data& data) noexcept {
+const char* objection_to(const Flow& flow, const Data& data, const std::unordered_set<Data>& sums) noexcept {
+  if (flow.mode() == Mode::add && !data.has_reduction()) return sluice::detail::adds_with_no_reduction;
+  if (flow.mode() == Mode::add && (flow.pushes_out() || flow.discards()))
+    return sluice::detail::adds_with_command;
+  if (flow.mode() != Mode::add && sums.contains(data)) return sluice::detail::adds_and_more;
   if (flow.pushes_out() && flow.discards()) return "is both pushed out and discarded";
   if ((writes(flow.mode()) || flow.discards()) && data.is_read_only()) return "is read-only";
   return nullptr;
@@ -31,10 +37,14 @@ Handles checked_handles(const Context& context, Flows flows, std::string_view ta
     throw about_task(
         task, {error.code(), fmt::format("has a bad flow: {}", error.what()), {.datum = error.datum()}});
   }
+  std::unordered_set<Data> sums;
+  for (const Flow& flow : flows) {
+    if (flow.mode() == Mode::add) sums.insert(flow.data());
+  }
   Handles handles;
   for (const Flow& flow : flows) {
     const Data& data = handles.emplace_back(flow.data());
-    if (const char* objection = objection_to(flow, data)) {
+    if (const char* objection = objection_to(flow, data, sums)) {
       const std::string datum = data.name().empty() ? "its datum" : fmt::format("'{}'", data.name());
       throw about_task(task, {Code::invalid_argument,
                               fmt::format("cannot have flow {}: {} {}", handles.size() - 1, datum, objection),

@@ -3,7 +3,31 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/phases.hpp"
+
 namespace sluice::graph::detail {
+namespace {
+
+bool has_gone(const Ref<PendingTask>& ref) noexcept { return !ref.get(); }
+
+auto follower(PendingTask& task) {
+  return [&task](const Ref<PendingTask>& ref) {
+    PendingTask* earlier = ref.get();
+    if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial) {
+      task.edges.emplace_back(*earlier);
+    }
+  };
+}
+
+void note_listed(const PendingTask& task, const PendingFlow& each) noexcept {
+  const bool is_plain = !each.flow.discards() && !(task.is_hold && each.changes_value());
+  const Mode mode = is_plain ? each.flow.mode() : Mode::update;
+  TrackedDatum& datum = *each.datum;
+  const bool is_repeat = std::exchange(datum.latest_lister, task.serial) == task.serial;
+  datum.listed_as = is_repeat ? sluice::detail::merged(datum.listed_as, mode) : mode;
+}
+
+}  // namespace
 
 PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, bool is_hold) {
   PendingTask& task = take_task();
@@ -16,7 +40,7 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, 
       Flow flow(handles[index], flows[index].mode());
       if (flows[index].pushes_out()) flow = flow.push_out();
       if (flows[index].discards()) flow = flow.discard_after();
-      task.flows.push_back({flow, &track(handles[index])});
+      note_listed(task, task.flows.emplace_back(PendingFlow{flow, &track(handles[index])}));
     }
     find_predecessors(task);
   } catch (...) {
@@ -27,11 +51,15 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, 
   }
   for (Edge& edge : task.edges) task.follow(edge);
   for (const PendingFlow& each : task.flows) {
-    if (is_hold && each.changes_value()) {
-      each.datum->holds.add(Ref(task), false);
-    } else {
-      each.datum->dependencies.add(Ref(task), each.changes_value());
+    TrackedDatum& datum = *each.datum;
+    if (is_hold && writes(datum.listed_as)) {
+      datum.holds.add(Ref(task), false);
+      continue;
     }
+    datum.dependencies.add(Ref(task), !is_shared(datum.listed_as));
+    datum.phase = datum.listed_as;
+    task.may_lag |= is_unordered(datum.listed_as);
+    if (writes(datum.listed_as)) datum.latest_writer = Ref(task);
   }
   unrequested_.push_back(task);
   return task;
@@ -43,7 +71,7 @@ PendingTask& Backlog::take_task() {
   task.serial = task.rank = next_serial_++;
   task.state = Job::State::apart;
   task.unreleased = 0;
-  task.is_urgent = task.is_out_of_turn = task.was_launched = false;
+  task.is_urgent = task.is_out_of_turn = task.was_launched = task.may_lag = false;
   task.step = none;
   task.flows.clear();
   task.edges.clear();
@@ -72,18 +100,34 @@ TrackedDatum& Backlog::track(Data& handle) {
   return entry->second;
 }
 
+// It stays if the task that it was made for is refused, which orders a little more than is needed.
+void Backlog::add_junction(TrackedDatum& datum) {
+  PendingTask& junction = take_task();
+  try {
+    datum.dependencies.for_each_predecessor(true, follower(junction));
+  } catch (...) {
+    junction.serial = 0;
+    recycle(junction);
+    throw;
+  }
+  datum.dependencies.add(Ref(junction), true);
+  datum.phase = Mode::update;
+  junction.state = Job::State::junction;
+  for (Edge& edge : junction.edges) junction.follow(edge);
+  if (!junction.edges.empty()) return;
+  junction.serial = 0;
+  recycle(junction);
+}
+
 void Backlog::find_predecessors(PendingTask& task) {
-  const auto has_gone = [](const Ref<PendingTask>& ref) { return !ref.get(); };
-  const auto follow = [&](const Ref<PendingTask>& ref) {
-    PendingTask* earlier = ref.get();
-    if (earlier && std::exchange(earlier->latest_follower, task.serial) != task.serial) {
-      task.edges.emplace_back(*earlier);
-    }
-  };
+  for (const PendingFlow& each : task.flows) {
+    if (needs_junction(each.datum->phase, each.datum->listed_as)) add_junction(*each.datum);
+  }
+  const auto follow = follower(task);
   for (const PendingFlow& each : task.flows) {
     TrackedDatum& datum = *each.datum;
     datum.dependencies.reserve(has_gone);
-    datum.dependencies.for_each_predecessor(each.changes_value(), follow);
+    datum.dependencies.for_each_predecessor(!is_shared(datum.listed_as), follow);
     if (task.is_hold) datum.holds.reserve(has_gone);
     datum.holds.for_each_predecessor(true, follow);
   }
@@ -107,6 +151,7 @@ void Backlog::untrack(PendingTask& task, Handles& parting) noexcept {
     datum.serial = 0;
     datum.dependencies.clear();
     datum.holds.clear();
+    datum.phase.reset();
     parting[index] = std::move(spare_data_.emplace_back(data_.extract(*datum.handle)).key());
   }
 }
@@ -114,7 +159,7 @@ void Backlog::untrack(PendingTask& task, Handles& parting) noexcept {
 const PendingTask* Backlog::latest_writer(const Data& data) const {
   const auto entry = data_.find(data);
   if (entry == data_.end()) return nullptr;
-  const std::optional<Ref<PendingTask>>& writer = entry->second.dependencies.writer();
+  const std::optional<Ref<PendingTask>>& writer = entry->second.latest_writer;
   return writer ? writer->get() : nullptr;
 }
 

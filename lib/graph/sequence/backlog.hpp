@@ -34,7 +34,8 @@ class Backlog {
 
   PendingTask& take_task();
   TrackedDatum& track(Data& handle);
-  static void find_predecessors(PendingTask& task);
+  void add_junction(TrackedDatum& datum);
+  void find_predecessors(PendingTask& task);
   void untrack(PendingTask& task, Handles& parting) noexcept;
 
   std::deque<PendingTask> tasks_;

@@ -55,10 +55,11 @@ Place first_choice(const Context& context, const Devices& devices, const Backlog
     double delay = task_as_bytes * static_cast<double>(lanes.backlog(device));
     for (std::size_t flow = 0; flow < flows.size(); ++flow) {
       const Data& data = handles[flow];
+      const Mode mode = flows[flow].mode();
+      if (mode == Mode::add) continue;  // Any place has a partial of its own.
       const PendingTask* writer = backlog.latest_writer(data);
       const bool is_here =
           writer ? writer->place == device : context.missing_bytes(device, {sluice::read(data)}) == 0;
-      const Mode mode = flows[flow].mode();
       if (is_here && writes(mode) && !is_minor(data.size_bytes(), largest_bytes)) return device;
       if (!is_here && reads(mode)) delay += static_cast<double>(data.size_bytes());
     }

@@ -40,7 +40,12 @@ struct TrackedDatum {
   const Data* handle = nullptr;  // The sequence's only one.
   std::uint64_t serial = 0;
   std::size_t flows = 0;  // Of tasks that have not released.
+  // Tasks that commute or add are entered as readers, which are as free among themselves.
   Dependencies<Ref<PendingTask>> dependencies;
+  std::optional<Mode> phase;  // How the latest of those uses it.
+  std::optional<Ref<PendingTask>> latest_writer;
+  std::uint64_t latest_lister = 0;  // The serial of the latest task,
+  Mode listed_as = Mode::read;      // and how that is ordered, with its repeats merged.
   // The holds that change the value. They may give up, so they come beside `dependencies` and hide nothing
   // there.
   Dependencies<Ref<PendingTask>> holds;
@@ -64,6 +69,7 @@ struct PendingTask : Job, LooseHook<Unrequested> {
   std::uint64_t number = 0;
   std::uint64_t latest_follower = 0;  // A serial.
   std::chrono::nanoseconds cost = {};
+  std::size_t workspace_bytes = 0;
   std::string name;
   Body body;
   Done done;

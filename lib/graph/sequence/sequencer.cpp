@@ -34,8 +34,12 @@ void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
     throw about_task(options.name, {Code::invalid_argument, "has a negative cost"});
   }
   if (options.place == Context::host() && !options.host_body) options.host_body = std::exchange(body, {});
+  if (options.workspace_bytes > largest_size_bytes) {
+    throw about_task(options.name,
+                     {Code::invalid_argument, "has a workspace that is larger than any memory"});
+  }
   const TaskNeeds needs{static_cast<bool>(body), static_cast<bool>(options.host_body), options.place,
-                        room_for(handles)};
+                        room_for(handles) + footprint(options.workspace_bytes)};
 
   Lock lock = locked();
   look_at_devices(lock);
@@ -51,6 +55,7 @@ void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
   task.is_bound = required.has_value();
   task.number = inserted_++;
   task.cost = options.cost;
+  task.workspace_bytes = options.workspace_bytes;
   task.body = std::move(place.is_host() ? options.host_body : body);
   task.done = std::move(options.done);
   ++unfinished_;
@@ -89,8 +94,10 @@ void Sequencer::describe(Job& job, Submission& submission) {
   auto& task = static_cast<PendingTask&>(job);
   task.LooseHook<Unrequested>::unlink();
   horizon_.note_taken(task);
-  submission.options = {
-      .name = task.name, .tenant = options_.tenant, .planned = options_.policy == Policy::lru};
+  submission.options = {.name = task.name,
+                        .tenant = options_.tenant,
+                        .planned = options_.policy == Policy::lru,
+                        .workspace_bytes = task.workspace_bytes};
   submission.cost = task.cost;
   for (const PendingFlow& each : task.flows) submission.flows.push_back(each.flow);
   if (task.step != none) window_->annotate(task, submission);
@@ -113,6 +120,11 @@ void Sequencer::hear_release(Job& job, std::uint64_t serial) {
 void Sequencer::release(Lock& lock, PendingTask& task) {
   lanes().release(task);
   Handles parting = backlog_.release(task);
+  while (auto* junction = static_cast<PendingTask*>(lanes().take_junction())) {
+    lanes().release(*junction);
+    static_cast<void>(backlog_.release(*junction));  // It has no handles.
+    backlog_.recycle(*junction);
+  }
   if (std::ranges::none_of(parting, &Data::operator bool)) return;
   lock.unlock();
   parting.clear();

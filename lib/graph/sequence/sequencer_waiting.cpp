@@ -126,6 +126,7 @@ Result<Grant> Sequencer::acquire(Place place, Flows flows, const RequestOptions&
   PendingTask& hold = backlog_.add(flows, handles, {}, true);
   hold.place = Context::host();
   hold.cost = {};
+  hold.workspace_bytes = 0;
   loans_.splice(loans_.end(), new_loan);
   lock.unlock();
   try {

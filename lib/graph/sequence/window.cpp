@@ -52,7 +52,8 @@ void Window::record(PendingTask& task, bool is_bound) {
   tasks_.emplace_back(task);
   outset_.places.push_back(task.place);
   outset_.is_urgent.push_back(task.is_urgent);
-  Task& recorded = graph_.tasks.emplace_back(Task{.cost = task.cost});
+  Task& recorded =
+      graph_.tasks.emplace_back(Task{.cost = task.cost, .workspace_bytes = task.workspace_bytes});
   (task.place.is_host() ? recorded.host_body : recorded.device_body) = stands_for_a_body;
   if (is_bound) recorded.place = task.place;
   recorded.accesses.reserve(task.flows.size());
@@ -65,9 +66,8 @@ void Window::record(PendingTask& task, bool is_bound) {
           {.size_bytes = datum.handle->size_bytes(), .temporary = datum.handle->is_last_handle()});
     }
     // A hold may give up, so the value that it was to overwrite is not dead.
-    const bool overwrites = each.flow.mode() == Mode::write && !task.is_hold;
-    Mode mode = each.changes_value() ? Mode::update : Mode::read;
-    if (overwrites) mode = Mode::write;
+    Mode mode = each.flow.mode();
+    if (task.is_hold ? each.changes_value() : each.flow.discards() && reads(mode)) mode = Mode::update;
     recorded.accesses.push_back({DataId{datum.id_in_window}, mode});
   }
 }
@@ -91,7 +91,7 @@ void Window::find_reminders() {
       const bool is_here = step.place == Place::device(device);
       for (const PlannedFlow& flow : step.flows) {
         const auto data = static_cast<Index>(flow.data);
-        if (is_due[data] && is_here && reads(flow.mode) && flow.next_use) {
+        if (is_due[data] && is_here && reads(flow.mode) && flow.mode != Mode::add && flow.next_use) {
           starts_[device].reminders.push_back({flow.data, step.position});
         }
         if (is_here || writes(flow.mode)) is_due[data] = false;
@@ -132,7 +132,9 @@ void Window::annotate(const PendingTask& task, Submission& submission) {
     if (!takes_commands) continue;
     if (routing_.push_outs[task.step][index] != 0) flow = flow.push_out();
     // The plan counts the value's other readers among the predecessors, but nothing has made them go first.
-    if (step.flows[index].discard_after && !task.flows[index].datum->handle->is_read_only() &&
+    // Nor need it know of all the updates that commute with this one.
+    if (step.flows[index].discard_after && flow.mode() != Mode::commute &&
+        !task.flows[index].datum->handle->is_read_only() &&
         std::ranges::all_of(step.predecessors, has_released)) {
       flow = flow.discard_after();
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "common/hardware.hpp"
 
@@ -28,7 +29,9 @@ class Kernels {
   // b = b l⁻ᵀ
   virtual void solve(Stream stream, Tile l, Tile b) = 0;
   // a = l, where l lᵀ = a
-  virtual void factor(Stream stream, Tile a) = 0;
+  virtual void factor(Stream stream, Tile a, std::span<std::byte> workspace) = 0;
+  // The device memory that factor() needs for a packed tile of this side.
+  virtual std::size_t factor_workspace_bytes(int side) = 0;
 };
 
 // OpenBLAS for host and simulated devices; cuBLAS and cuSOLVER for CUDA. Thread-safe.

@@ -35,7 +35,8 @@ class BlasKernels final : public Kernels {
     });
   }
 
-  void factor(Stream stream, Tile a) override {
+  std::size_t factor_workspace_bytes(int /*side*/) override { return 0; }
+  void factor(Stream stream, Tile a, std::span<std::byte> /*workspace*/) override {
     tools::launch(kind_, stream, [=] {
       int info = 0;
       dpotrf_("L", &a.rows, a.data, &a.stride, &info, 1);

@@ -25,7 +25,7 @@ void check_library(int status, std::string_view call) {
   if (status != 0) throw Error(Code::task_failed, fmt::format("{} failed with status {}", call, status));
 }
 
-// The handles and scratch space of one stream. Sharing them between streams would be a race.
+// The handles of one stream. Sharing them between streams would be a race.
 struct Toolkit {
   explicit Toolkit(Stream stream) {
     tools::check(cudaGetDevice(&device), "cudaGetDevice");
@@ -40,30 +40,41 @@ struct Toolkit {
     int callers = device;
     cudaGetDevice(&callers);
     cudaSetDevice(device);
-    cudaFree(scratch);
     cusolverDnDestroy(solver);
     cublasDestroy(blas);
     cudaSetDevice(callers);
-  }
-
-  double* scratch_of(std::size_t doubles) {
-    if (doubles > scratch_doubles) {
-      cudaFree(std::exchange(scratch, nullptr));
-      scratch_doubles = 0;
-      tools::check(cudaMalloc(&scratch, sizeof(double) * doubles), "cudaMalloc");
-      scratch_doubles = doubles;
-    }
-    return static_cast<double*>(scratch);
   }
 
   std::mutex mutex;  // Bodies on two threads can be given the same stream.
   int device = 0;
   cublasHandle_t blas = nullptr;
   cusolverDnHandle_t solver = nullptr;
-  void* scratch = nullptr;
-  std::size_t scratch_doubles = 0;
   std::vector<std::byte> host_scratch;
 };
+
+// cusolverDnDpotrf counts elements in 32 bits.
+bool is_huge(Tile a) noexcept { return std::int64_t{a.stride} * a.columns > INT_MAX; }
+
+struct Needs {
+  [[nodiscard]] std::size_t with_info_bytes() const noexcept { return alignment_bytes + device_bytes; }
+
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+};
+
+Needs needs_to_factor(const Toolkit& kit, Tile a) {
+  Needs needs;
+  if (is_huge(a)) {
+    check_library(cusolverDnXpotrf_bufferSize(kit.solver, nullptr, lower, a.rows, CUDA_R_64F, a.data,
+                                              a.stride, CUDA_R_64F, &needs.device_bytes, &needs.host_bytes),
+                  "cusolverDnXpotrf_bufferSize");
+    return needs;
+  }
+  int doubles = 0;
+  check_library(cusolverDnDpotrf_bufferSize(kit.solver, lower, a.rows, a.data, a.stride, &doubles),
+                "cusolverDnDpotrf_bufferSize");
+  return {.device_bytes = sizeof(double) * doubles};
+}
 
 class CudaKernels final : public Kernels {
  public:
@@ -88,37 +99,37 @@ class CudaKernels final : public Kernels {
     });
   }
 
+  // The default stream's toolkit is that of the current card. No tile is read.
+  std::size_t factor_workspace_bytes(int side) override {
+    double unread = 0;
+    std::size_t size_bytes = 0;
+    call({}, "asking for a workspace", [&](Toolkit& kit) {
+      size_bytes = needs_to_factor(kit, {&unread, side, side, side}).with_info_bytes();
+      return 0;
+    });
+    return size_bytes;
+  }
+
   // Reading `info` would need a wait. A tile that is not positive definite shows in the residual.
-  void factor(Stream stream, Tile a) override {
-    if (std::int64_t{a.stride} * a.columns > INT_MAX) return factor_huge(stream, a);
-    call(stream, "cusolverDnDpotrf", [&](Toolkit& kit) {
-      int doubles = 0;
-      check_library(cusolverDnDpotrf_bufferSize(kit.solver, lower, a.rows, a.data, a.stride, &doubles),
-                    "cusolverDnDpotrf_bufferSize");
-      double* scratch = kit.scratch_of(doubles + 1);
-      int* info = reinterpret_cast<int*>(scratch + doubles);
-      return cusolverDnDpotrf(kit.solver, lower, a.rows, a.data, a.stride, scratch, doubles, info);
+  void factor(Stream stream, Tile a, std::span<std::byte> workspace) override {
+    call(stream, is_huge(a) ? "cusolverDnXpotrf" : "cusolverDnDpotrf", [&](Toolkit& kit) {
+      const Needs needs = needs_to_factor(kit, a);
+      if (needs.with_info_bytes() > workspace.size()) {
+        throw Error(Code::task_failed, "this card needs a larger workspace than the first card did");
+      }
+      auto* info = reinterpret_cast<int*>(workspace.data());
+      auto* scratch = reinterpret_cast<double*>(workspace.data() + alignment_bytes);
+      if (!is_huge(a)) {
+        return cusolverDnDpotrf(kit.solver, lower, a.rows, a.data, a.stride, scratch,
+                                static_cast<int>(needs.device_bytes / sizeof(double)), info);
+      }
+      kit.host_scratch.resize(std::max(kit.host_scratch.size(), needs.host_bytes));
+      return cusolverDnXpotrf(kit.solver, nullptr, lower, a.rows, CUDA_R_64F, a.data, a.stride, CUDA_R_64F,
+                              scratch, needs.device_bytes, kit.host_scratch.data(), needs.host_bytes, info);
     });
   }
 
  private:
-  // cusolverDnDpotrf counts elements in 32 bits.
-  void factor_huge(Stream stream, Tile a) {
-    call(stream, "cusolverDnXpotrf", [&](Toolkit& kit) {
-      std::size_t device_bytes = 0;
-      std::size_t host_bytes = 0;
-      check_library(cusolverDnXpotrf_bufferSize(kit.solver, nullptr, lower, a.rows, CUDA_R_64F, a.data,
-                                                a.stride, CUDA_R_64F, &device_bytes, &host_bytes),
-                    "cusolverDnXpotrf_bufferSize");
-      const std::size_t doubles = footprint(device_bytes) / sizeof(double);
-      double* scratch = kit.scratch_of(doubles + 1);
-      kit.host_scratch.resize(std::max(kit.host_scratch.size(), host_bytes));
-      return cusolverDnXpotrf(kit.solver, nullptr, lower, a.rows, CUDA_R_64F, a.data, a.stride, CUDA_R_64F,
-                              scratch, device_bytes, kit.host_scratch.data(), host_bytes,
-                              reinterpret_cast<int*>(scratch + doubles));
-    });
-  }
-
   template <class Call>
   void call(Stream stream, std::string_view name, Call queue) {
     std::unique_lock all(mutex_);

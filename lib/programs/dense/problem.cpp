@@ -49,8 +49,8 @@ graph::DataId Problem::tile_of(const TileAccess& access) {
 }
 
 void Problem::add_task(std::string name, double flops_per_cube, std::initializer_list<TileAccess> accesses,
-                       Kernel kernel) {
-  graph::Task task{.name = std::move(name)};
+                       Kernel kernel, std::size_t workspace_bytes) {
+  graph::Task task{.name = std::move(name), .workspace_bytes = workspace_bytes};
   std::vector<Tile> shapes;
   for (const TileAccess& access : accesses) {
     task.accesses.push_back({tile_of(access), access.mode});
@@ -64,7 +64,7 @@ void Problem::add_task(std::string name, double flops_per_cube, std::initializer
       packed[flow].data = on.data<double>(flow);
       packed[flow].stride = packed[flow].rows;
     }
-    kernel(on.stream(), packed);
+    kernel(on, packed);
   };
   graph.add_task(std::move(task));
 }

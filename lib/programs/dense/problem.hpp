@@ -31,7 +31,7 @@ struct Matrix {
 class Problem {
  public:
   // Called with a task's tiles, in the order of its accesses.
-  using Kernel = std::function<void(Stream, std::span<const Tile>)>;
+  using Kernel = std::function<void(const Launch&, std::span<const Tile>)>;
   struct TileAccess {
     const Matrix& matrix;
     int row;
@@ -45,11 +45,13 @@ class Problem {
 
   [[nodiscard]] int n() const noexcept { return n_; }
   [[nodiscard]] int tiles() const noexcept { return (n_ + tile_ - 1) / tile_; }
+  [[nodiscard]] int side_of(int tile) const noexcept { return std::min(tile_, n_ - tile * tile_); }
   Matrix& add_matrix(char name);
   // The problem's only matrix, whose entries are in `file`. What it returns only names its tiles.
   Matrix& add_matrix_in(const std::string& folder, char name);
   // `flops` is in units of the tile's side cubed.
-  void add_task(std::string name, double flops, std::initializer_list<TileAccess> accesses, Kernel kernel);
+  void add_task(std::string name, double flops, std::initializer_list<TileAccess> accesses, Kernel kernel,
+                std::size_t workspace_bytes = 0);
 
   // Pins the matrices and wraps their tiles, in the order of the graph's data.
   [[nodiscard]] std::vector<Data> wrap(Context& context) const;

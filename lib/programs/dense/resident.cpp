@@ -10,9 +10,10 @@ Outcome solve_resident(const Algorithm& algorithm, tools::Kind kind, int n) {
   Context context;
   const std::unique_ptr<Kernels> kernels = make_kernels(kind);
   algorithm.record(problem, *kernels);
-  const Place device = context.add_device(hardware.device(0, 1), {.capacity_bytes = problem.data_bytes()});
-  const std::vector<Data> data = problem.wrap(context);
   const graph::Task& task = problem.graph.tasks.front();
+  const Place device = context.add_device(
+      hardware.device(0, 1), {.capacity_bytes = problem.data_bytes() + footprint(task.workspace_bytes)});
+  const std::vector<Data> data = problem.wrap(context);
   std::vector<Flow> flows;
   for (const graph::Access& access : task.accesses) {
     flows.emplace_back(data[static_cast<std::size_t>(access.data)], access.mode);
@@ -22,10 +23,10 @@ Outcome solve_resident(const Algorithm& algorithm, tools::Kind kind, int n) {
     context.wait_idle().check();
   };
   const auto solve = [&] {
-    context.submit(device, flows, task.device_body);
+    context.submit(device, flows, task.device_body, {}, {.workspace_bytes = task.workspace_bytes});
     context.wait_idle().check();
   };
-  // The first call loads the kernels and takes its stream's scratch space. A host write of the old bytes then
+  // The first call loads the kernels. A host write of the old bytes then
   // undoes it.
   load();
   solve();

@@ -29,6 +29,26 @@ void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier
   }
 }
 
+// A temporary that is added into needs its handle from the start.
+void give_reductions(Context& context, const graph::Graph& graph, std::vector<Data>& data,
+                     std::optional<Verifier>& verifier) {
+  for (const graph::Task& task : graph.tasks) {
+    for (const graph::Access& access : task.accesses) {
+      Data& sum = data[static_cast<std::size_t>(access.data)];
+      if (access.mode != Mode::add || sum.has_reduction()) continue;
+      const std::size_t size_bytes = graph[access.data].size_bytes;
+      if (!sum) sum = context.temporary(size_bytes, graph[access.data].name);
+      const auto start = [&verifier, size_bytes](const Launch& on) {
+        if (verifier) verifier->start(on, size_bytes);
+      };
+      const auto merge = [&verifier, size_bytes](const Launch& on) {
+        if (verifier) verifier->merge(on, size_bytes);
+      };
+      context.set_reduction(sum, {start, merge, start, merge});
+    }
+  }
+}
+
 graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Policy policy) {
   try {
     return graph::compile(trace.graph, machine, {.policy = policy});
@@ -85,6 +105,20 @@ Totals totals_of(const graph::Graph& graph) {
     totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
     totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
   }
+  // Beside the data, a task may have a workspace, and each sum a partial, with one more that it is merged
+  // with.
+  std::vector<bool> is_sum(graph.data.size());
+  std::size_t workspace_bytes = 0;
+  for (const graph::Task& task : graph.tasks) {
+    workspace_bytes = std::max(workspace_bytes, footprint(task.workspace_bytes));
+    for (const graph::Access& access : task.accesses) {
+      if (access.mode != Mode::add || is_sum[static_cast<std::size_t>(access.data)]) continue;
+      is_sum[static_cast<std::size_t>(access.data)] = true;
+      totals.all_bytes =
+          std::min(totals.all_bytes + 2 * footprint(graph[access.data].size_bytes), SIZE_MAX / 2);
+    }
+  }
+  totals.all_bytes += workspace_bytes;
   return totals;
 }
 
@@ -127,7 +161,7 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   std::vector<Data> data(graph.data.size());
   const auto for_each_home = [&](auto visit) {
     std::byte* home = homes.data();
-    for (std::size_t index = 0; index < data.size(); ++index) {
+    for (std::size_t index = 0; index < graph.data.size(); ++index) {
       if (!graph.data[index].temporary) {
         visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
       }
@@ -138,6 +172,8 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
     data[index] = context.wrap(home, graph.data[index].size_bytes, graph.data[index].name);
   });
 
+  give_reductions(context, graph, data, verifier);
+
   const auto wall_start = std::chrono::steady_clock::now();
   const std::chrono::nanoseconds simulated_start =
       simulated ? hardware.simulator()->now() : std::chrono::nanoseconds{};
@@ -147,7 +183,7 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
                                     .policy = settings.policy,
                                     .link_bytes_per_second = machine.link_bytes_per_second,
                                     .simulator = hardware.simulator()});
-    outcome = stream(context, tasks, graph, data);
+    outcome = stream(context, tasks, graph, std::move(data));
     report.plan_seconds = Seconds(tasks.planning_time()).count();
   } else {
     outcome = graph::run(context, graph, report.plan, data, {.simulator = hardware.simulator()});

@@ -31,11 +31,12 @@ Status stream(Context& context, graph::Sequence& tasks, const graph::Graph& grap
       if (!handle) handle = context.temporary(graph[access.data].size_bytes, graph[access.data].name);
       flows.emplace_back(handle, access.mode);
     }
-    tasks.insert(
-        flows, std::cref(task.host_body ? task.host_body : task.device_body),
-        {.name = task.name, .place = task.place, .cost = task.cost, .done = [&](const Status& /*outcome*/) {
-           retire_freed(task);
-         }});
+    tasks.insert(flows, std::cref(task.host_body ? task.host_body : task.device_body),
+                 {.name = task.name,
+                  .place = task.place,
+                  .cost = task.cost,
+                  .done = [&](const Status& /*outcome*/) { retire_freed(task); },
+                  .workspace_bytes = task.workspace_bytes});
     for (const graph::Access& access : task.accesses) {
       if (--uses_to_insert[index_of(access)] == 0 && graph[access.data].temporary) {
         data[index_of(access)] = {};

@@ -50,7 +50,16 @@ std::pair<std::string, std::string_view> key_and_value(std::string_view word) {
 std::optional<Mode> mode_of(std::string_view key) {
   if (key == "r:") return Mode::read;
   if (key == "w:") return Mode::write;
+  if (key == "c:") return Mode::commute;
+  if (key == "add:") return Mode::add;
   return key == "rw:" ? std::optional(Mode::update) : std::nullopt;
+}
+
+bool is_setting(std::string_view key) { return key == "us=" || key == "on=" || key == "scratch="; }
+
+// A size's unit may be a word of its own.
+bool is_unit(std::string_view word) {
+  return word.find_first_of(":=") == std::string_view::npos && lower_case(word).ends_with('b');
 }
 
 std::chrono::nanoseconds parse_duration(std::string_view word, std::string_view value) {
@@ -126,12 +135,14 @@ class Parser {
 
   void task(std::string_view name, Words rest, std::size_t line) {
     stay_within(trace_.graph.tasks.size(), limits_.tasks, "tasks");
-    if (const std::string key = key_and_value(name).first; mode_of(key) || key == "us=" || key == "on=") {
+    if (const std::string key = key_and_value(name).first; mode_of(key) || is_setting(key)) {
       refuse("the task needs a name before " + quote(name));
     }
     graph::Task task{.name = std::string(name)};
     bool timed = false;
-    for (const std::string_view word : rest) {
+    bool has_scratch = false;
+    for (std::size_t index = 0; index < rest.size(); ++index) {
+      const std::string_view word = rest[index];
       const auto [key, value] = key_and_value(word);
       if (const std::optional<Mode> mode = mode_of(key)) {
         task.accesses.push_back(access(*mode, word, value));
@@ -139,9 +150,13 @@ class Parser {
         task.cost = parse_duration(word, value);
       } else if (key == "on=" && !task.place) {
         task.place = parse_place(word, value);
+      } else if (key == "scratch=" && !std::exchange(has_scratch, true)) {
+        std::string size(value);
+        if (index + 1 < rest.size() && is_unit(rest[index + 1])) size += fmt::format(" {}", rest[++index]);
+        task.workspace_bytes = parse_size(size);
       } else {
-        refuse(quote(word) + (key == "us=" || key == "on=" ? " repeats a setting"
-                                                           : " is none of r:, w:, rw:, us= and on="));
+        refuse(quote(word) + (is_setting(key) ? " repeats a setting"
+                                              : " is none of r:, w:, rw:, c:, add:, us=, on= and scratch="));
       }
     }
     for (const graph::Access& each : task.accesses) has_value_[static_cast<std::size_t>(each.data)] = true;
@@ -153,7 +168,7 @@ class Parser {
     stay_within(accesses_++, limits_.accesses, "accesses");
     if (name.empty()) refuse(quote(word) + " needs a datum's name, with no space before it");
     const graph::DataId id = live_datum(name).id;
-    if (reads(mode) && !has_value_[static_cast<std::size_t>(id)]) {
+    if (reads(mode) && mode != Mode::add && !has_value_[static_cast<std::size_t>(id)]) {
       refuse(fmt::format("the temporary {} is read, but was never written", quote(name)));
     }
     return {id, mode};

@@ -35,38 +35,48 @@ std::size_t resident_bytes() {
 }
 
 // A datum, with the dependency tracking that a runtime would do. A value is an offset into one random
-// pattern.
+// pattern, and a weight that has been added to each of its bytes.
 struct Item {
-  bool try_open(Mode mode) {
-    int seen = access.load();
-    if (writes(mode) ? seen != 0 : seen < 0) return false;
-    return access.compare_exchange_strong(seen, writes(mode) ? -1 : seen + 1);
+  bool try_open(Mode wanted) {
+    const std::lock_guard lock(mutex);
+    if (accesses > 0 && (wanted != mode || mode == Mode::write || mode == Mode::update)) return false;
+    if (reads(wanted) && value == no_value) return false;
+    mode = wanted;
+    ++accesses;
+    return true;
   }
-  void close(Mode mode) {
-    if (writes(mode)) {
-      access = 0;
-    } else {
-      --access;
-    }
+  void close() {
+    const std::lock_guard lock(mutex);
+    --accesses;
   }
 
   Data data;
-  std::atomic<int> access = 0;  // The readers, or -1 for a writer.
+  std::size_t row_bytes = 0;
   std::atomic<std::size_t> value = no_value;
+  std::atomic<std::uint8_t> weight = 0;
+  std::mutex mutex;  // Guards what follows.
+  Mode mode = Mode::read;
+  int accesses = 0;
 };
+
+void add_weight(std::span<std::byte> bytes, std::uint8_t weight) noexcept {
+  for (std::byte& each : bytes) each = static_cast<std::byte>(std::to_integer<unsigned>(each) + weight);
+}
 
 // One task in flight, and the host memory that its inputs are copied to for checking.
 struct Slot {
   struct Touch {
     Item* item;
     Mode mode;
-    std::size_t before;
     std::size_t after;
     bool discards;
+    std::size_t before = no_value;  // These two are noted by the body.
+    std::uint8_t weight_before = 0;
   };
 
   std::byte* inputs = nullptr;
   std::vector<Touch> touches;
+  std::size_t workspace_bytes = 0;
   bool cancelled = false;
   bool ran = false;
   std::atomic<int> pending = 0;  // Its `done`, and its release if it ran.
@@ -103,7 +113,10 @@ class Stress {
       static_cast<void>(context_.pin(pages->data(), pages->size()));
     }
     static_cast<void>(context_.pin(homes_.data(), (settings.data + 1) / 2 * 2 * stride_));
-    for (std::size_t index = 0; index < settings.data; ++index) create(items_.emplace_back(), index, random);
+    for (std::size_t index = 0; index < settings.data; ++index) {
+      create(items_.emplace_back(), index, random);
+      give_reduction(items_.back());
+    }
   }
 
   StressReport run() {
@@ -141,6 +154,7 @@ class Stress {
   void create(Item& item, std::size_t index, std::mt19937_64& random) {
     const std::size_t size_bytes = random() % (settings_.largest_bytes + 1);
     const std::string name = fmt::format("d{}", index);
+    item.row_bytes = index % 4 == 2 ? size_bytes / 4 : size_bytes;
     if (index % 4 == 3) {
       item.data = context_.temporary(size_bytes, name);
       return;
@@ -161,6 +175,34 @@ class Stress {
     }
     item.value = index % distinct_values;
     item.data = context_.wrap(home, layout, name);
+  }
+
+  // Sums need arithmetic, which a card could only do with a compiled kernel.
+  void give_reduction(const Item& item) {
+    if (settings_.backend == Kind::cuda) return;
+    const auto start = [this, &item](const Launch& on) {
+      for_each_row(item, [&](std::size_t row) {
+        hardware_.fill(on.stream(), row_of(on, 0, row), {}, item.row_bytes);
+      });
+    };
+    const auto merge = [this, &item](const Launch& on) {
+      for_each_row(item, [&](std::size_t row) {
+        hardware_.call(on.stream(),
+                       [sum = std::span(row_of(on, 0, row), item.row_bytes), more = row_of(on, 1, row)] {
+                         for (std::size_t at = 0; at < sum.size(); ++at)
+                           add_weight(sum.subspan(at, 1), std::to_integer<std::uint8_t>(more[at]));
+                       });
+      });
+    };
+    context_.set_reduction(item.data, {start, merge});
+  }
+
+  template <class Visit>
+  static void for_each_row(const Item& item, Visit visit) {
+    for (std::size_t row = 0; row * item.row_bytes < item.data.size_bytes(); ++row) visit(row);
+  }
+  static std::byte* row_of(const Launch& on, std::size_t flow, std::size_t row) {
+    return on.data<std::byte>(flow) + row * on.pitch_bytes(flow);
   }
 
   [[nodiscard]] double share_done() const {
@@ -210,6 +252,11 @@ class Stress {
     return Place::device(static_cast<std::uint32_t>(random() % settings_.devices));
   }
 
+  Mode any_mode(std::mt19937_64& random) const {
+    const std::uint64_t modes = settings_.backend == Kind::cuda ? 4 : 5;
+    return static_cast<Mode>(1 + random() % (random() % 2 == 0 ? 3 : modes));
+  }
+
   void run_errand(std::mt19937_64& random) {
     const std::uint64_t choice = random() % 256;
     const Data& data = items_[random() % items_.size()].data;
@@ -236,14 +283,14 @@ class Stress {
     std::vector<Flow> flows;
     for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries) {
       Item& item = items_[random() % items_.size()];
-      const Mode mode = item.value == no_value ? Mode::write : static_cast<Mode>(1 + random() % 3);
+      const Mode mode = item.value == no_value ? Mode::write : any_mode(random);
       if (std::ranges::count(slot.touches, &item, &Slot::Touch::item) > 0 || !item.try_open(mode)) continue;
       const std::uint64_t extra = random() % 32;
-      slot.touches.push_back(
-          {&item, mode, item.value, random() % distinct_values, extra == 0 && writes(mode)});
+      const bool is_alone = mode == Mode::write || mode == Mode::update;
+      slot.touches.push_back({&item, mode, random() % distinct_values, extra == 0 && is_alone});
       Flow flow(item.data, mode);
       if (extra > 16) flow = flow.next_use(extra == 17 ? never : started_ + extra);
-      if (extra == 1) flow = flow.push_out();
+      if (extra == 1 && mode != Mode::add) flow = flow.push_out();
       flows.push_back(slot.touches.back().discards ? flow.discard_after() : flow);
     }
     if (flows.empty()) return std::this_thread::yield();
@@ -251,11 +298,12 @@ class Stress {
     slot.ran = false;
     slot.cancelled = random() % 64 == 0;
     slot.pending = 1;
+    slot.workspace_bytes = flows.size() < most_flows && random() % 8 == 0 ? random() % (stride_ + 1) : 0;
     const Ticket ticket = context_.submit(
         random() % 8 == 0 ? Place{} : any_device(random), flows,
         [this, &slot](const Launch& on) { body(slot, on); },
         [this, &slot](const Status& outcome) { end(slot, outcome); },
-        {.priority = static_cast<int>(random() % 2)});
+        {.priority = static_cast<int>(random() % 2), .workspace_bytes = slot.workspace_bytes});
     if (slot.cancelled) context_.cancel(ticket);
   }
 
@@ -263,44 +311,56 @@ class Stress {
     slot.ran = true;
     ++slot.pending;
     on.after_release([&slot] {
-      for (const Slot::Touch& touch : slot.touches) touch.item->close(touch.mode);
+      for (const Slot::Touch& touch : slot.touches) touch.item->close();
       let_go(slot);
     });
-    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) {
-      const Slot::Touch& touch = slot.touches[flow];
-      const std::size_t size_bytes = touch.item->data.size_bytes();
-      if (writes(touch.mode)) touch.item->value = touch.discards ? no_value : touch.after;
-      // Only a pitched tile on the host has gaps, and they are as long as its rows.
-      const bool has_gaps = !on.stream().handle && on.pitch_bytes(flow) != size_bytes;
-      const std::size_t row_bytes = has_gaps ? on.pitch_bytes(flow) / 2 : size_bytes;
-      for (std::size_t offset = 0; offset < size_bytes; offset += row_bytes) {
-        std::byte* row = on.data<std::byte>(flow) + (has_gaps ? 2 : 1) * offset;
-        if (reads(touch.mode)) {
-          hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row, row_bytes);
-        }
-        if (writes(touch.mode)) {
-          hardware_.copy(on.stream(), row, pattern_.data() + touch.after + offset, row_bytes);
-        }
-      }
+    // A workspace that overlapped anything would spoil a value.
+    if (slot.workspace_bytes > 0) hardware_.fill(on.stream(), on.workspace(), {}, slot.workspace_bytes);
+    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) use(slot, flow, on);
+  }
+
+  void use(Slot& slot, std::size_t flow, const Launch& on) {
+    Slot::Touch& touch = slot.touches[flow];
+    Item& item = *touch.item;
+    if (touch.mode == Mode::add) {
+      const auto share = static_cast<std::uint8_t>(touch.after);
+      item.weight += share;
+      return for_each_row(item, [&](std::size_t row) {
+        hardware_.call(on.stream(), [bytes = std::span(row_of(on, flow, row), item.row_bytes), share] {
+          add_weight(bytes, share);
+        });
+      });
     }
+    touch.before = item.value;
+    touch.weight_before = item.weight;
+    if (writes(touch.mode)) {
+      item.value = touch.discards ? no_value : touch.after;
+      item.weight = 0;
+    }
+    for_each_row(item, [&](std::size_t row) {
+      const std::size_t offset = row * item.row_bytes;
+      if (reads(touch.mode)) {
+        hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row_of(on, flow, row),
+                       item.row_bytes);
+      }
+      if (writes(touch.mode)) {
+        hardware_.copy(on.stream(), row_of(on, flow, row), pattern_.data() + touch.after + offset,
+                       item.row_bytes);
+      }
+    });
   }
 
   void end(Slot& slot, const Status& outcome) {
-    bool asked_for = slot.cancelled && outcome.code() == Code::cancelled;
     for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) {
       const Slot::Touch& touch = slot.touches[flow];
-      const std::size_t size_bytes = touch.item->data.size_bytes();
-      // Another thread may have discarded it between the look at its value and the opening.
-      asked_for |= reads(touch.mode) && touch.before == no_value && outcome.code() == Code::no_value;
-      if (!slot.ran) touch.item->close(touch.mode);
-      if (!outcome || !reads(touch.mode)) continue;
-      checked_bytes_ += size_bytes;
-      if (touch.before == no_value ||
-          std::memcmp(slot.inputs + flow * stride_, pattern_.data() + touch.before, size_bytes) != 0) {
-        ++wrong_values_;
-      }
+      if (!slot.ran) touch.item->close();
+      if (!outcome || !reads(touch.mode) || touch.mode == Mode::add) continue;
+      const std::span input(slot.inputs + flow * stride_, touch.item->data.size_bytes());
+      checked_bytes_ += input.size();
+      if (touch.weight_before != 0) add_weight(input, static_cast<std::uint8_t>(-touch.weight_before));
+      if (std::memcmp(input.data(), pattern_.data() + touch.before, input.size()) != 0) ++wrong_values_;
     }
-    if (!asked_for) note(outcome);
+    if (!slot.cancelled || outcome.code() != Code::cancelled) note(outcome);
     ++ended_;
     let_go(slot);
   }
