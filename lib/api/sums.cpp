@@ -15,11 +15,6 @@ Data new_handle(Datum& datum) noexcept {
   return Internals::handle(datum);
 }
 
-// All its tasks were withdrawn or refused. Its start is its first version.
-bool is_unused(Datum& partial) noexcept {
-  return partial.await_made(nullptr) == Verdict::wait || partial.version() < 2;
-}
-
 // It has the sum's name and rows, and is packed on the host too.
 Shape shape_of_partial(const Shape& sum) {
   const Pitched packed{sum.layout().row_bytes, sum.layout().rows, sum.layout().row_bytes};
@@ -32,8 +27,9 @@ Shape shape_of_partial(const Shape& sum) {
 
 void Sums::set_reduction(Datum& datum, Reduction bodies) {
   const char* objection = nullptr;
-  if (!bodies.host_start != !bodies.host_merge)
+  if (!bodies.host_start != !bodies.host_merge) {
     objection = "needs both host_start and host_merge, or neither";
+  }
   if (!bodies.start) objection = "cannot have a reduction with no start body";
   if (!bodies.merge) objection = "cannot have a reduction with no merge body";
   if (objection) flow_error(Code::invalid_argument, {}, datum, objection).check();
@@ -80,7 +76,10 @@ Result<Datum*> Sums::partial_for(Datum& sum, const Request& task) noexcept try {
   const std::lock_guard lock(mutex_);
   Sum& entry = sums_.find(&sum)->second;
   const auto found = std::ranges::find(entry.open, place, &Partial::place);
-  if (found != entry.open.end()) return Internals::datum(found->data);
+  if (found != entry.open.end()) {
+    Internals::datum(found->data)->restart_if_ruined_unused();
+    return Internals::datum(found->data);
+  }
   if (const Status fits = check_room(entry, task); !fits) return fits;
   Partials made{{place, task.tenant}};
   Datum& partial = core_.registry().create(shape_of_partial(sum.shape()), nullptr);
@@ -194,7 +193,7 @@ bool Sums::take_batch(Sum& sum) noexcept {
   Partials dropped;
   const std::lock_guard lock(mutex_);
   while (!sum.sealed.empty()) {
-    Partials& target = is_unused(*Internals::datum(sum.sealed.front().data)) ? dropped : sum.batch;
+    Partials& target = Internals::datum(sum.sealed.front().data)->has_share() ? sum.batch : dropped;
     target.splice(target.end(), sum.sealed, sum.sealed.begin());
   }
   if (!sum.batch.empty()) return true;

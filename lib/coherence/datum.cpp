@@ -56,6 +56,7 @@ void Datum::close(Mode mode, const Closing& closing) {
 // One that lacks the turn must not take the value from under another, so its poison waits for the last.
 SLUICE_RARE void Datum::close_as_co_writer(const Closing& closing, bool has_turn) {
   Change change(*this);
+  life_.has_had_co_writer |= closing.was_granted;
   if (gate_.leave_co_writers()) return leave(Mode::update, closing, change);
   end_writing(closing);
   if (closing.poison) has_turn ? poison_for_writer(change) : value_.spoil_next();
@@ -555,8 +556,9 @@ void Datum::hand_over(Replica& replica, Change& change) {
 }
 
 SLUICE_RARE void Datum::tidy_unusual(Change& change) {
-  if (mirror_.is_wanted() && !lodging_.is_asked_for && can_write_back())
+  if (mirror_.is_wanted() && !lodging_.is_asked_for && can_write_back()) {
     ask_to_review(value_.owner(), change);
+  }
   if (!gate_.is_idle() || life_.is_being_made) return;
   const bool abandoned = users_ == 0;
   if (abandoned && !life_.is_retired()) {

@@ -57,6 +57,7 @@ struct Closing {
   bool poison = false;
   bool push_out = false;  // Begins a flush that is due at once.
   bool discard = false;
+  bool was_granted = false;  // Only a co-writer need say.
 };
 
 struct Source {
@@ -222,6 +223,9 @@ class Datum : public SetHook<ByHomeAddress> {
   // What an open access finds once it has waited for that, or for its turn.
   Verdict look_again(Mode mode, bool& behind_flush) noexcept;
   [[nodiscard]] bool lacks_value() noexcept;
+  // For a partial: whether a task has added into it. One that has none and has lost its value starts again.
+  [[nodiscard]] bool has_share() noexcept;
+  void restart_if_ruined_unused();
 
   // Retiring.
   bool begin_retire() noexcept;

@@ -54,8 +54,9 @@ SLUICE_RARE void Datum::end_making(bool has_failed, bool stays_pending) {
   Change change(*this);
   life_.is_being_made = false;
   life_.is_pending = stays_pending;
-  if ((has_failed || life_.is_spoilt) && value_.presence() != Verdict::lost)
+  if ((has_failed || life_.is_spoilt) && value_.presence() != Verdict::lost) {
     drop_value(Verdict::poisoned, change);
+  }
   life_.is_spoilt = false;
   --users_;
   wake(change);
@@ -96,6 +97,18 @@ SLUICE_RARE Verdict Datum::look_again(Mode mode, bool& behind_flush) noexcept {
   behind_flush = writes(mode) && gate_.has_due_flushes();
   if (!reads(mode)) return Verdict::go;
   return writes(mode) ? value_.presence_for_newcomer() : value_.presence();
+}
+
+SLUICE_RARE bool Datum::has_share() noexcept {
+  const std::lock_guard lock(lock_);
+  return life_.has_had_co_writer;
+}
+
+SLUICE_RARE void Datum::restart_if_ruined_unused() {
+  Change change(*this);
+  if (life_.has_had_co_writer || life_.is_pending || value_.is_present() || gate_.is_accessed()) return;
+  drop_value(Verdict::unwritten, change);
+  life_.is_pending = true;
 }
 
 SLUICE_RARE bool Datum::lacks_value() noexcept {

@@ -28,14 +28,15 @@ class Life {
   void retire() noexcept { state_ = State::retired; }
 
   bool has_reduction : 1 = false;
-  bool is_pending : 1 = false;     // See datum_pending.cpp.
-  bool is_being_made : 1 = false;  // Its makers are under way.
-  bool is_spoilt : 1 = false;      // What they make is to be dropped.
+  bool is_pending : 1 = false;         // See datum_pending.cpp.
+  bool is_being_made : 1 = false;      // Its makers are under way.
+  bool is_spoilt : 1 = false;          // What they make is to be dropped.
+  bool has_had_co_writer : 1 = false;  // That was granted.
 
  private:
   enum class State : std::uint8_t { live, retiring, retired };
 
-  State state_ : 4 = State::live;
+  State state_ : 3 = State::live;
 };
 
 }  // namespace sluice::detail

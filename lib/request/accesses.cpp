@@ -160,7 +160,8 @@ SLUICE_RARE void close_in_full(Request& request, bool has_landed) {
                 .wrote_mirror = flow.locked_mirror,
                 .poison = failed || (refused && !reads(flow.mode)),
                 .push_out = flow.flushing,
-                .discard = flow.discard_after && !failed && !refused});
+                .discard = flow.discard_after && !failed && !refused,
+                .was_granted = true});
   }
   if (request.has_prelude) end_prelude(request, failed);
 }
@@ -201,8 +202,8 @@ bool take_flows(Request& request, Flows given) {
     static_cast<FlowFields&>(state) = Internals::fields(flow);
     state.behind_flush = state.supplied = state.flushing = state.locked_mirror = false;
     if (!state.datum || !commons.owns(*state.datum)) return refuse_foreign(request, state);
-    if (!seen.add(state.datum) || state.push_out || state.discard_after || is_unordered(state.mode))
-        [[unlikely]] {
+    const bool has_command = state.push_out || state.discard_after;
+    if (!seen.add(state.datum) || has_command || is_unordered(state.mode)) [[unlikely]] {
       is_plain = false;
     }
   }
@@ -256,8 +257,9 @@ bool open_flows(Request& request) {
 
 SLUICE_RARE Verdict open_partial(Request& request, FlowState& flow, Datum& partial) {
   Opening found;
-  if (const Verdict verdict = partial.open(Mode::commute, no_device, found); !is_open(verdict))
+  if (const Verdict verdict = partial.open(Mode::commute, no_device, found); !is_open(verdict)) {
     return verdict;
+  }
   request.sums.push_back(std::exchange(flow.datum, &partial));
   flow.mode = Mode::commute;
   request.commutes = true;

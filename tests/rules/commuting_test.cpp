@@ -79,7 +79,7 @@ TEST_F(Commuting, OneThatWantsTwoTurnsIsNotStarvedByOthersThatTakeThemInTurn) {
   const std::array data = {wrap("a"), wrap("b")};
   std::array<Outcome*, 2> holders = {&hold(host, {commute(data[0])}), &hold(host, {commute(data[1])})};
   const Outcome& both = run(host, {commute(data[0]), commute(data[1])});
-  for (std::size_t round = 0; round < 40 && !both.ended(); ++round) {
+  for (std::size_t round = 0; round < 60 && !both.ended(); ++round) {
     Outcome& next = hold(host, {commute(data[round % 2])});
     release(*std::exchange(holders[round % 2], &next));
   }

@@ -154,6 +154,19 @@ TEST_F(Reductions, AnAddThatIsRefusedOrWithdrawnChangesNothing) {
   EXPECT_EQ(value_at(host, other), 7);
 }
 
+TEST_F(Reductions, APartialThatNobodyAddedIntoMayGoDownWithItsDevice) {
+  const Place gpu = add_device(2);
+  const Data sum = summed(wrap("sum", 100));
+  const Data other = wrap("other", 7);
+  add_one(host, {add(sum)});
+  EXPECT_EQ(add_one(gpu, {add(sum), read(wrap("large", 0, 2))}).code(), Code::too_large);
+  sim.lose(0);
+  run(gpu, {read(other)});
+  EXPECT_EQ(add_one(gpu, {add(sum), update(other)}).code(), Code::device_lost);
+  EXPECT_EQ(value_at(host, sum), 101);
+  EXPECT_EQ(value_at(host, other), 7);
+}
+
 TEST_F(Reductions, AnAddThatFailsOrCannotRunPoisonsTheSumUntilItIsOverwritten) {
   const Place gpu = add_device(2);
   const Data sum = summed(wrap("sum"));
