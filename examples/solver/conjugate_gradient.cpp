@@ -71,8 +71,9 @@ sluice::Body descend(std::size_t panel, double squared) {
 sluice::Body turn(double ratio) {
   return [ratio](const sluice::Launch& on) {
     sluice::host_launch(on.stream(), [ratio, at = addresses(on, 1 + panels)] {
-      for (std::size_t i = 0; i < n; ++i)
+      for (std::size_t i = 0; i < n; ++i) {
         at[0][i] = at[1 + i / panel_rows][i % panel_rows] + ratio * at[0][i];
+      }
     });
   };
 }

@@ -77,8 +77,9 @@ std::size_t Context::missing_bytes(Place place, Flows flows) const {
   boost::container::small_vector<const detail::Datum*, 8> missing;
   for (const Flow& flow : flows) {
     detail::Datum* datum = detail::find_datum(*core_, Internals::fields(flow).datum).value();
-    if (reads(flow.mode()) && flow.mode() != Mode::add && !datum->is_current_at(device))
+    if (reads(flow.mode()) && flow.mode() != Mode::add && !datum->is_current_at(device)) {
       missing.push_back(datum);
+    }
   }
   std::sort(missing.begin(), missing.end());
   std::size_t bytes = 0;

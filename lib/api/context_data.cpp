@@ -116,8 +116,9 @@ Data Context::wrap_file(const std::string& path, std::uint64_t offset, std::size
                                       offset, file->description(), file->size_bytes()));
   }
   const bool is_read_only = access == FileAccess::read_only;
-  if (size_bytes == 0)
+  if (size_bytes == 0) {
     return create(*core_, is_read_only ? Home::read_only_host : Home::host, nullptr, {}, name);
+  }
   Data data =
       create(*core_, is_read_only ? Home::read_only_file : Home::file, nullptr, {size_bytes, 1}, name);
   const detail::Manager::Visit visit(core_->host());

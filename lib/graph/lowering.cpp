@@ -62,8 +62,9 @@ Graph lowered(const Graph& graph, const Order& order, Extent extent) {
       outline.accesses.push_back(
           {access.data, lowered_mode(previous[static_cast<Index>(access.data)], access.mode, starts_blank)});
     }
-    for (const Access& access : merged_accesses(task))
+    for (const Access& access : merged_accesses(task)) {
       previous[static_cast<Index>(access.data)] = access.mode;
+    }
   }
   return plain;
 }

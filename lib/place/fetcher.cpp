@@ -116,8 +116,9 @@ void Fetcher::lend(Operation& fetch) {
 }
 
 void Fetcher::borrow(Operation& fetch) {
-  if (!fetch.loan.on_lender)
+  if (!fetch.loan.on_lender) {
     return in_flight_.end(fetch, bare_failure(Code::skipped));  // The source has gone.
+  }
   const Copy& copy = *fetch.uses.front().copy;
   const std::size_t size_bytes = copy.datum->shape().size_bytes();
   const Transfer transfer{

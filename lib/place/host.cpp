@@ -13,8 +13,9 @@ Verdict prepare_mirror(FlowState& flow, Subscriber* subscriber, bool yields_to_w
   if (flow.behind_flush && datum.await_flushes(subscriber) == Verdict::wait) return Verdict::wait;
   flow.behind_flush = false;
   if (reads(flow.mode) && !flow.supplied) {
-    if (const Verdict verdict = datum.await_mirror(subscriber, yields_to_writer); verdict != Verdict::go)
+    if (const Verdict verdict = datum.await_mirror(subscriber, yields_to_writer); verdict != Verdict::go) {
       return verdict;
+    }
     flow.supplied = true;
   }
   if (writes(flow.mode) && !flow.locked_mirror) {

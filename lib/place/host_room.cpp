@@ -96,8 +96,9 @@ bool Host::serve_first() {
 // a letter that may bring room is unread.
 SLUICE_RARE bool Host::serve_blocked(Lobby::Waiter& waiter) {
   const bool could_fit = waiter.size_bytes <= mirrors_.budget_bytes();
-  if (could_fit && std::exchange(waiter.retried_after, releases_) != releases_ && mirrors_.retry_stuck())
+  if (could_fit && std::exchange(waiter.retried_after, releases_) != releases_ && mirrors_.retry_stuck()) {
     return true;
+  }
   Status disk_failure;
   if (waiter.datum && disk_.serves(*waiter.datum)) {
     disk_failure = disk_.provide(*waiter.datum).status();

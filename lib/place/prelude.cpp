@@ -20,8 +20,9 @@ Status back_off_error(const Request& request, const Datum& datum, std::string_vi
 }  // namespace
 
 SLUICE_RARE void Site::run_prelude(Request& request) {
-  if (take_partials(request) && pass_turnstile(request) && await_values(request))
+  if (take_partials(request) && pass_turnstile(request) && await_values(request)) {
     return reserve(request, false);
+  }
   // One that has been refused has its callback to come, on this thread, so it is still there to look at.
   request.waits_in_prelude = request.awaited_datum != nullptr;
   if (request.waits_in_prelude) ++awaiting_preludes_;

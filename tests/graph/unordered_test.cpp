@@ -80,8 +80,9 @@ std::string shuffled_product(std::string_view mode) {
   std::vector<std::string> tasks;
   for (int row = 0; row < side; ++row) {
     text += fmt::format("data x{0} 1MiB\ndata y{0} 1MiB\n", row);
-    for (int column = 0; column < side; ++column)
+    for (int column = 0; column < side; ++column) {
       tasks.push_back(fmt::format("task t r:x{} {}:y{}\n", column, mode, row));
+    }
   }
   std::ranges::shuffle(tasks, std::mt19937(1));
   for (const std::string& task : tasks) text += task;
@@ -149,8 +150,9 @@ TEST(Unordered, EachRunStartsATemporarySumAfresh) {
   SequenceRig rig(4);
   Graph graph;
   const DataId sum = graph.add_data({SequenceRig::tile_size, "sum", true});
-  for (int task = 0; task < 3; ++task)
+  for (int task = 0; task < 3; ++task) {
     graph.add_task({.accesses = {add(sum)}, .device_body = SequenceRig::increment});
+  }
   const Plan plan = compile(graph, machine_of(rig.context), {Policy::lru});
   const std::array data = {counter(rig.context)};
   for (int round = 0; round < 2; ++round) run(rig.context, graph, plan, data, {.host_workers = 0}).check();

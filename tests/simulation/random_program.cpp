@@ -231,8 +231,9 @@ class Program {
   Mode choose_mode(const Expected& datum) {
     if (!datum.is_free() && datum.mode >= Mode::commute) return datum.mode;
     if (unordered_ && one_in(4)) {
-      if (is_bounded())
+      if (is_bounded()) {
         excuses_.insert({Code::too_large, Code::out_of_host_memory});  // A merge may fit nowhere.
+      }
       return Mode::add;
     }
     if (datum.missing != Code::ok && !one_in(6)) return Mode::write;
@@ -270,8 +271,9 @@ class Program {
     task.workspace_bytes = one_in(8) ? 1 + below(2 * block) : 0;
     task.room_bytes += footprint(task.workspace_bytes);
     task.mirror_bytes += task.workspace_bytes;
-    if (task.place.is_host() && task.workspace_bytes > 0 && is_bounded() && !spills_)
+    if (task.place.is_host() && task.workspace_bytes > 0 && is_bounded() && !spills_) {
       excuses_.insert(Code::out_of_host_memory);
+    }
     task.landed = one_in(4);
     task.tenant = any_tenant();
     const std::vector<const Grant*> holding = name_grants(task);

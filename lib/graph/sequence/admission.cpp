@@ -12,8 +12,9 @@ namespace {
 
 const char* objection_to(const Flow& flow, const Data& data, const std::unordered_set<Data>& sums) noexcept {
   if (flow.mode() == Mode::add && !data.has_reduction()) return sluice::detail::adds_with_no_reduction;
-  if (flow.mode() == Mode::add && (flow.pushes_out() || flow.discards()))
+  if (flow.mode() == Mode::add && (flow.pushes_out() || flow.discards())) {
     return sluice::detail::adds_with_command;
+  }
   if (flow.mode() != Mode::add && sums.contains(data)) return sluice::detail::adds_and_more;
   if (flow.pushes_out() && flow.discards()) return "is both pushed out and discarded";
   if ((writes(flow.mode()) || flow.discards()) && data.is_read_only()) return "is read-only";

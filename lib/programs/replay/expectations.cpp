@@ -37,8 +37,9 @@ Expectations::Expectations(const graph::Graph& graph) : offsets_(graph.data.size
 void Expectations::follow(Touch& touch, std::optional<Mode> previous) {
   std::size_t& latest = latest_[touch.datum];
   const bool joins_a_run = touch.mode == Mode::add || touch.mode == Mode::commute;
-  if (joins_a_run && previous != touch.mode)
+  if (joins_a_run && previous != touch.mode) {
     states_.push_back({.base = std::exchange(latest, states_.size())});
+  }
   touch.before = latest;
   if (touch.mode == Mode::read) return;
   const std::size_t offset = offsets_++;

@@ -97,8 +97,9 @@ void Verifier::run(std::size_t task, const Launch& on) {
   }
   for (const Expectations::Touch& touch : expected_.touches(task)) {
     const std::size_t size_bytes = trace_.graph.data[touch.datum].size_bytes;
-    if (touch.made.offset)
+    if (touch.made.offset) {
       hardware_.copy(on.stream(), on.data(touch.flow), pattern_.data() + *touch.made.offset, size_bytes);
+    }
     if (touch.mode != Mode::add) continue;
     on_host(on.stream(), {on.data(touch.flow), size_bytes, true},
             [this, share = touch.made](const Piece& piece) {
@@ -142,8 +143,10 @@ std::byte Verifier::byte_of(const Value& value, std::size_t index) const noexcep
 void Verifier::compare(std::span<const std::byte> found, std::size_t offset, const Value& value,
                        Reading reading) {
   const bool is_a_stretch = value.offset && value.weight == 0 && !found.empty();
-  if (is_a_stretch && std::memcmp(found.data(), pattern_.data() + *value.offset + offset, found.size()) == 0)
+  if (is_a_stretch &&
+      std::memcmp(found.data(), pattern_.data() + *value.offset + offset, found.size()) == 0) {
     return;
+  }
   for (const std::byte each : found) {
     if (each != byte_of(value, offset)) return complain(reading, fmt::format("from byte {}", offset));
     ++offset;

@@ -189,8 +189,9 @@ class Stress {
       for_each_row(item, [&](std::size_t row) {
         hardware_.call(on.stream(),
                        [sum = std::span(row_of(on, 0, row), item.row_bytes), more = row_of(on, 1, row)] {
-                         for (std::size_t at = 0; at < sum.size(); ++at)
+                         for (std::size_t at = 0; at < sum.size(); ++at) {
                            add_weight(sum.subspan(at, 1), std::to_integer<std::uint8_t>(more[at]));
+                         }
                        });
       });
     };
