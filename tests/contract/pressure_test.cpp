@@ -42,10 +42,12 @@ class Runtime {
       for (const graph::Access& access : graph_.tasks[task].accesses) {
         flows.emplace_back(data_[static_cast<std::size_t>(access.data)], access.mode);
       }
-      context_.submit(Place::device(0), flows, [this, task](const Launch& on) {
+      const auto body = [this, task](const Launch& on) {
         on.after_release([this, task] { release(task); });
         graph_.tasks[task].device_body(on);
-      });
+      };
+      context_.submit(Place::device(0), flows, body, {},
+                      {.workspace_bytes = graph_.tasks[task].workspace_bytes});
     }
   }
 
@@ -87,8 +89,10 @@ class Pressure : public Contract {
     for (graph::Task& task : problem.graph.tasks) {
       for (graph::Access& access : task.accesses) access.mode = shape.all_dirty ? Mode::update : access.mode;
     }
+    const std::size_t to_factor_bytes =
+        problem.tile_bytes() + footprint(problem.graph.tasks.front().workspace_bytes);
     for (std::size_t device = 0; device < shape.devices; ++device) {
-      add_device(context, blocks * problem.tile_bytes());
+      add_device(context, std::max(blocks * problem.tile_bytes(), to_factor_bytes));
     }
     const std::vector<Data> data = problem.wrap(context);
     const Status outcome = shape.devices == 1
