@@ -54,9 +54,9 @@ std::optional<Order> commuting_order(const Graph& graph, const Machine& machine,
   return std::ranges::is_sorted(order) ? std::nullopt : std::optional(std::move(order));
 }
 
-bool is_better(const Graph& graph, const Plan& plan, const Plan& other) noexcept {
-  const Prediction& ours = plan.prediction;
-  const Prediction& theirs = other.prediction;
+bool is_better(const Graph& graph, const Plan& rival, const Plan& plan) noexcept {
+  const Prediction& ours = rival.prediction;
+  const Prediction& theirs = plan.prediction;
   const bool has_costs =
       std::ranges::any_of(graph.tasks, [](const Task& task) { return task.cost.count() > 0; });
   if (has_costs && ours.duration && theirs.duration) {

@@ -13,7 +13,7 @@ namespace sluice::graph::detail {
 // are as free among themselves. The graph must be a valid one.
 std::optional<Order> commuting_order(const Graph& graph, const Machine& machine, Extent extent);
 
-// Whether `plan` is expected to be quicker than `other`, or about as quick and to move fewer bytes.
-bool is_better(const Graph& graph, const Plan& plan, const Plan& other) noexcept;
+// Whether `rival` is expected to be quicker than `plan`, or about as quick and to move fewer bytes.
+bool is_better(const Graph& graph, const Plan& rival, const Plan& plan) noexcept;
 
 }  // namespace sluice::graph::detail

@@ -121,8 +121,8 @@ Plan search_lowered(const Graph& graph, const Machine& machine, const CompileOpt
   Plan best =
       plan_in(identity(static_cast<Index>(graph.tasks.size())));  // It names the faults by their own ids.
   const auto try_order = [&](const Order& order) {
-    Plan plan = plan_in(order);
-    if (options.policy != Policy::reorder || is_better(graph, plan, best)) best = std::move(plan);
+    Plan rival = plan_in(order);
+    if (options.policy != Policy::reorder || is_better(graph, rival, best)) best = std::move(rival);
   };
   if (!options.order.empty()) try_order(checked_order(graph, options.order));
   if (options.policy != Policy::reorder) return best;

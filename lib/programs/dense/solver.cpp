@@ -33,8 +33,10 @@ Solver::Solver(const Algorithm& algorithm, const Settings& settings)
   } else {
     algorithm.record_in_file(problem_, *kernels_, settings.matrix_folder);
   }
+  const std::size_t to_factor_bytes =
+      problem_.tile_bytes() + footprint(problem_.graph.tasks.front().workspace_bytes);
   const std::size_t quarter_bytes =
-      std::max(problem_.data_bytes() / 4 / settings.devices, 3 * problem_.tile_bytes());
+      std::max({problem_.data_bytes() / 4 / settings.devices, 3 * problem_.tile_bytes(), to_factor_bytes});
   for (auto& backend : backends) {
     context_.add_device(std::move(backend),
                         {.capacity_bytes = settings.capacity_bytes.value_or(quarter_bytes)});
