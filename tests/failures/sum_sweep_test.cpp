@@ -4,6 +4,7 @@
 #include <array>
 
 #include "failures/brittle_backend.hpp"
+#include "sluice/sluice.hpp"
 
 namespace sluice::test {
 namespace {
