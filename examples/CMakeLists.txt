@@ -1,6 +1,9 @@
 sluice_program(sluice-quickstart SOURCES quickstart/quickstart.cpp LIBRARIES sluice::graph)
 sluice_program(sluice-quickstart-c SOURCES quickstart/quickstart.c LIBRARIES sluice::sluice)
 sluice_program(sluice-conjugate-gradient SOURCES solver/conjugate_gradient.cpp LIBRARIES sluice::graph)
+foreach(example filter halos lookups)
+  sluice_program(sluice-${example} SOURCES parts/${example}.cpp LIBRARIES sluice::graph)
+endforeach()
 add_subdirectory(embedding)
 
 # nvcc is called directly, because CMake only knows its C++20 from version 3.25.2.

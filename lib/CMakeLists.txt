@@ -1,5 +1,16 @@
 set(c_interface capi/backends.cpp capi/contexts.cpp capi/errors.cpp capi/requests.cpp capi/scheduling.cpp)
 
+# The core and the compiler both have these. They are in no unity group, so a static link takes them once.
+add_library(sluice-geometry OBJECT support/atlas.cpp support/boxes.cpp)
+sluice_configure(sluice-geometry)
+target_include_directories(sluice-geometry PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
+target_link_libraries(sluice-geometry PRIVATE fmt::fmt Boost::headers)
+set_target_properties(sluice-geometry PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+
+set(parts parts/claims.cpp parts/families.cpp parts/families_claims.cpp parts/family.cpp parts/haul_plan.cpp
+  parts/serving.cpp parts/serving_homes.cpp)
+
 # A folder includes only those that are listed above it.
 sluice_library(sluice sluice
   support/check.cpp
@@ -30,12 +41,16 @@ sluice_library(sluice sluice
   memory/stager.cpp
 
   coherence/datum.cpp
+  coherence/datum_accesses.cpp
+  coherence/datum_family.cpp
   coherence/datum_pending.cpp
   coherence/datum_tiers.cpp
   coherence/herald.cpp
   coherence/homes.cpp
   coherence/placement.cpp
   coherence/registry.cpp
+
+  ${parts}
 
   cache/cache.cpp
   cache/clearings.cpp
@@ -53,6 +68,7 @@ sluice_library(sluice sluice
   transfer/in_flight.cpp
 
   request/accesses.cpp
+  request/claiming.cpp
   request/commons.cpp
   request/errors.cpp
   request/granted.cpp
@@ -86,6 +102,7 @@ sluice_library(sluice sluice
   api/context_retire.cpp
   api/core.cpp
   api/grant.cpp
+  api/hauling.cpp
   api/sums.cpp
 
   ${c_interface})
@@ -93,20 +110,24 @@ sluice_library(sluice sluice
 target_link_libraries(sluice PRIVATE TBB::tbb
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
-# What no task passes through is a second unit, which compiles beside the first.
-set_source_files_properties(${c_interface} observe/json.cpp PROPERTIES UNITY_GROUP edges)
+# What no plain task passes through is a second unit, which compiles beside the first.
+set(edges ${c_interface} ${parts} api/hauling.cpp observe/json.cpp)
+set_source_files_properties(${edges} PROPERTIES UNITY_GROUP edges)
 get_target_property(core sluice SOURCES)
-list(REMOVE_ITEM core ${c_interface} observe/json.cpp)
+list(REMOVE_ITEM core ${edges})
 set_source_files_properties(${core} PROPERTIES UNITY_GROUP core)
 set_target_properties(sluice PROPERTIES UNITY_BUILD_MODE GROUP)
+target_sources(sluice PRIVATE $<TARGET_OBJECTS:sluice-geometry>)
 
 sluice_library(sluice-graph graph
   graph/annotate.cpp
+  graph/atoms.cpp
   graph/cache_model.cpp
   graph/commuting.cpp
   graph/compile.cpp
   graph/compile_window.cpp
   graph/dot.cpp
+  graph/execute/binding.cpp
   graph/execute/executor.cpp
   graph/execute/lanes.cpp
   graph/execute/routing.cpp
@@ -137,6 +158,7 @@ sluice_library(sluice-graph graph
   graph/sequence/admission.cpp
   graph/sequence/backlog.cpp
   graph/sequence/devices.cpp
+  graph/sequence/relatives.cpp
   graph/sequence/sequence.cpp
   graph/sequence/sequencer.cpp
   graph/sequence/sequencer_planning.cpp
@@ -150,6 +172,7 @@ sluice_library(sluice-graph graph
   graph/time_model.cpp
 
   capi/sequences.cpp)
+target_sources(sluice-graph PRIVATE $<TARGET_OBJECTS:sluice-geometry>)
 target_link_libraries(sluice-graph PUBLIC sluice PRIVATE TBB::tbb $<BUILD_INTERFACE:Boost::headers>)
 
 sluice_library(sluice-share share

@@ -2,7 +2,8 @@ if(SLUICE_HAS_GTEST)
   include(Suites.cmake)
 endif()
 
-sluice_program(sluice-simulate SOURCES simulation/main.cpp simulation/random_program.cpp support/disk_faults.cpp
+sluice_program(sluice-simulate
+  SOURCES simulation/family_program.cpp simulation/main.cpp simulation/random_program.cpp support/disk_faults.cpp
   LIBRARIES sluice::sluice fmt::fmt)
 sluice_unity(sluice-simulate)
 target_include_directories(sluice-simulate PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -37,6 +38,9 @@ add_test(NAME Docs.TheirCodeIsCompiled
 sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)
 sluice_expect(Programs.QuickstartInC 0 "updated 3 times" sluice-quickstart-c)
 sluice_expect(Programs.ConjugateGradient 0 "which is 0.([012][0-9]|3[0-5]) of plain LRU.*the result is right" sluice-conjugate-gradient)
+sluice_expect(Programs.Halos 0 "which is (0\\.[0-9]+|1\\.0[0-9]|1\\.10) of packing.*the result is right" sluice-halos)
+sluice_expect(Programs.Lookups 0 "the result is right" sluice-lookups)
+sluice_expect(Programs.Filter 0 "the result is right" sluice-filter)
 sluice_expect(Programs.Cholesky 0 "to plan.*GFLOP/s with planning.*with LRU.*\\(ok\\)" sluice-cholesky -n 500 -t 48)
 sluice_expect(Programs.CholeskyInAFile 0 "which is 1/8.[0-9] of the data.*\\(ok\\)" sluice-cholesky -n 500 -t 32 --matrix-in .)
 sluice_expect(Programs.Gemm 0 "GFLOP/s.*with LRU.*\\(ok\\)" sluice-gemm -n 300 -t 64 --backend host --devices 2)

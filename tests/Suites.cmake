@@ -31,9 +31,11 @@ sluice_suite(sluice-test-rules
     rules/links_test.cpp
     rules/mail_test.cpp
     rules/pacing_test.cpp
+    rules/parts_test.cpp
     rules/reductions_test.cpp
     rules/requests_test.cpp
     rules/shortcuts_test.cpp
+    rules/sizes_test.cpp
     rules/tenants_test.cpp
     rules/waiters_test.cpp
     rules/workspaces_test.cpp
@@ -44,8 +46,7 @@ sluice_suite(sluice-test-rules
 # It replaces operator new and pthread_create, so it is a program of its own.
 sluice_suite(sluice-test-failures
   SOURCES failures/c_sweep_test.cpp failures/disk_sweep_test.cpp failures/injection.cpp failures/sequence_sweep_test.cpp
-          failures/sum_sweep_test.cpp
-          failures/sweep_test.cpp
+          failures/parts_sweep_test.cpp failures/sum_sweep_test.cpp failures/sweep_test.cpp
   LIBRARIES sluice::graph ${CMAKE_DL_LIBS})
 
 if(SLUICE_HAS_OPENBLAS)
@@ -73,7 +74,8 @@ if(SLUICE_HAS_RAPIDCHECK)
 endif()
 
 sluice_suite(sluice-test-sequence
-  SOURCES graph/sequence_edges_test.cpp graph/sequence_property_test.cpp graph/sequence_test.cpp graph/unordered_test.cpp
+  SOURCES graph/parts_test.cpp graph/sequence_edges_test.cpp graph/sequence_property_test.cpp graph/sequence_test.cpp
+          graph/unordered_test.cpp
   LIBRARIES sluice-replay-parts)
 
 # These need no context. They are built from the layers that they test and the ones that those rest on, so a call up to
@@ -82,6 +84,7 @@ set(lib "${PROJECT_SOURCE_DIR}/lib")
 file(GLOB lower_layers CONFIGURE_DEPENDS
   "${lib}/support/*.cpp" "${lib}/dispatch/*.cpp" "${lib}/memory/*.cpp" "${lib}/coherence/*.cpp" "${lib}/cache/*.cpp"
   "${lib}/transfer/*.cpp")
+list(FILTER lower_layers EXCLUDE REGEX "support/(atlas|boxes)")
 sluice_suite(sluice-test-units
   SOURCES
     ${lower_layers} "${lib}/backend/backend.cpp" "${lib}/backend/driver.cpp"

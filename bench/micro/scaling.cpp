@@ -1,5 +1,6 @@
 // Shapes in which a request's cost could grow with the number of copies, waiters, flows or tiles. Each is run
 // at 1, 10 and 100 times a usual size, and its `each` should hardly move.
+#include <cmath>
 #include <deque>
 #include <filesystem>
 #include <numeric>
@@ -230,6 +231,34 @@ void parked_holders(benchmark::State& state) {
   report_each(state, size_of(state));
 }
 
+// Each task updates a tile of one matrix, whose other tiles are all resident and dirty. With `reads_halo` it
+// reads a row of the tile below too.
+void many_parts(benchmark::State& state, bool reads_halo) {
+  constexpr std::size_t side_bytes = 64;
+  const auto across = static_cast<std::size_t>(std::sqrt(size_of(state)));
+  const std::size_t pitch_bytes = across * side_bytes;
+  FreeRig rig(2 * across * across, 0, {.progress = Progress::poll});
+  const Data matrix = rig.context.temporary(pitch_bytes * pitch_bytes);
+  const auto offset_of = [&](std::size_t tile) {
+    return tile / across * side_bytes * pitch_bytes + tile % across * side_bytes;
+  };
+  std::vector<Data> tiles;
+  std::vector<Data> halos;
+  for (std::size_t tile = 0; tile < across * across; ++tile) {
+    tiles.push_back(rig.context.part(matrix, {offset_of(tile), side_bytes, side_bytes, pitch_bytes}));
+    halos.push_back(rig.context.part(matrix, {offset_of((tile + across) % (across * across)), side_bytes}));
+    rig.context.acquire_blocking(rig.device, {write(tiles.back())})->release_now();
+  }
+  std::minstd_rand random(1);
+  for ([[maybe_unused]] auto iteration : state) {
+    const std::size_t tile = random() % tiles.size();
+    const std::array flows = {update(tiles[tile]), read(halos[tile])};
+    rig.context.acquire_blocking(rig.device, std::span(flows).first(reads_halo ? 2 : 1))->release_now();
+  }
+  if (rig.context.counters(rig.device).loaded_bytes > 0) fail(state, "a part was loaded");
+  report_each(state, 1);
+}
+
 }  // namespace
 
 void register_scaling() {
@@ -242,6 +271,8 @@ void register_scaling() {
   at_three_sizes(add("scaling/release_through_disk", release_through_disk), 1000);
   at_three_sizes(add("scaling/commuting", unordered_updates, Mode::commute), 1000);
   at_three_sizes(add("scaling/adding", unordered_updates, Mode::add), 1000);
+  at_three_sizes(add("scaling/parts", many_parts, false), 1000);
+  at_three_sizes(add("scaling/parts_with_halos", many_parts, true), 1000);
   at_three_sizes(add("scaling/many_flows", many_flows), 100);
   at_three_sizes(add("scaling/cancelled_flushes", cancelled_flushes), 100);
   at_three_sizes(add("scaling/interleaved_tiles", interleaved_tiles), 1000);

@@ -149,6 +149,13 @@ class SLUICE_API Backend {
   virtual Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes);
   /// Asks that these whole pages of host memory, once touched, lie near the device. By default, does nothing.
   virtual void place_near(void* host, std::size_t size_bytes);
+
+  /// Whether it has copy_within(). By default, false, and parts are then put together on the host. Asked only
+  /// while the device is being added.
+  virtual bool can_copy_within();
+  /// Queues copies from the device's memory to its memory on a compute stream. It is called in
+  /// run_on_device().
+  virtual Status copy_within(Stream stream, std::span<const Transfer> transfers);
 };
 
 }  // namespace sluice

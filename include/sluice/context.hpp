@@ -65,8 +65,8 @@ class SLUICE_API Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   /// Cancels waiting tasks, fails held grants, and blocks until work in flight has ended. It finishes flushes
-  /// that were asked for, unless they wait for a merge, and writes nothing else back. It must not run in one
-  /// of this context's callbacks.
+  /// that were asked for, unless they wait for a merge or for parts, and writes nothing else back. It must
+  /// not run in one of this context's callbacks.
   ~Context();
 
   /// @name Places
@@ -109,6 +109,9 @@ class SLUICE_API Context {
                  std::string_view name = {});
   /// A datum with no value yet, which takes host memory only if it has to go there.
   Data temporary(std::size_t size_bytes, std::string_view name = {});
+  /// A box of `whole`, to be used like any datum. Only its bytes travel, and it conflicts only with what it
+  /// overlaps. It keeps its whole alive, and retiring it leaves the whole's value as it is.
+  Data part(const Data& whole, const Box& box, std::string_view name = {});
   /// Lets tasks add() into `data`. The next task, flush or retire that uses it in another way first has the
   /// partial sums merged into its value, or into a fresh start if it has none.
   void set_reduction(const Data& data, Reduction bodies);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -41,6 +42,22 @@ struct Pitched {
   std::size_t pitch_bytes = 0;  ///< From the start of one run to the start of the next.
 };
 
+/// Some of a datum's bytes: a range, or a 2-D or 3-D box. It counts the datum's own bytes, without the gaps
+/// of a pitched tile.
+struct Box {
+  /// How many bytes it has.
+  [[nodiscard]] constexpr std::size_t size_bytes() const noexcept { return row_bytes * rows * planes; }
+  /// Whether all the fields are equal.
+  bool operator==(const Box&) const noexcept = default;
+
+  std::size_t offset_bytes = 0;       ///< Where its first row begins.
+  std::size_t row_bytes = 0;          ///< The length of each row, which is all that a range needs.
+  std::size_t rows = 1;               ///< How many rows each plane has.
+  std::size_t pitch_bytes = 0;        ///< From the start of one row to the start of the next.
+  std::size_t planes = 1;             ///< How many planes there are.
+  std::size_t plane_pitch_bytes = 0;  ///< From the start of one plane to the start of the next.
+};
+
 /// A shared handle to a datum, which can be hashed. Different handles to one datum may be used from different
 /// threads.
 ///
@@ -68,7 +85,7 @@ class SLUICE_API Data {
 
   /// The name that it was given, if any.
   [[nodiscard]] std::string_view name() const noexcept;
-  /// Its size, without the gaps of a pitched tile.
+  /// Its size, without the gaps of a pitched tile. That of a temporary is what its latest writer left.
   [[nodiscard]] std::size_t size_bytes() const noexcept;
   /// Starts at 0, and rises whenever write access is granted or the value goes.
   [[nodiscard]] std::uint64_t version() const noexcept;
@@ -76,8 +93,15 @@ class SLUICE_API Data {
   [[nodiscard]] bool is_read_only() const noexcept;
   /// Whether Context::set_reduction() has been called for it.
   [[nodiscard]] bool has_reduction() const noexcept;
-  /// Whether there is no other handle to the datum, and no flush or prefetch of it.
+  /// Whether it came from Context::temporary(), and so can change its size.
+  [[nodiscard]] bool is_temporary() const noexcept;
+  /// Whether there is no other handle to the datum or to a part of it, and no flush or prefetch of it. False
+  /// for a part.
   [[nodiscard]] bool is_last_handle() const noexcept;
+  /// What it is a part of, or an empty handle if it is no part.
+  [[nodiscard]] Data whole() const noexcept;
+  /// Where it lies in that. For any other datum, all of its bytes.
+  [[nodiscard]] Box box() const noexcept;
 
  private:
   friend detail::Internals;
@@ -116,13 +140,28 @@ constexpr bool can_merge(Mode a, Mode b) noexcept { return (a == Mode::add) == (
 // Whether writers of this mode may come in any order.
 constexpr bool is_unordered(Mode mode) noexcept { return mode >= Mode::commute; }
 
+// How a request comes to a datum.
+enum class Entry : std::uint8_t {
+  gate,
+  claim,  // The datum is only a name in a family.
+  piece,  // It holds bytes for a family, whose claims order its readers.
+  view,   // The same, and it is only wanted if it is there already.
+};
+
+// Every task copies these, so they are kept to three words.
 struct FlowFields {
+  [[nodiscard]] constexpr std::size_t size_bytes() const noexcept { return next_use; }
+
   Datum* datum = nullptr;
-  Position next_use = never;
+  Position next_use = never;  // If it `resizes`, this is the size, and there is no hint.
   Mode mode = Mode::read;
+  Entry entry = Entry::gate;
   bool hinted = false;
-  bool push_out = false;
-  bool discard_after = false;
+  bool push_out : 1 = false;
+  bool discard_after : 1 = false;
+  bool resizes : 1 = false;
+  bool has_command : 1 = false;  // Any of those three.
+  std::uint8_t spare : 4 = 0;    // So that one store sets them all.
 };
 }  // namespace detail
 
@@ -135,6 +174,7 @@ class Flow {
   /// A hint: the position of the next task that reads this value on this device, or sluice::never.
   [[nodiscard]] Flow next_use(Position position) const noexcept {
     Flow flow = *this;
+    if (fields_.resizes) return flow;
     flow.fields_.next_use = fields_.discard_after ? never : position;
     flow.fields_.hinted = true;
     return flow;
@@ -142,13 +182,24 @@ class Flow {
   /// A command: the host, or its disk, has this value before the task is done. Later writers wait for that.
   [[nodiscard]] Flow push_out() const noexcept {
     Flow flow = *this;
-    flow.fields_.push_out = true;
+    flow.fields_.push_out = flow.fields_.has_command = true;
     return flow;
   }
   /// A command: once this task and any others that are reading it have let go, the value is gone.
   [[nodiscard]] Flow discard_after() const noexcept {
     Flow flow = next_use(never);
-    flow.fields_.discard_after = true;
+    flow.fields_.discard_after = flow.fields_.has_command = true;
+    return flow;
+  }
+
+  /// A command: the task, which writes or updates a temporary, leaves it this long. A write is granted that
+  /// many bytes. An update is granted the larger of the two sizes, and finds the old value at the start. Such
+  /// a flow takes no hint.
+  [[nodiscard]] Flow resized(std::size_t size_bytes) const noexcept {
+    Flow flow = *this;
+    flow.fields_.resizes = flow.fields_.has_command = true;
+    flow.fields_.next_use = size_bytes;
+    flow.fields_.hinted = false;
     return flow;
   }
 
@@ -160,6 +211,10 @@ class Flow {
   [[nodiscard]] bool pushes_out() const noexcept { return fields_.push_out; }
   /// Whether discard_after() was asked for.
   [[nodiscard]] bool discards() const noexcept { return fields_.discard_after; }
+  /// What resized() asked for, if it was called.
+  [[nodiscard]] std::optional<std::size_t> new_size_bytes() const noexcept {
+    return fields_.resizes ? std::optional(fields_.size_bytes()) : std::nullopt;
+  }
 
  private:
   friend detail::Internals;

@@ -55,8 +55,15 @@ class SLUICE_API Grant {
     return static_cast<T*>(workspace_address());
   }
   /// The bytes from one row of a flow to the next: the row's own length, except for a pitched tile on the
-  /// host.
+  /// host, and for a part, which may lie within something larger.
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept;
+  /// The same from one plane of a 3-D part to the next.
+  [[nodiscard]] std::size_t plane_pitch_bytes(std::size_t flow) const noexcept;
+  /// How many bytes the flow has, without gaps. 0 for a bad index.
+  [[nodiscard]] std::size_t size_bytes(std::size_t flow) const noexcept;
+  /// Says that only the first `used_bytes` of a temporary that the task writes or updates are its value. The
+  /// rest is never copied, and is free once the task's work has ended. A refusal changes nothing.
+  Status shrink(std::size_t flow, std::size_t used_bytes) const;
 
   /// Holds back later work on `stream` until the data are there and earlier tasks have finished with them.
   /// Call it before launching, unless the request asked for Arrival::landed. Does not block, except for a
@@ -106,6 +113,14 @@ class SLUICE_API Launch {
   }
   /// As Grant::pitch_bytes().
   [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept { return grant_.pitch_bytes(flow); }
+  /// As Grant::plane_pitch_bytes().
+  [[nodiscard]] std::size_t plane_pitch_bytes(std::size_t flow) const noexcept {
+    return grant_.plane_pitch_bytes(flow);
+  }
+  /// As Grant::size_bytes().
+  [[nodiscard]] std::size_t size_bytes(std::size_t flow) const noexcept { return grant_.size_bytes(flow); }
+  /// As Grant::shrink().
+  Status shrink(std::size_t flow, std::size_t used_bytes) const { return grant_.shrink(flow, used_bytes); }
   /// The stream to queue work on, already ordered behind the data. There is none on the host.
   [[nodiscard]] Stream stream() const noexcept { return stream_; }
   /// Which of the device's compute streams that is, for a library's handles that are kept by stream. Bodies

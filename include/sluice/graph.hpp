@@ -30,6 +30,9 @@ struct Datum {
   /// The program lets go of it after this task. run() retires it once that and all its users have released.
   std::optional<TaskId> freed_after = {};
   bool in_file = false;  ///< Its home is a range of a file. Only share::estimate() asks.
+  /// Makes it a part of that datum, which then decides whether it is temporary and when it is freed.
+  std::optional<DataId> whole = {};
+  Box box = {};  ///< Where a part lies in its whole.
 };
 
 /// A task's use of a datum.
@@ -49,6 +52,12 @@ constexpr Access commute(DataId data) noexcept { return {data, Mode::commute}; }
 /// An access that adds into `data`. The handle that run() is given must have a reduction.
 constexpr Access add(DataId data) noexcept { return {data, Mode::add}; }
 
+/// The size that a task leaves one of its outputs with. See Flow::resized().
+struct NewSize {
+  DataId data;             ///< Which.
+  std::size_t size_bytes;  ///< How long.
+};
+
 /// A task of a graph. It needs at least one body, and runs on a device if it can.
 struct Task {
   std::string name = {};                                ///< For messages and drawings.
@@ -58,6 +67,7 @@ struct Task {
   std::chrono::nanoseconds cost = {};                   ///< If given, the plan is chosen for time.
   std::optional<Place> place = {};                      ///< Where it must run, if the caller insists.
   std::size_t workspace_bytes = 0;                      ///< For RequestOptions::workspace_bytes.
+  std::vector<NewSize> sizes = {};                      ///< The outputs whose sizes it changes.
 };
 
 /// Tasks in program order. Their accesses imply their dependencies.
@@ -67,6 +77,12 @@ struct Graph {
     data.push_back(std::move(datum));
     return static_cast<DataId>(data.size() - 1);
   }
+  /// Appends a part of a datum that is no part itself.
+  DataId add_part(DataId whole, const Box& box, std::string name = {}) {
+    return add_data({.size_bytes = box.size_bytes(), .name = std::move(name), .whole = whole, .box = box});
+  }
+  /// What a datum is a part of, or else the datum.
+  [[nodiscard]] DataId whole_of(DataId id) const { return (*this)[id].whole.value_or(id); }
   /// Appends a task.
   TaskId add_task(Task task) {
     tasks.push_back(std::move(task));
@@ -201,7 +217,7 @@ struct RunOptions {
 };
 
 /// Runs a plan, and blocks until its tasks have ended and the results are home. `data` is indexed by DataId;
-/// a temporary may be left empty.
+/// a temporary or a part may be left empty.
 ///
 /// A task that has lost its device body since the plan was compiled runs on the host. After a failure no more
 /// tasks start, and the first failure is returned once the others have ended.

@@ -51,6 +51,8 @@ struct SimulatedDeviceOptions {
   std::optional<std::size_t> pinnable_bytes = {};
   /// If false, each resize replaces the pool, as with a driver that has no virtual memory.
   bool resizes_in_place = true;
+  /// If false, it lacks Backend::copy_within(), which otherwise is a kernel that moves 1 TB/s.
+  bool copies_within = true;
 };
 
 /// A set of devices on one virtual clock. Each runs one kernel, one incoming and one outgoing copy at a time.

@@ -230,6 +230,9 @@ typedef struct sluice_backend_ops {
   sluice_code (*resize_pool)(void* self, void* memory, size_t old_bytes, size_t new_bytes);
   /** May be null. Asks that these pages of host memory lie near the device. */
   void (*place_near)(void* self, void* host, size_t size_bytes);
+  /** May be null. Queues copies within the device on a compute stream, which spares parts a trip to the host.
+   */
+  sluice_code (*copy_within)(void* self, void* stream, const sluice_transfer* transfers, size_t count);
 } sluice_backend_ops;
 
 /** For the back ends that come with sluice. */
@@ -327,6 +330,21 @@ SLUICE_API sluice_code sluice_wrap_file(sluice_context* context, const char* pat
 /** Makes a datum with no value yet. `name` may be null. */
 SLUICE_API sluice_code sluice_temporary(sluice_context* context, size_t size_bytes, const char* name,
                                         sluice_data** data);
+
+/** See sluice::Box. */
+typedef struct sluice_box {
+  size_t struct_size;       /**< Set by the caller. */
+  size_t offset_bytes;      /**< Where its first row begins. */
+  size_t row_bytes;         /**< The length of each row, which is all that a range needs. */
+  size_t rows;              /**< By default, 1. */
+  size_t pitch_bytes;       /**< From the start of one row to the start of the next. */
+  size_t planes;            /**< By default, 1. */
+  size_t plane_pitch_bytes; /**< From the start of one plane to the start of the next. */
+} sluice_box;
+
+/** Makes a part of `whole`, which is used like any datum. `name` may be null. */
+SLUICE_API sluice_code sluice_part(sluice_context* context, const sluice_data* whole, const sluice_box* box,
+                                   const char* name, sluice_data** part);
 /** Makes another handle to the same datum. */
 SLUICE_API sluice_code sluice_data_share(const sluice_data* data, sluice_data** another);
 /** Lets go of a handle, which may outlive its context. Accepts null. */
@@ -367,6 +385,12 @@ typedef struct sluice_flow {
   uint64_t next_use;       /**< With #SLUICE_NEXT_USE: the position of the next reader on this device. */
 } sluice_flow;
 
+/** The size that a task leaves a temporary with. See sluice::Flow::resized(). It never grows. */
+typedef struct sluice_new_size {
+  size_t flow;       /**< An index into the task's flows. */
+  size_t size_bytes; /**< How long. */
+} sluice_new_size;
+
 /** Access to a task's data. Its holder must end it exactly once, even after the context is gone. */
 typedef struct sluice_grant sluice_grant;
 
@@ -384,6 +408,8 @@ typedef struct sluice_request_options {
   size_t holding_count;         /**< How many they are. */
   bool planned;                 /**< The device follows the hints to the letter. */
   size_t workspace_bytes;       /**< Scratch memory for this task alone, granted with the flows. */
+  const sluice_new_size* sizes; /**< The outputs whose sizes it changes. */
+  size_t size_count;            /**< How many they are. */
 } sluice_request_options;
 
 /** Names a request to sluice_cancel(). It is a plain value, and may outlive anything. */
@@ -437,6 +463,12 @@ SLUICE_API void* sluice_grant_data(sluice_grant* grant, size_t flow);
 SLUICE_API void* sluice_grant_workspace(sluice_grant* grant);
 /** The bytes from one row of a flow to the next. */
 SLUICE_API size_t sluice_grant_pitch(sluice_grant* grant, size_t flow);
+/** The same from one plane of a 3-D part to the next. */
+SLUICE_API size_t sluice_grant_plane_pitch(sluice_grant* grant, size_t flow);
+/** How many bytes a flow has, without gaps. */
+SLUICE_API size_t sluice_grant_size(sluice_grant* grant, size_t flow);
+/** Says how much of a temporary that the task writes is its value. See sluice::Grant::shrink(). */
+SLUICE_API sluice_code sluice_grant_shrink(sluice_grant* grant, size_t flow, size_t used_bytes);
 /** Holds back later work on `stream` until the data are there. */
 SLUICE_API sluice_code sluice_grant_order(sluice_grant* grant, void* stream);
 /** Ends a grant behind the work now queued on `stream`. `done` may be null. */
@@ -455,6 +487,12 @@ SLUICE_API void* sluice_launch_data(const sluice_launch* launch, size_t flow);
 SLUICE_API void* sluice_launch_workspace(const sluice_launch* launch);
 /** The bytes from one row of a flow to the next. */
 SLUICE_API size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow);
+/** The same from one plane of a 3-D part to the next. */
+SLUICE_API size_t sluice_launch_plane_pitch(const sluice_launch* launch, size_t flow);
+/** How many bytes a flow has, without gaps. */
+SLUICE_API size_t sluice_launch_size(const sluice_launch* launch, size_t flow);
+/** As sluice_grant_shrink(). */
+SLUICE_API sluice_code sluice_launch_shrink(const sluice_launch* launch, size_t flow, size_t used_bytes);
 /** The stream to queue work on. Null on the host. */
 SLUICE_API void* sluice_launch_stream(const sluice_launch* launch);
 /** Which of the device's compute streams that is. */
@@ -491,6 +529,8 @@ typedef struct sluice_task_options {
   sluice_body host_body;  /**< For a task that is placed on the host, has no other body, or fits no device. */
   sluice_done done;       /**< Hears how the task ended. It is the last to be given `user`. */
   size_t workspace_bytes; /**< Scratch memory for this task alone, at sluice_launch_workspace(). */
+  const sluice_new_size* sizes; /**< The outputs whose sizes it changes. */
+  size_t size_count;            /**< How many they are. */
 } sluice_task_options;
 
 /** Makes a sequence on `context`, which must outlive it. */

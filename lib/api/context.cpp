@@ -74,17 +74,19 @@ std::size_t Context::missing_bytes(Place place, Flows flows) const {
   if (!core_->site(place)) throw detail::no_such_device(place);
   const detail::DeviceId device =
       place.is_host() ? detail::no_device : static_cast<detail::DeviceId>(place.index());
-  boost::container::small_vector<const detail::Datum*, 8> missing;
+  boost::container::small_vector<detail::Datum*, 8> missing;
   for (const Flow& flow : flows) {
     detail::Datum* datum = detail::find_datum(*core_, Internals::fields(flow).datum).value();
-    if (reads(flow.mode()) && flow.mode() != Mode::add && !datum->is_current_at(device)) {
+    if (reads(flow.mode()) && flow.mode() != Mode::add && !datum->is_plainly_at(device)) {
       missing.push_back(datum);
     }
   }
   std::sort(missing.begin(), missing.end());
   std::size_t bytes = 0;
-  std::for_each(missing.begin(), std::unique(missing.begin(), missing.end()),
-                [&](const detail::Datum* datum) { bytes += datum->shape().size_bytes(); });
+  std::for_each(missing.begin(), std::unique(missing.begin(), missing.end()), [&](detail::Datum* datum) {
+    bytes +=
+        datum->has_family() ? core_->families().missing_bytes(*datum, device) : datum->shape().used_bytes();
+  });
   return bytes;
 }
 
@@ -165,6 +167,7 @@ std::vector<std::string> Context::audit() const {
     device.audit(faults);
   });
   core_->turnstile().audit(faults);
+  core_->families().audit(faults);
   const Visit visit(core_->host());
   core_->host().audit(faults);
   return faults;

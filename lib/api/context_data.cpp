@@ -52,6 +52,10 @@ Data create(Core& core, Home home, const void* memory, Pitched layout, std::stri
   return data;
 }
 
+detail::Families& families_of(const Datum& datum) noexcept {
+  return static_cast<detail::Commons&>(datum.herald().lifetime()).families();
+}
+
 }  // namespace
 
 Data::Data(const Data& other) noexcept : datum_(other.datum_) {
@@ -66,11 +70,37 @@ Data::~Data() {
 }
 
 std::string_view Data::name() const noexcept { return datum_ ? datum_->shape().name() : std::string_view{}; }
-std::size_t Data::size_bytes() const noexcept { return datum_ ? datum_->shape().size_bytes() : 0; }
-std::uint64_t Data::version() const noexcept { return datum_ ? datum_->version() : 0; }
 bool Data::is_read_only() const noexcept { return datum_ && datum_->shape().is_read_only(); }
 bool Data::has_reduction() const noexcept { return datum_ && datum_->has_reduction(); }
-bool Data::is_last_handle() const noexcept { return datum_ && datum_->has_one_user(); }
+bool Data::is_temporary() const noexcept { return datum_ && datum_->shape().home() == Home::none; }
+
+bool Data::is_last_handle() const noexcept {
+  return datum_ && !datum_->shape().is(Shape::Mark::part) && datum_->has_one_user();
+}
+
+std::size_t Data::size_bytes() const noexcept {
+  if (!datum_) return 0;
+  const Shape& shape = datum_->shape();
+  return shape.is(Shape::Mark::sized_by_family) ? families_of(*datum_).size_bytes(*datum_)
+                                                : shape.used_bytes();
+}
+
+std::uint64_t Data::version() const noexcept {
+  if (!datum_) return 0;
+  return datum_->has_family() ? families_of(*datum_).version(*datum_) : datum_->version();
+}
+
+Data Data::whole() const noexcept {
+  if (!datum_ || !datum_->shape().is(Shape::Mark::part)) return {};
+  Datum& whole = *families_of(*datum_).lineage(*datum_).whole;
+  whole.add_user();
+  return Internals::handle(whole);
+}
+
+Box Data::box() const noexcept {
+  if (datum_ && datum_->shape().is(Shape::Mark::part)) return families_of(*datum_).lineage(*datum_).box;
+  return detail::range_box(0, size_bytes());
+}
 
 Data Flow::data() const noexcept {
   if (!fields_.datum) return {};
@@ -126,6 +156,12 @@ Data Context::wrap_file(const std::string& path, std::uint64_t offset, std::size
   return data;
 }
 
+Data Context::part(const Data& whole, const Box& box, std::string_view name) {
+  Datum& parent = *detail::find_datum(*core_, Internals::datum(whole)).value();
+  const detail::Scope scope;
+  return Internals::handle(core_->families().add_part(parent, box, name));
+}
+
 void Context::set_reduction(const Data& data, Reduction bodies) {
   core_->sums().set_reduction(*detail::find_datum(*core_, Internals::datum(data)).value(), std::move(bodies));
 }
@@ -134,8 +170,9 @@ Status Context::discard(const Data& data) {
   Result<Datum*> datum = detail::find_datum(*core_, Internals::datum(data));
   if (!datum) return datum.status();
   const detail::Scope scope;
-  const detail::Verdict verdict =
-      (*datum)->has_reduction() ? core_->sums().discard(**datum) : (*datum)->discard();
+  detail::Verdict verdict = (*datum)->has_reduction() ? core_->sums().discard(**datum) : (*datum)->discard();
+  if (verdict == detail::Verdict::in_family)
+    verdict = core_->families().erase(**datum, detail::Verdict::discarded);
   if (verdict != detail::Verdict::go) return detail::refusal({}, **datum, verdict);
   if ((*datum)->shape().home() == Home::none) core_->note_dropped(**datum);
   return {};
@@ -145,7 +182,9 @@ Status Context::poison(const Data& data) {
   Result<Datum*> datum = detail::find_datum(*core_, Internals::datum(data));
   if (!datum) return datum.status();
   const detail::Scope scope;
-  const detail::Verdict verdict = (*datum)->poison();
+  detail::Verdict verdict = (*datum)->poison();
+  if (verdict == detail::Verdict::in_family)
+    verdict = core_->families().erase(**datum, detail::Verdict::poisoned);
   return verdict == detail::Verdict::go ? Status() : detail::refusal({}, **datum, verdict);
 }
 

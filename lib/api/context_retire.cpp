@@ -64,6 +64,7 @@ struct Retirement {
 Ticket start_release(const std::shared_ptr<Retirement>& retirement, Status earlier) {
   const Scope scope;
   Draft draft(scope, retirement->core, {}, Request::Kind::retire, {}, retirement->caller);
+  draft->duty = Request::Duty::retire;
   draft->handoff.done = [retirement, earlier = std::move(earlier)](const Status& outcome) {
     outcome.ok() ? retirement->report(earlier) : retirement->give_up(outcome);
   };

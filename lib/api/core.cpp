@@ -9,7 +9,10 @@
 namespace sluice::detail {
 
 Core::Core(ContextOptions options) : Commons(std::move(options)) {
-  herald().on_sum_gone = [this](const Datum& datum) { sums_.forget(datum); };
+  herald().on_gone = [this](Datum& datum) {
+    sums_.forget(datum);
+    if (datum.has_family()) families().forget(datum);
+  };
 }
 
 // The links are tested before the pool takes the memory that the test needs.

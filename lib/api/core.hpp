@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "api/hauling.hpp"
 #include "api/progress_thread.hpp"
 #include "api/sums.hpp"
 #include "place/device.hpp"
@@ -26,6 +27,7 @@ class Core final : public Commons {
   [[nodiscard]] Host& host() noexcept { return host_; }
   [[nodiscard]] Sums& sums() noexcept { return sums_; }
   [[nodiscard]] Reducer& reducer() noexcept override { return sums_; }
+  [[nodiscard]] Hauler& hauler() noexcept override { return hauling_; }
   // Null if there is no such place.
   [[nodiscard]] Site* site(Place place) noexcept {
     if (place.is_host()) return &host_;
@@ -49,6 +51,7 @@ class Core final : public Commons {
   [[nodiscard]] bool needs_polling();
 
   Sums sums_{*this};
+  Hauling hauling_{*this};
   Host host_{*this};
   tbb::concurrent_vector<std::unique_ptr<Device>, Allocator> devices_{Allocator(&lifeline())};
   std::atomic<std::size_t> device_count_ = 0;  // Those that are ready for use.

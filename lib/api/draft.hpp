@@ -89,6 +89,7 @@ class Draft {
     if (request.outcome.ok()) request.outcome = reason;
   }
   SLUICE_RARE static void tear_up(Request& request) noexcept {
+    request.parking.seniority = 0;
     request.handoff.on_grant.reset();
     request.handoff.body.reset();
     request.handoff.done.reset();

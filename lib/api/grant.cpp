@@ -5,6 +5,7 @@
 #include <exception>
 #include <memory>
 
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 #include "request/venue.hpp"
 #include "support/failure.hpp"
@@ -18,11 +19,28 @@ using detail::Request;
 
 bool is_inert(const Request* request) noexcept { return !request || request->handoff.is_orphaned(); }
 
+// From the address of the flow, or of its piece.
+Box box_at(const Request* request, std::size_t flow) noexcept {
+  if (is_inert(request)) return {};
+  if (const detail::Claim* claim = request->claim_at(flow)) return box_granted(*request, *claim);
+  const detail::FlowState* state = request->flow_at(flow);
+  if (!state) return {};
+  const Pitched layout = state->datum->shape().layout();
+  const std::size_t pitch_bytes = request->venue.place().is_host() ? layout.pitch_bytes : layout.row_bytes;
+  return {0, layout.row_bytes, layout.rows, pitch_bytes, 1, layout.rows * pitch_bytes};
+}
+
+SLUICE_RARE void* address_of_claim(const Request* request, std::size_t flow) noexcept {
+  const detail::Claim* claim = is_inert(request) ? nullptr : request->claim_at(flow);
+  if (!claim) return nullptr;
+  return static_cast<std::byte*>(request->flows[claim->flow].address) + box_at(request, flow).offset_bytes;
+}
+
 }  // namespace
 
 void* Grant::address(std::size_t flow) const noexcept {
   const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
-  return state ? state->address : nullptr;
+  return state ? state->address : address_of_claim(request_, flow);
 }
 
 void* Grant::workspace_address() const noexcept {
@@ -31,11 +49,23 @@ void* Grant::workspace_address() const noexcept {
   return last.workspace_bytes() > 0 ? last.address : nullptr;
 }
 
-std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept {
-  const detail::FlowState* state = is_inert(request_) ? nullptr : request_->flow_at(flow);
-  if (!state) return 0;
-  const Pitched layout = state->datum->shape().layout();
-  return request_->venue.place().is_host() ? layout.pitch_bytes : layout.row_bytes;
+std::size_t Grant::pitch_bytes(std::size_t flow) const noexcept { return box_at(request_, flow).pitch_bytes; }
+
+std::size_t Grant::plane_pitch_bytes(std::size_t flow) const noexcept {
+  return box_at(request_, flow).plane_pitch_bytes;
+}
+
+std::size_t Grant::size_bytes(std::size_t flow) const noexcept {
+  if (is_inert(request_)) return 0;
+  if (const detail::Claim* claim = request_->claim_at(flow)) return claim->granted_bytes;
+  const detail::FlowState* state = request_->flow_at(flow);
+  return state ? state->datum->shape().used_bytes() : 0;
+}
+
+Status Grant::shrink(std::size_t flow, std::size_t used_bytes) const {
+  if (is_inert(request_)) return Error(Code::cancelled, "the grant had already ended");
+  const detail::Scope scope;
+  return shrink_flow(*request_, flow, used_bytes);
 }
 
 void Grant::order(Stream stream) {

@@ -15,6 +15,9 @@ Data new_handle(Datum& datum) noexcept {
   return Internals::handle(datum);
 }
 
+// The bodies know nothing of how a piece is laid out.
+bool is_one_row(const Box& box) noexcept { return box.rows == 1 && box.planes == 1; }
+
 // It has the sum's name and rows, and is packed on the host too.
 Shape shape_of_partial(const Shape& sum) {
   const Pitched packed{sum.layout().row_bytes, sum.layout().rows, sum.layout().row_bytes};
@@ -32,7 +35,14 @@ void Sums::set_reduction(Datum& datum, Reduction bodies) {
   }
   if (!bodies.start) objection = "cannot have a reduction with no start body";
   if (!bodies.merge) objection = "cannot have a reduction with no merge body";
+  if (datum.has_family() && !is_one_row(core_.families().lineage(datum).box)) {
+    objection = "cannot have a reduction, because only a part or a whole that is one row can";
+  }
   if (objection) flow_error(Code::invalid_argument, {}, datum, objection).check();
+  const auto refuse_as_busy = [&] {
+    flow_error(Code::busy, {}, datum, "has partial sums, so its reduction cannot change").check();
+  };
+  if (datum.has_family() && !core_.families().end_sum(datum)) refuse_as_busy();
   Bodies shared = std::make_shared<const Reduction>(std::move(bodies));
 
   const std::lock_guard lock(mutex_);
@@ -44,7 +54,22 @@ void Sums::set_reduction(Datum& datum, Reduction bodies) {
   }
   if (is_new) sums_.erase(entry);
   if (verdict != Verdict::conflict) refusal({}, datum, verdict).check();
-  flow_error(Code::busy, {}, datum, "has partial sums, so its reduction cannot change").check();
+  refuse_as_busy();
+}
+
+Status Sums::lend(const Datum& name, Datum& piece) noexcept try {
+  const std::lock_guard lock(mutex_);
+  const auto lender = sums_.find(&name);
+  if (lender == sums_.end()) return refusal({}, name, Verdict::retired);
+  Bodies bodies = lender->second.bodies;
+  Sum& sum = sums_[&piece];
+  if (piece.give_reduction() == Verdict::go) {
+    sum.datum = &piece;
+    core_.defer_chore([old = std::exchange(sum.bodies, std::move(bodies))] {});
+  }
+  return {};
+} catch (const std::bad_alloc&) {
+  return bare_failure(Code::out_of_host_memory);
 }
 
 Verdict Sums::discard(Datum& datum) {

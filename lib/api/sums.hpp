@@ -33,6 +33,7 @@ class Sums final : public Reducer {
   Result<Datum*> partial_for(Datum& sum, const Request& task) noexcept override;
   void start(Datum& sum, const Request& task) noexcept override;
   void merge(Datum& datum, const Request& waiter) noexcept override;
+  Status lend(const Datum& name, Datum& piece) noexcept override;
   void forget(const Datum& datum) noexcept override;
 
  private:

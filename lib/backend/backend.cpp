@@ -52,4 +52,9 @@ Status Backend::resize_pool(void* /*memory*/, std::size_t /*old_bytes*/, std::si
 
 void Backend::place_near(void* /*host*/, std::size_t /*size_bytes*/) {}
 
+bool Backend::can_copy_within() { return false; }
+Status Backend::copy_within(Stream /*stream*/, std::span<const Transfer> /*transfers*/) {
+  return Error(Code::unavailable, "the back end cannot copy within its device");
+}
+
 }  // namespace sluice

@@ -55,6 +55,9 @@ class Driver {
     attempt([&] { backend_->deallocate_staging(host, size_bytes); });
   }
 
+  Status copy_within(Stream stream, std::span<const Transfer> transfers) const noexcept {
+    return result_or(Code::transfer_failed, [&] { return backend_->copy_within(stream, transfers); });
+  }
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) const noexcept {
     return result_or(Code::transfer_failed, [&] { return backend_->copy(route, transfers, source); });
   }

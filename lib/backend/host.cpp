@@ -80,6 +80,11 @@ class HostBackend final : public Backend {
     return queue_copies(streams_[urgent_uploads], transfers);
   }
 
+  bool can_copy_within() override { return true; }
+  Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
+    return queue_copies(worker(stream), transfers).status();
+  }
+
   Result<unsigned> connect(Backend& source) override {
     if (options_.peer_access && dynamic_cast<HostBackend*>(&source)) return 1U;
     return Error(Code::unavailable, "peer access is off, or the devices are of different kinds");

@@ -128,6 +128,19 @@ class SimulatedBackend final : public Backend {
     return queue_copies(Route::upload, urgent_uploads, transfers, nullptr);
   }
 
+  bool can_copy_within() override { return device_.options.copies_within; }
+  Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
+    constexpr std::size_t bytes_per_ns = 1000;  // About what a card's own memory can both read and write.
+    std::size_t size_bytes = 0;
+    for (const Transfer& transfer : transfers) size_bytes += bytes_of(transfer);
+    if (!world_->options.holds_bytes) transfers = {};
+    model(stream).launch(std::chrono::nanoseconds(1 + size_bytes / bytes_per_ns),
+                         [batch = std::vector(transfers.begin(), transfers.end())] {
+                           for (const Transfer& transfer : batch) copy_rows(transfer);
+                         });
+    return {};
+  }
+
   Result<unsigned> connect(Backend& source) override {
     const std::lock_guard lock(world_->mutex);
     const auto* other = dynamic_cast<SimulatedBackend*>(&source);

@@ -24,7 +24,25 @@ Copy& Residency::create(Datum& datum, std::size_t room_bytes, std::size_t tenant
 }
 
 SLUICE_RARE void Residency::rezone(Copy& copy) {
-  if (!copy.in_pool() || copy.zone == arena_.zones().of(copy)) return;
+  if (copy.in_pool() && copy.zone != arena_.zones().of(copy)) rerack(copy);
+}
+
+SLUICE_RARE void Residency::trim(Copy& copy, std::size_t room_bytes) {
+  if (room_bytes >= copy.size_bytes) return;
+  if (copy.earmarked) ledger_.break_over(copy);
+  const std::size_t tail_bytes = copy.size_bytes - room_bytes;
+  bytes_[index(copy.shelf)] -= tail_bytes;
+  tenant_bytes_[copy.tenant] -= tail_bytes;
+  if (copy.holds > 0) {
+    held_bytes_ -= tail_bytes;
+    clearings_.drop();
+  }
+  arena_.trim(copy, room_bytes);
+  rerack(copy);
+  agenda_.note(Agenda::Item::room_changed);
+}
+
+SLUICE_RARE void Residency::rerack(Copy& copy) {
   const bool is_hinted = copy.is_hinted;
   const Position next_use = is_hinted ? hint_of(copy).next_use : never;
   const bool is_listed = copy.shelf != Shelf::in_use;

@@ -42,6 +42,8 @@ class Residency {
   }
   // For when the arena's zones have moved.
   void rezone(Copy& copy);
+  // Frees what an anchored copy has beyond `room_bytes`.
+  void trim(Copy& copy, std::size_t room_bytes);
   // Makes the caller's own device memory the datum's owner.
   void adopt_home(Datum& datum);
   // Evicts a clean copy, and gives its room to `datum` as create() would, for the same tenant.
@@ -156,6 +158,7 @@ class Residency {
   }
   static void insert_by_age(Copies& copies, Copy& copy);
   void enlist(Copy& copy, Shelf shelf);
+  void rerack(Copy& copy);
   void disown(Copy& copy);
   void note_unheld(Copy& copy);
 

@@ -79,6 +79,11 @@ class ForeignBackend final : public Backend {
     const Batch batch = batch_of(transfers);
     return ask<Event, sluice_event>("upload_urgently", ops_.upload_urgently, batch.data(), batch.size());
   }
+  bool can_copy_within() override { return ops_.copy_within != nullptr; }
+  Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
+    const Batch batch = batch_of(transfers);
+    return status_of("copy_within", ops_.copy_within(self_, stream.handle, batch.data(), batch.size()));
+  }
   Result<unsigned> connect(Backend& source) override {
     const auto* other = dynamic_cast<ForeignBackend*>(&source);
     if (!ops_.connect || !other || other->ops_.copy != ops_.copy) return Backend::connect(source);

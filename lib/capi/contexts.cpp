@@ -142,6 +142,20 @@ sluice_code sluice_temporary(sluice_context* context, size_t size_bytes, const c
   return create(data, [&] { return required(context, "context").temporary(size_bytes, text(name)); });
 }
 
+sluice_code sluice_part(sluice_context* context, const sluice_data* whole, const sluice_box* box,
+                        const char* name, sluice_data** part) {
+  return create(part, [&] {
+    const sluice_box given = read_struct(&required(box, "box"));
+    Box chosen{.offset_bytes = given.offset_bytes,
+               .row_bytes = given.row_bytes,
+               .pitch_bytes = given.pitch_bytes,
+               .plane_pitch_bytes = given.plane_pitch_bytes};
+    set_if_given(chosen.rows, given.rows);
+    set_if_given(chosen.planes, given.planes);
+    return required(context, "context").part(required(whole, "whole"), chosen, text(name));
+  });
+}
+
 sluice_code sluice_data_share(const sluice_data* data, sluice_data** another) {
   return create(another, [&] { return required(data, "data"); });
 }

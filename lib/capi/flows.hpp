@@ -30,6 +30,17 @@ class FlowList {
     }
   }
 
+  // `Options` are those of a request or of a task.
+  template <class Options>
+  FlowList(const sluice_flow* flows, std::size_t count, const Options* options) : FlowList(flows, count) {
+    if (!options) return;
+    const Options given = read_struct(options);
+    for (const sluice_new_size& size : array(given.sizes, given.size_count, "sizes")) {
+      if (size.flow >= count) refuse("there is no flow " + std::to_string(size.flow) + " to give a size to");
+      flows_[size.flow] = flows_[size.flow].resized(size.size_bytes);
+    }
+  }
+
   [[nodiscard]] Flows view() const noexcept { return {flows_.data(), flows_.size()}; }
 
  private:

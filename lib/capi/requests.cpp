@@ -48,7 +48,7 @@ sluice_code sluice_acquire(sluice_context* context, sluice_place place, const sl
     const auto tell = [on_grant, user](Result<Grant> grant) {
       on_grant(grant ? hand_out(std::move(*grant)) : nullptr, error_of(grant.status()), user);
     };
-    return on.acquire(place_of(place), FlowList(flows, count).view(), tell, Options(options).view());
+    return on.acquire(place_of(place), FlowList(flows, count, options).view(), tell, Options(options).view());
   });
 }
 
@@ -58,7 +58,7 @@ sluice_code sluice_acquire_blocking(sluice_context* context, sluice_place place,
   return guarded([&] {
     required(grant, "grant") = nullptr;
     *grant = hand_out(required(context, "context")
-                          .acquire_blocking(place_of(place), FlowList(flows, count).view(),
+                          .acquire_blocking(place_of(place), FlowList(flows, count, options).view(),
                                             Options(options).view(), timeout_of(timeout_ns))
                           .value());
   });
@@ -69,8 +69,8 @@ sluice_code sluice_submit(sluice_context* context, sluice_place place, const slu
                           void* user, sluice_ticket* ticket) {
   return request(context, ticket, [&](Context& on) {
     required(body, "body");
-    return on.submit(place_of(place), FlowList(flows, count).view(), body_of(body, user), done_of(done, user),
-                     Options(options).view());
+    return on.submit(place_of(place), FlowList(flows, count, options).view(), body_of(body, user),
+                     done_of(done, user), Options(options).view());
   });
 }
 
@@ -88,6 +88,17 @@ void* sluice_grant_data(sluice_grant* grant, size_t flow) {
 void* sluice_grant_workspace(sluice_grant* grant) { return grant ? Borrowed(*grant).workspace() : nullptr; }
 size_t sluice_grant_pitch(sluice_grant* grant, size_t flow) {
   return grant ? Borrowed(*grant).pitch_bytes(flow) : 0;
+}
+
+size_t sluice_grant_plane_pitch(sluice_grant* grant, size_t flow) {
+  return grant ? Borrowed(*grant).plane_pitch_bytes(flow) : 0;
+}
+size_t sluice_grant_size(sluice_grant* grant, size_t flow) {
+  return grant ? Borrowed(*grant).size_bytes(flow) : 0;
+}
+
+sluice_code sluice_grant_shrink(sluice_grant* grant, size_t flow, size_t used_bytes) {
+  return guarded([&] { return Borrowed(required(grant, "grant")).shrink(flow, used_bytes); });
 }
 
 sluice_code sluice_grant_order(sluice_grant* grant, void* stream) {
@@ -121,6 +132,15 @@ void* sluice_launch_workspace(const sluice_launch* launch) {
 size_t sluice_launch_pitch(const sluice_launch* launch, size_t flow) {
   return launch ? unwrap(*launch).pitch_bytes(flow) : 0;
 }
+size_t sluice_launch_plane_pitch(const sluice_launch* launch, size_t flow) {
+  return launch ? unwrap(*launch).plane_pitch_bytes(flow) : 0;
+}
+size_t sluice_launch_size(const sluice_launch* launch, size_t flow) {
+  return launch ? unwrap(*launch).size_bytes(flow) : 0;
+}
+sluice_code sluice_launch_shrink(const sluice_launch* launch, size_t flow, size_t used_bytes) {
+  return guarded([&] { return unwrap(required(launch, "launch")).shrink(flow, used_bytes); });
+}
 void* sluice_launch_stream(const sluice_launch* launch) {
   return launch ? unwrap(*launch).stream().handle : nullptr;
 }
@@ -138,7 +158,7 @@ sluice_code sluice_prefetch(sluice_context* context, sluice_place place, const s
                             size_t count, const sluice_request_options* options, sluice_done done, void* user,
                             sluice_ticket* ticket) {
   return request(context, ticket, [&](Context& on) {
-    return on.prefetch(place_of(place), FlowList(flows, count).view(), done_of(done, user),
+    return on.prefetch(place_of(place), FlowList(flows, count, options).view(), done_of(done, user),
                        Options(options).view());
   });
 }

@@ -51,7 +51,7 @@ sluice_code sluice_sequence_insert(sluice_sequence* sequence, const sluice_flow*
                                    const sluice_task_options* options, sluice_body body, void* user) {
   return capi::guarded([&] {
     capi::required(sequence, "sequence")
-        .insert(capi::FlowList(flows, count).view(), capi::body_of(body, user),
+        .insert(capi::FlowList(flows, count, options).view(), capi::body_of(body, user),
                 capi::task_options(options, user));
   });
 }
@@ -63,7 +63,8 @@ sluice_code sluice_sequence_acquire_blocking(sluice_sequence* sequence, sluice_p
   return capi::guarded([&] {
     capi::required(grant, "grant") = nullptr;
     *grant = capi::hand_out(capi::required(sequence, "sequence")
-                                .acquire_blocking(capi::place_of(place), capi::FlowList(flows, count).view(),
+                                .acquire_blocking(capi::place_of(place),
+                                                  capi::FlowList(flows, count, options).view(),
                                                   capi::Options(options).view(), capi::timeout_of(timeout_ns))
                                 .value());
   });

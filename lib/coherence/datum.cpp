@@ -1,6 +1,5 @@
 #include "coherence/datum.hpp"
 
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -9,7 +8,7 @@
 
 namespace sluice::detail {
 
-// Users and accesses
+// Users
 
 void Datum::add_user() noexcept {
   const std::lock_guard lock(lock_);
@@ -25,113 +24,6 @@ void Datum::drop_user() {
 bool Datum::has_one_user() noexcept {
   const std::lock_guard lock(lock_);
   return users_ == 1;
-}
-
-bool Datum::try_open_plainly(Mode mode, DeviceId device, Opening& found) noexcept {
-  const std::lock_guard lock(lock_);
-  if (!life_.is_ordinary() || (writes(mode) && shape_.is_read_only()) || !gate_.admits(mode)) return false;
-  if (reads(mode) && value_.presence_for_newcomer() != Verdict::go) return false;
-  enter(mode, device, found);
-  return true;
-}
-
-// A sum that has no value starts from nothing.
-SLUICE_RARE Verdict Datum::open(Mode mode, DeviceId device, Opening& found) noexcept {
-  const std::lock_guard lock(lock_);
-  if (!life_.is_live()) return Verdict::retired;
-  if (writes(mode) && shape_.is_read_only()) return Verdict::read_only;
-  if (!gate_.admits(mode) && !gate_.has_co_writers_like(mode)) return Verdict::conflict;
-  const Verdict presence = presence_once_made();
-  if (reads(mode) && presence != Verdict::go && (mode != Mode::add || !is_blank(presence))) return presence;
-  enter(mode, device, found);
-  if (is_unordered(mode)) gate_.join_co_writers(mode);
-  return life_.is_pending ? Verdict::wait : Verdict::go;
-}
-
-void Datum::close(Mode mode, const Closing& closing) {
-  Change change(*this);
-  leave(mode, closing, change);
-}
-
-// One that lacks the turn must not take the value from under another, so its poison waits for the last.
-SLUICE_RARE void Datum::close_as_co_writer(const Closing& closing, bool has_turn) {
-  Change change(*this);
-  life_.has_had_co_writer |= closing.was_granted;
-  if (gate_.leave_co_writers()) return leave(Mode::update, closing, change);
-  end_writing(closing);
-  if (closing.poison) has_turn ? poison_for_writer(change) : value_.spoil_next();
-  if (closing.push_out) gate_.begin_push_out();
-  tidy(change);
-}
-
-Verdict Datum::discard() {
-  Change change(*this);
-  if (!life_.is_live()) return Verdict::retired;
-  if (shape_.is_read_only()) return Verdict::read_only;
-  const bool owes_merge = life_.is_being_made || (life_.is_pending && gate_.has_due_flushes());
-  if (gate_.is_accessed() || owes_merge) return Verdict::conflict;
-  life_.is_pending = false;
-  value_.doom();
-  tidy(change);
-  return Verdict::go;
-}
-
-Verdict Datum::poison() {
-  Change change(*this);
-  if (!life_.is_live()) return Verdict::retired;
-  if (shape_.is_read_only()) return Verdict::read_only;
-  if (gate_.has_writer()) {
-    value_.spoil_next();
-  } else if (value_.presence() != Verdict::lost) {
-    value_.doom(Verdict::poisoned);
-  }
-  tidy(change);
-  return Verdict::go;
-}
-
-// Turns
-
-FlushTurn Datum::begin_flush() noexcept {
-  const std::lock_guard lock(lock_);
-  return gate_.begin_flush();
-}
-
-void Datum::end_flush(FlushTurn turn) {
-  Change change(*this);
-  const bool was_due = gate_.is_due(turn);
-  gate_.end_flush(turn);
-  if (was_due && !gate_.has_due_flushes()) wake(change);
-  tidy(change);
-}
-
-Verdict Datum::await_turn(FlushTurn turn, Subscriber& subscriber) noexcept {
-  const std::lock_guard lock(lock_);
-  return gate_.is_due(turn) ? Verdict::go : subscribe(&subscriber);
-}
-
-Verdict Datum::await_no_access(Subscriber& subscriber) noexcept {
-  const std::lock_guard lock(lock_);
-  return gate_.is_accessed() ? subscribe(&subscriber) : Verdict::go;
-}
-
-Verdict Datum::await_flushes(Subscriber* subscriber) noexcept {
-  const std::lock_guard lock(lock_);
-  return gate_.has_due_flushes() ? subscribe(subscriber) : Verdict::go;
-}
-
-Verdict Datum::await_no_writer(Subscriber& subscriber) noexcept {
-  const std::lock_guard lock(lock_);
-  if (!life_.is_live()) return Verdict::retired;
-  if (gate_.has_writer()) return subscribe(&subscriber);
-  return life_.is_pending ? Verdict::conflict : value_.presence_for_newcomer();
-}
-
-bool Datum::unsubscribe(Subscriber& subscriber) noexcept {
-  const std::lock_guard lock(lock_);
-  if (!subscriber.link) return false;
-  if (subscriber.next_subscriber) subscriber.next_subscriber->link = subscriber.link;
-  *std::exchange(subscriber.link, nullptr) = subscriber.next_subscriber;
-  return true;
 }
 
 // Replicas
@@ -290,6 +182,10 @@ WriteBackStart Datum::begin_write_back(Replica& replica, bool only_wants_room) {
   Change change(*this);
   if (value_.standing(&replica) != Standing::owner) return {Kind::not_owed};
   if (only_wants_room && !mirror_.is_wanted()) {
+    if (lodging_.is_expendable) [[unlikely]] {
+      drop_value(Verdict::discarded, change);
+      return {Kind::not_owed};
+    }
     if (lodging_.offer == Offer::accepted) {
       return {Kind::later};  // Or the two could pass it to and fro for ever.
     }
@@ -381,6 +277,11 @@ void* Datum::mirror() noexcept {
 
 // Retiring
 
+bool Datum::is_live() noexcept {
+  const std::lock_guard lock(lock_);
+  return life_.is_live();
+}
+
 bool Datum::begin_retire() noexcept {
   const std::lock_guard lock(lock_);
   return life_.begin_retiring();
@@ -418,11 +319,17 @@ Version Datum::version() noexcept {
 Verdict Datum::admits_flush() noexcept {
   const std::lock_guard lock(lock_);
   if (!life_.is_live()) return Verdict::retired;
-  return gate_.has_writer() ? Verdict::go : presence_once_made();
+  return gate_.has_writer() || life_.has_family ? Verdict::go : presence_once_made();
 }
 
 bool Datum::is_current_at(DeviceId device) noexcept {
   const std::lock_guard lock(lock_);
+  return device == no_device ? mirror_.is_current() : value_.is_in(value_.replica_on(device));
+}
+
+bool Datum::is_plainly_at(DeviceId device) noexcept {
+  const std::lock_guard lock(lock_);
+  if (life_.has_family) return false;
   return device == no_device ? mirror_.is_current() : value_.is_in(value_.replica_on(device));
 }
 
@@ -453,25 +360,6 @@ void Datum::audit(std::vector<std::string>& faults) {
 }
 
 // What follows runs with the lock held.
-
-void Datum::enter(Mode mode, DeviceId device, Opening& found) noexcept {
-  gate_.enter(mode);
-  found.behind_flush = writes(mode) && gate_.has_due_flushes();
-  found.replica = value_.replica_on(device);
-  found.is_current = value_.is_in(found.replica);
-}
-
-void Datum::leave(Mode mode, const Closing& closing, Change& change) {
-  if (writes(mode)) {
-    end_writing(closing);
-    if (value_.take_spoiling() || closing.poison) poison_for_writer(change);
-  }
-  gate_.leave(mode);
-  if (closing.push_out) gate_.begin_push_out();
-  if (closing.discard) value_.doom();
-  if (subscribers_ && !gate_.is_accessed()) wake_all(change);
-  tidy(change);
-}
 
 Verdict Datum::presence_once_made() const noexcept {
   const Verdict presence = value_.presence_for_newcomer();
@@ -529,18 +417,6 @@ SLUICE_RARE void Datum::drop_value(Verdict reason, Change& change) {
   if (shape_.owns_mirror() && mirror_.address()) tell_host(change);
 }
 
-// A writer that was never granted has left the value whole, and the flushes that came before it are owed
-// that. But one that came after it must not get it.
-SLUICE_RARE void Datum::poison_for_writer(Change& change) {
-  if (value_.presence() == Verdict::lost) return;
-  if (life_.is_being_made) {
-    life_.is_spoilt |= gate_.has_flushes_behind_writer();
-    return value_.doom(Verdict::poisoned);
-  }
-  if (gate_.has_due_flushes() && !gate_.has_flushes_behind_writer()) return value_.doom(Verdict::poisoned);
-  drop_value(Verdict::poisoned, change);
-}
-
 void Datum::hand_over(Replica& replica, Change& change) {
   replica.version = no_version;
   wake(change);
@@ -550,7 +426,7 @@ void Datum::hand_over(Replica& replica, Change& change) {
     return ask_to_review(heir->device, change);
   }
   drop_value(Verdict::lost, change);
-  if (shape_.home() == Home::workspace) return;
+  if (shape_.home() == Home::workspace || lodging_.is_expendable) return;
   change.news().value_lost = true;
   ++pending_reviews_;
 }

@@ -98,6 +98,17 @@ struct HostReview {
   std::optional<Position> next_use = {};
 };
 
+// Where a piece's value is, as its family needs to know.
+struct Whereabouts {
+  [[nodiscard]] bool is_dirty() const noexcept { return presence == Verdict::go && !is_at_home; }
+
+  Verdict presence = Verdict::go;
+  bool is_here = false;         // On the device that was asked about, or else in the mirror.
+  bool is_on_host = false;      // Or on its disk.
+  bool is_at_home = false;      // In the caller's host memory or file, with no writer to come.
+  DeviceId device = no_device;  // One that has it.
+};
+
 // What came of trying to take a mirror back.
 enum class Reclaiming : std::uint8_t {
   was_stale,
@@ -112,7 +123,7 @@ class Datum : public SetHook<ByHomeAddress> {
   Datum(Shape shape, void* host) noexcept
       : shape_(std::move(shape)), value_(!shape_.owns_mirror()), mirror_(host, !shape_.owns_mirror()) {}
 
-  // What never changes.
+  // What takes no lock.
   [[nodiscard]] Herald& herald() const noexcept { return shape_.herald(); }
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
   [[nodiscard]] void* home_memory() const noexcept {
@@ -125,8 +136,8 @@ class Datum : public SetHook<ByHomeAddress> {
   void drop_user();
   [[nodiscard]] bool has_one_user() noexcept;
 
-  // Accesses. Opening one also finds the replica on `device`, to save taking the lock again. It gives
-  // `wait` if it has opened, and the value is pending.
+  // Accesses, in datum_accesses.cpp with the turns. Opening one also finds the replica on `device`, to save
+  // taking the lock again. It gives `wait` if it has opened, and the value is pending.
   Verdict open(Mode mode, DeviceId device, Opening& found) noexcept;
   // A shortcut for one that is no co-writer. If it returns false, it is for open() to decide.
   bool try_open_plainly(Mode mode, DeviceId device, Opening& found) noexcept;
@@ -227,7 +238,24 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] bool has_share() noexcept;
   void restart_if_ruined_unused();
 
+  // As a name or a piece in a family, in datum_family.cpp.
+  void join_family() noexcept;
+  [[nodiscard]] bool has_family() noexcept;
+  void mark(Shape::Mark mark) noexcept;
+  // For its open writer.
+  void shrink(std::size_t used_bytes) noexcept;
+  // A writer enters the gate, and a reader passes it. They are closed by close() and by nothing.
+  Verdict open_as_piece(Mode mode, DeviceId device, Opening& found) noexcept;
+  // These two are about the accesses in its gate. With `all`, readers are waited for too.
+  [[nodiscard]] bool admits(Mode mode) noexcept;
+  Verdict await_elders(Subscriber* subscriber, bool all) noexcept;
+  // Waits until no transfer touches its host memory or file. If it `forsakes` its value, none will again.
+  Verdict await_rest(Subscriber* subscriber, bool forsakes);
+  void set_expendable(bool is_expendable) noexcept;
+  [[nodiscard]] Whereabouts whereabouts(DeviceId device = no_device) noexcept;
+
   // Retiring.
+  [[nodiscard]] bool is_live() noexcept;
   bool begin_retire() noexcept;
   void cancel_retire() noexcept;
   Verdict complete_retire(Subscriber& subscriber);
@@ -237,6 +265,7 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] Version version() noexcept;
   [[nodiscard]] Verdict admits_flush() noexcept;
   [[nodiscard]] bool is_current_at(DeviceId device) noexcept;  // no_device means the mirror.
+  [[nodiscard]] bool is_plainly_at(DeviceId device) noexcept;  // The same, but false if it has a family.
   [[nodiscard]] std::size_t co_writers() noexcept;
   void audit(std::vector<std::string>& faults);
 
@@ -260,6 +289,7 @@ class Datum : public SetHook<ByHomeAddress> {
   [[nodiscard]] bool has_landed_on_disk() const noexcept;
   void advance_version(const Replica* writer, Verdict presence, Change& change);
   void advance_version_for_maker(const Replica* writer, Change& change);
+  void dismiss_makers(Change& change);
   void drop_value(Verdict reason, Change& change);
   void enter(Mode mode, DeviceId device, Opening& found) noexcept;
   void end_writing(const Closing& closing) noexcept;
@@ -270,7 +300,7 @@ class Datum : public SetHook<ByHomeAddress> {
   void tidy_unusual(Change& change);
 
   // The counts sit in the padding of the parts, since a program can have millions of data.
-  const Shape shape_;
+  Shape shape_;
   Subscriber* subscribers_ = nullptr;
   [[no_unique_address]] Value value_;
   std::uint32_t users_ = 1;

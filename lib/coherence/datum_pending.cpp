@@ -52,31 +52,29 @@ SLUICE_RARE void Datum::close_as_maker(const Closing& closing) {
 
 SLUICE_RARE void Datum::end_making(bool has_failed, bool stays_pending) {
   Change change(*this);
-  life_.is_being_made = false;
   life_.is_pending = stays_pending;
-  if ((has_failed || life_.is_spoilt) && value_.presence() != Verdict::lost) {
-    drop_value(Verdict::poisoned, change);
-  }
-  life_.is_spoilt = false;
-  --users_;
-  wake(change);
-  tidy(change);
+  life_.is_spoilt |= has_failed;
+  dismiss_makers(change);
 }
 
 SLUICE_RARE void Datum::give_up_making(const Status& failure) {
   Change change(*this);
-  life_.is_being_made = false;
-  if (life_.is_spoilt && value_.presence() != Verdict::lost) drop_value(Verdict::poisoned, change);
-  life_.is_spoilt = false;
   for (Subscriber* each = subscribers_; each; each = each->next_subscriber) {
     if (each->needs_making) each->wait_failure = failure;
   }
+  dismiss_makers(change);
+}
+
+// These two run with the lock held.
+SLUICE_RARE void Datum::dismiss_makers(Change& change) {
+  life_.is_being_made = false;
+  if (life_.is_spoilt && value_.presence() != Verdict::lost) drop_value(Verdict::poisoned, change);
+  life_.is_spoilt = false;
   --users_;
   wake(change);
   tidy(change);
 }
 
-// With the lock held.
 SLUICE_RARE void Datum::advance_version_for_maker(const Replica* writer, Change& change) {
   const bool stays_doomed = value_.is_doomed();
   advance_version(writer, Verdict::go, change);

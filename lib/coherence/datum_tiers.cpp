@@ -127,6 +127,7 @@ Reclaiming Datum::reclaim_mirror(Offer offer) {
   Change change(*this);
   lodging_.is_watched = true;
   if (!mirror_.is_idle() || mirror_.is_wanted() || lodging_.is_offered()) return Reclaiming::later;
+  if (lodging_.is_expendable && mirror_.is_current()) drop_value(Verdict::discarded, change);
   const bool has_value = mirror_.is_current();
   if (has_value && !has_landed_on_disk()) {
     const Replica* heir = value_.any_landed();

@@ -21,7 +21,7 @@ SLUICE_RARE void Herald::spread(Datum& datum, const News& news) {
   if (news.value_lost) datum.end_review();
   if (news.unreferenced) {
     lifetime_.defer_chore([this, &datum] {
-      if (datum.has_reduction()) on_sum_gone(datum);
+      if (datum.has_reduction() || datum.has_family()) on_gone(datum);
       registry_.destroy(datum);
       lifetime_.release();
     });

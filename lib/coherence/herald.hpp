@@ -26,8 +26,8 @@ struct Subscriber {
   Subscriber** link = nullptr;  // What points to it while it is subscribed.
   bool needs_mirror = false;
   bool needs_making = false;
-  Status
-      wait_failure;  // Set when it is woken because the write-back or the making that it needs was given up.
+  // Set when it is woken because the write-back or the making that it needs was given up.
+  Status wait_failure;
   // Set when it is woken to a mirror that has just been filled, which stays until it calls end_claim(). Or a
   // short host could take each mirror back before anybody had used it.
   Datum* claimed = nullptr;
@@ -68,8 +68,9 @@ class Herald {
   void spread(Datum& datum, const News& news);
   [[nodiscard]] std::vector<std::string> lost_data();
 
-  // Set before there are any data. It is called with no token held, before one with a reduction is destroyed.
-  Callback<void(const Datum&)> on_sum_gone;
+  // Set before there are any data. It is called with no token held, before one that has a reduction or a
+  // family is destroyed.
+  Callback<void(Datum&)> on_gone;
 
  private:
   Lifetime& lifetime_;

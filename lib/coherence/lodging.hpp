@@ -40,6 +40,8 @@ class Lodging {
   bool is_asked_for : 1 = false;  // The host has yet to give a mirror, to bypass it, or to refuse.
   bool is_blocked : 1 = false;    // While it is asked for: the answer waits for the caller.
   bool is_bypassed : 1 = false;   // The next transfer goes straight between a device and the disk.
+  bool is_expendable : 1 =
+      false;  // Its family has the bytes elsewhere, so the value goes when its room is wanted.
 
  private:
   static constexpr Position not_again = (Position{1} << 48U) - 1;

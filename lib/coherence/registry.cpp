@@ -15,7 +15,8 @@ Datum& Registry::create(Shape shape, void* host) {
   const std::lock_guard lock(mutex_);
   Datum& datum = storage_.make(std::move(shape), host);
   try {
-    if (datum.home_memory() && datum.shape().size_bytes() > 0) list_home(datum);
+    const Shape& made = datum.shape();
+    if (datum.home_memory() && made.size_bytes() > 0 && !made.is(Shape::Mark::piece)) list_home(datum);
   } catch (...) {
     storage_.destroy(datum);
     throw;

@@ -29,8 +29,9 @@ struct Replica {
   Replica* next = nullptr;
   Version version = no_version;
   const DeviceId device;
-  bool landed = false;           // The bytes of that version are all there.
-  bool has_handed_over = false;  // It has passed the ownership of that version to a peer.
+  bool landed = false;             // The bytes of that version are all there.
+  bool has_handed_over = false;    // It has passed the ownership of that version to a peer.
+  std::uint8_t padding_bytes = 0;  // Of a mirror's room, which the host's budget does not count.
 };
 
 // The replica that is `on_disk`.

@@ -4,10 +4,11 @@
 
 namespace sluice::detail {
 
-// A datum's answer to most questions. Anything after `wait` is a refusal.
+// A datum's answer to most questions. Anything after `in_family` is a refusal.
 enum class Verdict : std::uint8_t {
   go,
-  wait,  // The subscriber, if one was given, will hear of the next change.
+  wait,       // The subscriber, if one was given, will hear of the next change.
+  in_family,  // Ask there.
   conflict,
   retired,
   read_only,

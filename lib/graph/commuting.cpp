@@ -13,7 +13,6 @@ struct Relaxed {
 };
 
 Relaxed relax(const Graph& graph) {
-  constexpr auto nothing = +[](const Launch& /*on*/) {};
   Relaxed relaxed{{.data = graph.data}, {}};
   std::vector<std::optional<Mode>> latest(graph.data.size());
   for (Index index = 0; index < graph.tasks.size(); ++index) {
@@ -24,8 +23,8 @@ Relaxed relax(const Graph& graph) {
       const bool starts_sum = !previous && access.mode == Mode::add;
       if (starts_sum || needs_junction(previous, access.mode)) {
         relaxed.graph.add_task({.accesses = {{access.data, starts_sum ? Mode::write : Mode::update}},
-                                .device_body = nothing,
-                                .host_body = nothing});
+                                .device_body = empty_body,
+                                .host_body = empty_body});
         relaxed.original.push_back(none);
       }
       task.accesses.push_back({access.data, is_shared(access.mode) ? Mode::read : access.mode});

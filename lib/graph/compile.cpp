@@ -1,5 +1,6 @@
 // The search for a plan. Schedules are proposed, two cheap models rank them, and the best few are rehearsed.
 #include "graph/annotate.hpp"
+#include "graph/atoms.hpp"
 #include "graph/commuting.hpp"
 #include "graph/lowering.hpp"
 #include "graph/offered_order.hpp"
@@ -118,8 +119,8 @@ Plan search_lowered(const Graph& graph, const Machine& machine, const CompileOpt
     const Graph plain = lowered(graph, order, extent);
     return raised(search(plain, Program(plain, machine, extent), options.policy), graph, order);
   };
-  Plan best =
-      plan_in(identity(static_cast<Index>(graph.tasks.size())));  // It names the faults by their own ids.
+  // Program order comes first, because it names the faults by their own ids.
+  Plan best = plan_in(identity(static_cast<Index>(graph.tasks.size())));
   const auto try_order = [&](const Order& order) {
     Plan rival = plan_in(order);
     if (options.policy != Policy::reorder || is_better(graph, rival, best)) best = std::move(rival);
@@ -130,16 +131,21 @@ Plan search_lowered(const Graph& graph, const Machine& machine, const CompileOpt
   return best;
 }
 
-}  // namespace
-}  // namespace detail
-
-Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
-  using namespace detail;
+Plan search_split(const Graph& graph, const Machine& machine, const CompileOptions& options) {
   const Extent extent = options.repeats ? Extent::one_round : Extent::whole;
   if (needs_lowering(graph)) return search_lowered(graph, machine, options, extent);
   const Program program(graph, machine, extent);
   if (options.order.empty()) return search(graph, program, options.policy);
   return search(graph, program, options.policy, checked_order(graph, options.order));
+}
+
+}  // namespace
+}  // namespace detail
+
+Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
+  if (!detail::needs_splitting(graph)) return detail::search_split(graph, machine, options);
+  const detail::Atoms atoms(graph);
+  return atoms.joined(detail::search_split(atoms.split(), machine, options));
 }
 
 }  // namespace sluice::graph

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/atoms.hpp"
 #include "graph/commuting.hpp"
 #include "graph/lowering.hpp"
 #include "graph/order/residents_first.hpp"
@@ -76,9 +77,7 @@ Plan plan_lowered(const Graph& graph, const Machine& machine, const Outset& outs
                 order);
 }
 
-}  // namespace
-
-Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
+Plan plan_split(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
   if (!needs_lowering(graph)) return plan_window(graph, machine, outset, policy);
   Plan plan = plan_lowered(graph, machine, outset, policy, identity(static_cast<Index>(graph.tasks.size())));
   if (policy != Policy::reorder) return plan;
@@ -87,6 +86,16 @@ Plan compile_window(const Graph& graph, const Machine& machine, const Outset& ou
     if (is_better(graph, rival, plan)) return rival;
   }
   return plan;
+}
+
+}  // namespace
+
+Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
+  if (!needs_splitting(graph)) return plan_split(graph, machine, outset, policy);
+  const Atoms atoms(graph);
+  Outset split = outset;
+  for (std::vector<Index>& residents : split.residents) residents = atoms.of(residents);
+  return atoms.joined(plan_split(atoms.split(), machine, split, policy));
 }
 
 }  // namespace sluice::graph::detail

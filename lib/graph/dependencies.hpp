@@ -10,6 +10,7 @@ template <class Task>
 class Dependencies {
  public:
   [[nodiscard]] const std::optional<Task>& writer() const noexcept { return writer_; }
+  [[nodiscard]] const std::vector<Task>& readers() const noexcept { return readers_; }
 
   // Calls `follow` with each task that a new access must come after.
   template <class Follow>

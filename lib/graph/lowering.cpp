@@ -35,10 +35,9 @@ bool needs_lowering(const Graph& graph) noexcept {
 }
 
 Task outline_of(const Task& task) {
-  constexpr auto nothing = +[](const Launch& /*on*/) {};
   return {.name = task.name,
-          .device_body = task.device_body ? nothing : nullptr,
-          .host_body = task.host_body ? nothing : nullptr,
+          .device_body = task.device_body ? empty_body : nullptr,
+          .host_body = task.host_body ? empty_body : nullptr,
           .cost = task.cost,
           .place = task.place,
           .workspace_bytes = task.workspace_bytes};

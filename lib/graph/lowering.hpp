@@ -16,6 +16,7 @@ Graph lowered(const Graph& graph, const Order& order, Extent extent);
 // `plan` is one of lowered(graph, order).
 Plan raised(Plan plan, const Graph& graph, const Order& order);
 
+inline void empty_body(const Launch& /*on*/) {}
 // The task with no accesses, and with bodies that do nothing.
 Task outline_of(const Task& task);
 

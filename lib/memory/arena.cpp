@@ -106,6 +106,12 @@ SLUICE_RARE void Arena::vacate(Extent& occupant) {
   offer(insert_hole(after, occupant.offset, occupant.size_bytes));
 }
 
+SLUICE_RARE void Arena::trim(Extent& occupant, std::size_t size_bytes) {
+  ensure(!occupant.earmarked, "a reservation is cancelled before its copies are trimmed");
+  const std::size_t tail_bytes = std::exchange(occupant.size_bytes, size_bytes) - size_bytes;
+  offer(insert_hole(std::next(Extents::s_iterator_to(occupant)), occupant.end(), tail_bytes));
+}
+
 Hole& Arena::insert_hole(Extents::iterator before, std::size_t offset, std::size_t size_bytes) {
   Hole& hole = spare_holes_.make();
   hole.offset = offset;

@@ -50,6 +50,8 @@ class Arena {
 
   // Turns an unmarked occupant into a hole.
   void vacate(Extent& occupant);
+  // The same for its tail.
+  void trim(Extent& occupant, std::size_t size_bytes);
 
   // Calls `visit` for each extent. It may remove the one that it is given.
   template <class Visit>

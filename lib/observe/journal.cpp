@@ -46,6 +46,16 @@ void Journal::add_datum(const void* datum, History::Datum description) {
   history_.data.push_back(std::move(description));
 }
 
+SLUICE_RARE void Journal::add_part(const void* part, History::Datum description, const void* whole,
+                                   const Box& box) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = index_of_.find(whole); known != index_of_.end()) description.whole = known->second;
+  }
+  description.box = box;
+  add_datum(part, std::move(description));
+}
+
 SLUICE_RARE void Journal::add_own_datum(const void* datum, std::size_t size_bytes) noexcept try {
   add_datum(datum, {{}, size_bytes, true});
 } catch (const std::bad_alloc&) {
@@ -65,7 +75,7 @@ SLUICE_RARE SpanId Journal::add_task(Place place, std::string name, const std::v
   if (!take_room()) return no_span;
   Span task{.place = place, .name = std::move(name), .workspace_bytes = workspace_bytes};
   for (const Use& use : uses) {
-    task.accesses.push_back({index_of_[use.datum], use.mode});
+    task.accesses.push_back({index_of_[use.datum], use.mode, use.new_bytes});
     const std::size_t datum = task.accesses.back().datum;
     task.size_bytes += history_.data[datum].size_bytes;
     if (use.is_discarded && history_.data[datum].temporary) {
@@ -82,6 +92,14 @@ SLUICE_RARE void Journal::grant(SpanId task, std::vector<SpanId> after) {
   const std::lock_guard lock(mutex_);
   history_.spans[task].queued = now();
   history_.spans[task].after = std::move(after);
+}
+
+SLUICE_RARE void Journal::shrink(SpanId task, const void* datum, std::size_t size_bytes) noexcept {
+  if (task == no_span) return;
+  const std::lock_guard lock(mutex_);
+  for (Span::Access& access : history_.spans[task].accesses) {
+    if (access.datum == index_of_.find(datum)->second) access.new_bytes = size_bytes;
+  }
 }
 
 SLUICE_RARE void Journal::release(SpanId task, Stream stream) {

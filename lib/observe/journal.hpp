@@ -27,6 +27,7 @@ struct Span {
   struct Access {
     std::size_t datum;  // An index into History::data.
     Mode mode;
+    std::optional<std::size_t> new_bytes = {};  // The size that it leaves.
   };
 
   Kind kind = Kind::task;
@@ -46,6 +47,8 @@ struct History {
     std::string name;
     std::size_t size_bytes;
     bool temporary;
+    std::optional<std::size_t> whole = {};  // For a part,
+    Box box = {};                           // and where it lies.
   };
   // The program let go of a datum, or discarded its value.
   struct Drop {
@@ -86,6 +89,7 @@ class Journal {
     const void* datum;
     Mode mode;
     bool is_discarded = false;
+    std::optional<std::size_t> new_bytes = {};
   };
 
   explicit Journal(std::size_t most_entries) noexcept : room_(most_entries) {}
@@ -93,12 +97,14 @@ class Journal {
   // The first device's clock is the journal's from then on, so that a simulation is drawn in its own time.
   void add_device(std::string name, Driver clock);
   void add_datum(const void* datum, History::Datum description);
+  void add_part(const void* part, History::Datum description, const void* whole, const Box& box);
   // For one that only the tasks of sluice itself name.
   void add_own_datum(const void* datum, std::size_t size_bytes) noexcept;
   void drop_datum(const void* datum) noexcept;
 
   SpanId add_task(Place place, std::string name, const std::vector<Use>& uses, std::size_t workspace_bytes);
   void grant(SpanId task, std::vector<SpanId> after);
+  void shrink(SpanId task, const void* datum, std::size_t size_bytes) noexcept;
   void release(SpanId task, Stream stream);
   SpanId begin(Span::Kind kind, Place place, std::string name, std::size_t size_bytes);
   void end(SpanId span);

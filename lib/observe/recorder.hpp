@@ -19,7 +19,7 @@ class Recorder {
 
   [[nodiscard]] bool is_on() const noexcept { return journal_ != nullptr; }
 
-  // Each of `flows` has a `datum`, a `mode`, a `discard_after` and `workspace_bytes()`.
+  // Each of `flows` has the fields of a flow, and `workspace_bytes()`.
   template <class Flows>
   SpanId add_task(const std::string& name, const Flows& flows) {
     return is_on() ? write_task(name, flows) : no_span;
@@ -62,7 +62,9 @@ class Recorder {
       std::size_t workspace_bytes = 0;
       for (const auto& flow : flows) {
         workspace_bytes += flow.workspace_bytes();
-        if (flow.workspace_bytes() == 0) uses.push_back({flow.datum, flow.mode, flow.discard_after});
+        if (flow.workspace_bytes() > 0) continue;
+        uses.push_back({flow.datum, flow.mode, flow.discard_after,
+                        flow.resizes ? std::optional(flow.size_bytes()) : std::nullopt});
       }
       task = journal_->add_task(place_, name, uses, workspace_bytes);
     });

@@ -26,6 +26,7 @@ class Device final : public Site {
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] const BackendInfo& info() const noexcept { return info_; }
+  [[nodiscard]] bool can_copy_within() const noexcept { return can_copy_within_; }
   [[nodiscard]] Port& port() noexcept { return port_; }
   [[nodiscard]] bool needs_polling() const noexcept { return needs_polling_.load() || has_mail(); }
   // Notified when the device comes to need polling.
@@ -43,7 +44,7 @@ class Device final : public Site {
   [[nodiscard]] Links& links() noexcept { return links_; }
   [[nodiscard]] const Status& health() const noexcept { return health_.status(); }
   void adopt_home(Datum& datum) { cache_.residency.adopt_home(datum); }
-  [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant) const noexcept {
+  [[nodiscard]] std::size_t largest_task_bytes(std::size_t tenant) const noexcept override {
     return shortages_.largest_task_bytes(tenant);
   }
   [[nodiscard]] Counters counters();
@@ -66,6 +67,7 @@ class Device final : public Site {
   void grant(Request& request);
   void run(Request& request);
   void publish(Request& request, bool has_landed, const Status& outcome);
+  void trim_outputs(const Request& request);
   void unhold(Request& request);
   void unwind(Request& request) override;
   void abort_for_loss(Request& request);
@@ -85,12 +87,14 @@ class Device final : public Site {
   void abandon_everything();
   void note_need_for_polling();
   bool look_at_work();
+  std::uint64_t take_arrival() noexcept override { return waiters_.take_arrival(); }
   void call_for_relief() override;
   Status timeout_error(const Request& request) override;
 
   // Each part uses only those above it.
   std::unique_ptr<Backend> owned_backend_;
   const BackendInfo info_;
+  const bool can_copy_within_ = owned_backend_->can_copy_within();
   const std::string name_;
   Counters counters_;
   Health health_{name_, agenda_};

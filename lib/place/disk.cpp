@@ -36,6 +36,15 @@ void Disk::adopt_home(Datum& datum, std::shared_ptr<File>& file, std::uint64_t o
   datum.give_value_to_home(copy);
 }
 
+SLUICE_RARE void Disk::adopt_piece(Datum& piece, Datum& whole, std::uint64_t offset) {
+  const FileSpot home = whole.spot_on_disk();
+  ++shelters_.find(home.file->identity())->second.pieces;
+  DiskCopy& copy = create(piece);
+  copy.spot = {home.file, home.offset + offset};
+  piece.attach(copy);
+  piece.give_value_to_home(copy);
+}
+
 DiskCopy& Disk::create(Datum& datum) {
   DiskCopy& copy = storage_.make(datum);
   copies_.push_back(copy);
@@ -145,8 +154,12 @@ void Disk::drop(DiskCopy& copy) {
 // Closing a file can block.
 void Disk::leave_shelter(const DiskCopy& home) {
   const auto shelter = shelters_.find(home.spot.file->identity());
-  shelter->second.homes.erase(home.spot.offset);
-  if (!shelter->second.homes.empty()) return;
+  if (home.datum->shape().is(Shape::Mark::piece)) {
+    --shelter->second.pieces;
+  } else {
+    shelter->second.homes.erase(home.spot.offset);
+  }
+  if (!shelter->second.homes.empty() || shelter->second.pieces > 0) return;
   for (std::shared_ptr<File>* open : {&shelter->second.for_reading, &shelter->second.for_writing}) {
     if (*open) commons_.defer_chore([file = std::move(*open)]() mutable { file.reset(); });
   }

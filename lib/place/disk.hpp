@@ -38,6 +38,8 @@ class Disk {
   // Makes a range of `file` the datum's owner. Takes the file unless it is open already. Throws Error if the
   // range overlaps another home.
   void adopt_home(Datum& datum, std::shared_ptr<File>& file, std::uint64_t offset);
+  // The same for a piece of `whole`, from this far into the whole's range.
+  void adopt_piece(Datum& piece, Datum& whole, std::uint64_t offset);
 
   // Whether the datum's value could ever come here, and whether it could now.
   [[nodiscard]] bool serves(const Datum& datum) const noexcept {
@@ -66,6 +68,7 @@ class Disk {
     std::shared_ptr<File> for_reading;
     std::shared_ptr<File> for_writing;
     std::pmr::map<std::uint64_t, const Datum*> homes;  // By offset.
+    std::size_t pieces = 0;
   };
 
   static DiskCopy* find(Datum& datum) noexcept { return static_cast<DiskCopy*>(datum.find(on_disk).replica); }

@@ -54,6 +54,10 @@ bool Fetcher::is_link_running_dry() const noexcept {
 // The last attempt goes through the host, in case it is the link that has failed.
 Status Fetcher::fetch(Request& request, FlowState& flow) {
   Copy& copy = *flow.copy;
+  if (flow.entry == Entry::view) [[unlikely]] {
+    flow.supplied = flow.datum->is_current_at(copy.device);
+    return flow.supplied ? Status() : bare_failure(Code::skipped);
+  }
   if (copy.failures >= transfer_attempts && copy.standing == Standing::stale) [[unlikely]] {
     copy.failures = 0;
     return failure_to_copy(request, *flow.datum);

@@ -128,6 +128,10 @@ void Host::grant(Request& request) {
 void Host::take_back(Request& request) {
   enter();
   close_host_accesses(request);
+  for (std::size_t index = 0; request.room_bytes > 0 && index < request.flows.size(); ++index) {
+    Copy* mirror = request.parking.reservation.needs[index].copy;
+    if (request.flows[index].resizes && mirror) mirrors_.trim(*mirror);
+  }
   has_orphans_ |= request.room_bytes > 0 && request.handoff.is_orphaned();
   release_mirrors(request);
   recorder_.end(request.span);
@@ -169,11 +173,20 @@ void Host::command(Request& request) {
 // A retire drops the value once nobody has the datum, and then waits for transfers to leave its home.
 void Host::retire(Request& request) {
   Datum& datum = *request.flows.front().datum;
+  if (request.duty != Request::Duty::retire) {
+    const Verdict verdict = datum.await_rest(&request, request.duty == Request::Duty::vacate);
+    if (proceed(request, datum, verdict)) roll_.finish(request);
+    return;
+  }
+  Claim* const claim = request.claims.empty() ? nullptr : request.claims.front();
   if (request.stage.is_opening()) {
+    if (claim && !serve(request, *claim)) return;
     if (!proceed(request, datum, datum.complete_retire(request))) return;
     request.stage.make_irrevocable();
+    if (claim) commons().families().make_irrevocable(*claim);
     if (datum.has_reduction()) commons().reducer().forget(datum);
   }
+  if (claim && !serve(request, *claim)) return;
   if (proceed(request, datum, datum.await_free_home(&request))) roll_.finish(request);
 }
 

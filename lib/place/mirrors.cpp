@@ -9,7 +9,17 @@
 namespace sluice::detail {
 namespace {
 
-std::size_t own_bytes(const Copy& copy) noexcept { return copy.datum->shape().size_bytes(); }
+std::size_t own_bytes(const Copy& copy) noexcept { return copy.size_bytes - copy.padding_bytes; }
+
+// A datum can shrink at any time, so it is counted as no smaller than its room says.
+std::size_t own_bytes(const Datum& datum, std::size_t room_bytes) noexcept {
+  if (room_bytes == 0) return 0;
+  return std::clamp(datum.shape().size_bytes(), room_bytes - (alignment_bytes - 1), room_bytes);
+}
+
+void note_padding(Copy& copy) noexcept {
+  copy.padding_bytes = static_cast<std::uint8_t>(copy.size_bytes - own_bytes(*copy.datum, copy.size_bytes));
+}
 
 bool is_stuck_mirror(const Copy& copy) noexcept { return copy.failures == transfer_attempts; }
 
@@ -71,7 +81,8 @@ Mirrors::Demand Mirrors::look_up(Reservation& reservation) {
   cache_.reserver.look_up(reservation);
   Demand demand;
   for (const Need& need : reservation.needs) {
-    const std::size_t size_bytes = need.room_bytes > 0 ? need.datum->shape().size_bytes() : 0;
+    const std::size_t size_bytes =
+        need.copy ? own_bytes(*need.copy) : own_bytes(*need.datum, need.room_bytes);
     if (!need.copy || need.copy->holds == 0) demand.unheld_bytes += size_bytes;
     if (need.copy) continue;
     demand.missing_bytes += size_bytes;
@@ -124,6 +135,7 @@ void Mirrors::commit(Reservation& reservation) {
   const std::size_t old_bytes = bytes_;
   for (const Need* need : newcomers) {
     need->copy->standing = Standing::owner;
+    note_padding(*need->copy);
     bytes_ += own_bytes(*need->copy);
     need->datum->adopt_mirror(tracts_.address(*need->copy), is_bounded());
   }
@@ -141,6 +153,14 @@ void Mirrors::commit(Reservation& reservation) {
 void Mirrors::release(Copy& copy) {
   copy.datum->leave_mirror();
   unhold(copy);
+}
+
+SLUICE_RARE void Mirrors::trim(Copy& copy) {
+  const std::size_t old_bytes = own_bytes(copy);
+  cache_.residency.trim(copy, room_on_host(*copy.datum));
+  note_padding(copy);
+  bytes_ -= old_bytes - own_bytes(copy);
+  held_bytes_ -= old_bytes - own_bytes(copy);
 }
 
 // Taking mirrors back

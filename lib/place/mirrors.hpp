@@ -51,6 +51,8 @@ class Mirrors {
   // For all of the needs, or for none.
   Room make_room(Reservation& reservation);
   void release(Copy& copy);
+  // For a held mirror whose datum has shrunk.
+  void trim(Copy& copy);
   // Gives another chance to the mirrors that a device declined, or that the disk did not take.
   bool retry_stuck();
   // Why room for `needed_bytes` was not made. `subject` is what needs it.

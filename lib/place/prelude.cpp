@@ -1,9 +1,10 @@
-// What a task waits for between opening its accesses and reserving, if it adds, commutes, or uses a datum
-// whose value is pending. It holds no room meanwhile. After any wait it comes back in at the top.
+// What a task waits for between opening its accesses and reserving, if it adds, commutes, has claims, or uses
+// a datum whose value is pending. It holds no room meanwhile. After any wait it comes back in at the top.
 #include <algorithm>
 #include <utility>
 
 #include "place/site.hpp"
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 
 namespace sluice::detail {
@@ -20,12 +21,52 @@ Status back_off_error(const Request& request, const Datum& datum, std::string_vi
 }  // namespace
 
 SLUICE_RARE void Site::run_prelude(Request& request) {
-  if (take_partials(request) && pass_turnstile(request) && await_values(request)) {
+  if (serve_claims(request) && take_partials(request) && pass_turnstile(request) && await_values(request)) {
     return reserve(request, false);
   }
   // One that has been refused has its callback to come, on this thread, so it is still there to look at.
   request.waits_in_prelude = request.awaited_datum != nullptr;
   if (request.waits_in_prelude) ++awaiting_preludes_;
+}
+
+// The readers go first, since the home piece of a writer would keep them from the home.
+bool Site::serve_claims(Request& request) {
+  if (request.claims.empty()) return true;
+  set_names_aside(request);
+  for (const bool is_writer : {false, true}) {
+    for (Claim* claim : request.claims) {
+      if (!claim->is_served && claim->is_writer() == is_writer && !serve(request, *claim)) return false;
+    }
+  }
+  const Status taken = take_pieces(request);
+  if (!taken) abort(request, taken);
+  return taken.ok();
+}
+
+// A haul never waits for a grant's room on a device, but on a host with a budget it may.
+SLUICE_RARE bool Site::serve(Request& request, Claim& claim) {
+  if (request.parking.seniority == 0) request.parking.seniority = take_arrival();
+  const Claimant claimant{.place = place(),
+                          .room_bytes = largest_task_bytes(request.tenant),
+                          .tenant = request.tenant,
+                          .priority = request.priority,
+                          .position = request.position,
+                          .takes_views = !request.shuns_views,
+                          .host_is_bounded = commons().host_is_bounded(),
+                          .seniority = request.parking.seniority};
+  const Families::Finding found = commons().families().serve(claim, claimant, request, commons().hauler());
+  Datum& name = claim.member.name;
+  if (!found.failure) {
+    abort(request, on_behalf_of(request.name, found.failure.error()));
+    return false;
+  }
+  if (found.verdict == Verdict::wait && !found.awaited) request.awaited_claim = &claim;
+  if (proceed(request, found.awaited ? *found.awaited : name, found.verdict)) return true;
+  const bool is_in_danger = request.keeps_grants && (found.waits_for_caller || claimant.host_is_bounded);
+  if (found.verdict == Verdict::wait && is_in_danger && request.stage.is_opening()) {
+    abort(request, back_off_error(request, name, "has to wait for other parts"));
+  }
+  return false;
 }
 
 // An earlier flush is owed the sum without this task's share.
@@ -82,6 +123,7 @@ bool Site::await_values(Request& request) {
     request.awaited_datum = pending;
   }
   return !pending && std::ranges::all_of(flows, [&](FlowState& flow) {
+    if (flow.entry == Entry::view) return true;  // If its value has gone, its device gives it up.
     return proceed(request, *flow.datum, flow.datum->look_again(flow.mode, flow.behind_flush));
   });
 }

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 
 namespace sluice::detail {
@@ -53,6 +54,10 @@ void Site::take_turn(Request& request) {
   if (request.is_command()) return command(request);
   if (request.has_prelude) return run_prelude(request);
   if (request.is_task()) return reserve(request, false);
+  if (!request.claims.empty()) {
+    if (serve(request, *request.claims.front())) roll_.finish(request);
+    return;
+  }
   for (const FlowState& flow : request.flows) {
     Datum& datum = *flow.datum;
     Verdict verdict = Verdict::go;
@@ -114,14 +119,21 @@ Status Site::timeout_error(const Request& request) {
 }
 
 bool Site::stop_waiting(Request& request) noexcept {
-  const bool has_stopped = request.turn.is_awaited ? commons().turnstile().withdraw(request)
-                                                   : request.awaited_datum->unsubscribe(request);
+  bool has_stopped = false;
+  if (request.turn.is_awaited) {
+    has_stopped = commons().turnstile().withdraw(request);
+  } else if (request.awaited_claim) {
+    has_stopped = commons().families().withdraw(*request.awaited_claim);
+  } else {
+    has_stopped = request.awaited_datum->unsubscribe(request);
+  }
   if (has_stopped) note_wait_ended(request);
   return has_stopped;
 }
 
 void Site::note_wait_ended(Request& request) noexcept {
   request.awaited_datum = nullptr;
+  request.awaited_claim = nullptr;
   request.turn.is_awaited = false;
   if (std::exchange(request.waits_in_prelude, false)) --awaiting_preludes_;
 }
@@ -131,6 +143,13 @@ SLUICE_RARE void Site::abort(Request& request, Status failure) {
   if (request.awaited_datum && !stop_waiting(request)) return;  // Its letter is in the post, and will end it.
   if (request.stage.can_withdraw()) unwind(request);
   roll_.fail(request, request.outcome);
+}
+
+SLUICE_RARE void Site::retreat(Request& request, Status failure) {
+  if (failure.code() != Code::skipped || request.claims.empty()) return abort(request, std::move(failure));
+  if (request.awaited_datum && !stop_waiting(request)) return;  // Its letter will bring it back here.
+  unwind(request);
+  start_over(request);
 }
 
 // Every mirror is asked for, so that the write-backs run together, but only the first is waited for.
@@ -148,7 +167,13 @@ SLUICE_RARE void Site::push_out(Request& request) {
     flow.flushing = false;
     flow.datum->end_flush({});
   }
-  if (!request.awaited_datum) roll_.finish(request);
+  if (request.awaited_datum) return;
+  while (!request.claims.empty()) {
+    if (!serve(request, *request.claims.back())) return;
+    commons().families().close(*request.claims.back(), {});
+    request.claims.pop_back();
+  }
+  roll_.finish(request);
 }
 
 void Site::shut_down() {

@@ -36,6 +36,15 @@ class Site : public Venue {
   // True for `go`. Otherwise the request has now subscribed to the datum, or has been aborted.
   bool proceed(Request& request, Datum& datum, Verdict verdict);
   void abort(Request& request, Status failure);
+  // Likewise, for a claim.
+  bool serve(Request& request, Claim& claim);
+  // For a request that cannot go on with its views.
+  void retreat(Request& request, Status failure);
+  [[nodiscard]] virtual std::size_t largest_task_bytes(std::size_t /*tenant*/) const noexcept {
+    return SIZE_MAX;
+  }
+  // A place in the order of those who wait for room, or 0 if that is not kept.
+  virtual std::uint64_t take_arrival() noexcept { return 0; }
   // For a task whose work has ended.
   void finish_task(Request& request) {
     if (!request.has_epilogue || !request.outcome) return roll_.finish(request);
@@ -54,6 +63,7 @@ class Site : public Venue {
   void take_turn(Request& request);
   // In prelude.cpp. The steps return whether the task may go on.
   void run_prelude(Request& request);
+  bool serve_claims(Request& request);
   bool take_partials(Request& request);
   bool pass_turnstile(Request& request);
   bool await_values(Request& request);

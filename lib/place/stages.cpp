@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "place/device.hpp"
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 
 namespace sluice::detail {
@@ -75,7 +76,10 @@ SLUICE_RARE void Device::wait_for_room(Request& request) {
     reservation.needs.push_back({flow.datum, room_bytes, flow.copy, flow.supplied});
     request.room_bytes = std::min(request.room_bytes + room_bytes, SIZE_MAX / 2);
   }
-  if (const Status refused = resizer_.refusal_of(request); !refused) return abort(request, refused);
+  if (const Status refused = resizer_.refusal_of(request); !refused) {
+    if (!start_over(request)) abort(request, refused);
+    return;
+  }
   if (request.room_bytes == 0) return admit_waiter(request);
   waiters_.add(request);
 }
@@ -152,7 +156,7 @@ SLUICE_HOT_ENTRY void Device::supply(Request& request) {
     traffic_.downloads.issue();
   }
   const Result<Operation*> fetching = fetcher_.fetch_values(request);
-  if (!fetching) return abort(request, fetching.status());
+  if (!fetching) return retreat(request, fetching.status());
   if (request.awaited_datum) return;
   if (fetching.value()) return wait_for(*fetching.value(), request);
   for (const FlowState& flow : request.flows) {
@@ -252,6 +256,9 @@ void Device::publish(Request& request, bool has_landed, const Status& outcome) {
   if (!outcome) [[unlikely]] {
     request.outcome = on_behalf_of(request.name, outcome.error());
   }
+  if (request.has_epilogue) [[unlikely]] {
+    trim_outputs(request);
+  }
   const bool lands_now = !has_landed && outcome.ok();
   for (const FlowState& flow : request.flows) {
     if (writes(flow.mode) && lands_now) flow.datum->end_write(*flow.copy, flow.written);
@@ -259,6 +266,13 @@ void Device::publish(Request& request, bool has_landed, const Status& outcome) {
   }
   lookahead_.remove_task(request.tenant);
   finish_task(request);
+}
+
+// A later writer may have shrunk a datum further, and still be at work in the rest.
+SLUICE_RARE void Device::trim_outputs(const Request& request) {
+  for (const FlowState& flow : request.flows) {
+    if (flow.resizes) cache_.residency.trim(*flow.copy, footprint(flow.size_bytes()));
+  }
 }
 
 // Ending early

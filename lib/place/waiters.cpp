@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 
 namespace sluice::detail {
@@ -24,7 +25,7 @@ void Waiters::add(Request& request) {
   parking.blocked_at = 0;
   parking.overtaken = parking.passed_by_shares = 0;
   parking.is_counted = parking.retried_write_backs = false;
-  parking.arrival = ++arrivals_;
+  parking.arrival = parking.seniority > 0 ? parking.seniority : take_arrival();
   if (!empty() && request.is_task() && lines_.has_priority_below(request.priority)) {
     ground_.cache.ledger.cancel_all();  // It has the first call on their windows.
   }
@@ -48,7 +49,8 @@ void Waiters::remove(Request& request) {
 
 SLUICE_RARE void Waiters::fail(Request& request, const Status& failure) {
   remove(request);
-  roll_.fail(request, failure);
+  const bool lacks_room = failure.code() == Code::skipped || failure.code() == Code::too_large;
+  if (!lacks_room || !start_over(request)) roll_.fail(request, failure);
 }
 
 std::pmr::vector<Request*> Waiters::all() {
@@ -81,7 +83,8 @@ Request* Waiters::next_admitted(Pass& pass) {
       continue;
     }
     const Sooner::Rank rank = Sooner::rank(request);
-    const State state = examine(request, *turn);  // If it fails, the request is not touched again.
+    // If it fails, the request is not touched again.
+    const State state = request.is_tentative ? examine_tentative(request, *turn) : examine(request, *turn);
     if (state == State::blocked) {
       if (siding_.is_scout(request) || ++pass.blocked > most_blocked) siding_.put_aside(request);
     } else if (state != State::failed && siding_.is_scout(request)) {
@@ -127,6 +130,17 @@ bool Waiters::has_been_overtaken_by_its_task(const Request& prefetch) const {
   return prefetch.parking.is_counted && std::ranges::all_of(prefetch.flows, [&](const FlowState& flow) {
            return flow.hinted && flow.next_use < now;
          });
+}
+
+SLUICE_RARE Waiters::State Waiters::examine_tentative(Request& request, Turn turn) {
+  const bool has_its_views = std::ranges::all_of(request.flows, [&](const FlowState& flow) {
+    return flow.entry != Entry::view || flow.datum->is_current_at(ground_.cache.residency.device());
+  });
+  if (const State state = has_its_views ? examine(request, turn) : State::blocked; state != State::blocked) {
+    return state;
+  }
+  fail(request, task_error(Code::skipped, request.name, "found no room beside the grants that are held"));
+  return State::failed;
 }
 
 Waiters::State Waiters::examine(Request& request, Turn turn) {

@@ -56,6 +56,7 @@ class Waiters {
   // A snapshot, soonest first.
   [[nodiscard]] std::pmr::vector<Request*> all();
 
+  std::uint64_t take_arrival() noexcept { return ++arrivals_; }
   // The request's reservation must have its needs.
   void add(Request& request);
   void remove(Request& request);
@@ -90,6 +91,7 @@ class Waiters {
   // Nothing, if neither it nor the rest of its line can go in this pass.
   std::optional<Turn> turn_of(Request& request, const Pass& pass, const Lines::Walk& walk);
   State examine(Request& request, Turn turn);
+  State examine_tentative(Request& request, Turn turn);
   State reserve(Request& request, Turn turn, const Reserver::Survey& survey);
   State without_reservation(Request& request);
   State follow_reservation(Request& request, Turn turn, bool is_fresh);

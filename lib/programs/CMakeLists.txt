@@ -10,7 +10,7 @@ endif()
 
 find_package(Iconv REQUIRED)  # Part of glibc, unless another copy comes first.
 sluice_part(sluice-replay-parts
-  SOURCES replay/expectations.cpp replay/line_reader.cpp replay/replay.cpp replay/streaming.cpp replay/sweep.cpp replay/trace.cpp replay/verifier.cpp
+  SOURCES replay/expectations.cpp replay/line_reader.cpp replay/replay.cpp replay/segments.cpp replay/streaming.cpp replay/sweep.cpp replay/trace.cpp replay/verifier.cpp
   LIBRARIES sluice-tools Iconv::Iconv)
 sluice_part(sluice-weights-parts
   SOURCES weights/safetensors.cpp weights/passes.cpp

@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "request/claiming.hpp"
 #include "request/errors.hpp"
 #include "request/internals.hpp"
 #include "request/ties.hpp"
@@ -39,15 +40,18 @@ SLUICE_RARE bool refuse_foreign(Request& request, const FlowState& flow) {
   return refuse(request, foreign_datum_error(request.name, index, flow.datum));
 }
 
-// False if the two cannot go together.
-bool merge(FlowState& into, const FlowState& repeat) noexcept {
-  if (!can_merge(into.mode, repeat.mode)) return false;
+// Returns why the two cannot go together, or null.
+const char* merge(FlowState& into, const FlowState& repeat) noexcept {
+  if (!can_merge(into.mode, repeat.mode)) return adds_and_more;
+  if (into.resizes && repeat.resizes && into.size_bytes() != repeat.size_bytes()) return resizes_twice;
   into.mode = merged(into.mode, repeat.mode);
   into.push_out |= repeat.push_out;
   into.discard_after |= repeat.discard_after;
-  into.hinted |= repeat.hinted;
-  into.next_use = into.discard_after ? never : std::min(into.next_use, repeat.next_use);
-  return true;
+  if (repeat.resizes) into.next_use = repeat.size_bytes();
+  into.resizes |= repeat.resizes;
+  into.hinted = !into.resizes && (into.hinted || repeat.hinted);
+  if (!into.resizes) into.next_use = into.discard_after ? never : std::min(into.next_use, repeat.next_use);
+  return nullptr;
 }
 
 SLUICE_RARE bool merge_repeats(Request& request) {
@@ -64,8 +68,8 @@ SLUICE_RARE bool merge_repeats(Request& request) {
     }
     if (index == kept) {
       flows[kept++] = flow;
-    } else if (!merge(flows[index], flow)) {
-      return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, adds_and_more));
+    } else if (const char* objection = merge(flows[index], flow)) {
+      return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, objection));
     }
     request.flow_of_index.push_back(index);
   }
@@ -79,7 +83,8 @@ SLUICE_RARE bool check_flows(Request& request) {
     request.commutes |= flow.commutes();
     request.has_prelude |= is_unordered(flow.mode);
     request.has_epilogue |= flow.push_out || flow.discard_after || is_unordered(flow.mode);
-    const char* objection = nullptr;
+    const char* objection =
+        flow.resizes ? objection_to_resizing(*flow.datum, flow.mode, flow.size_bytes()) : nullptr;
     if (flow.mode == Mode::add && (flow.push_out || flow.discard_after)) objection = adds_with_command;
     if (flow.mode == Mode::add && !flow.datum->has_reduction()) objection = adds_with_no_reduction;
     if (flow.push_out && flow.discard_after) objection = "is both pushed out and discarded";
@@ -93,33 +98,51 @@ SLUICE_RARE bool check_flows(Request& request) {
       return refuse(request, flow_error(Code::invalid_argument, request.name, *flow.datum, objection));
     }
   }
-  return true;
-}
-
-SLUICE_RARE bool become_user(Request& request) {
-  for (const FlowState& flow : request.flows) flow.datum->add_user();
-  if (request.kind == Request::Kind::flush) {
-    request.flush_turn = request.flows.front().datum->begin_flush();
-    request.flows.front().flushing = true;
+  for (const FlowState& flow : request.flows) {
+    if (flow.resizes) request.venue.commons().families().adopt(*flow.datum);
   }
   return true;
 }
 
-bool is_open(Verdict verdict) noexcept { return verdict == Verdict::go || verdict == Verdict::wait; }
+// A flush that has begun before its datum joins a family is waited for there.
+SLUICE_RARE bool become_user(Request& request) {
+  if (request.kind == Request::Kind::prefetch) return become_user_of_pieces(request);
+  if (request.flows.empty()) return true;
+  FlowState& flow = request.flows.front();
+  flow.datum->add_user();
+  if (request.kind == Request::Kind::flush) request.flush_turn = flow.datum->begin_flush();
+  const bool is_name = flow.entry == Entry::gate && flow.datum->has_family();
+  flow.flushing = request.kind == Request::Kind::flush;
+  if (!is_name) return true;
+  if (std::exchange(flow.flushing, false)) flow.datum->end_flush(request.flush_turn);
+  claim_for_errand(request);
+  return true;
+}
+
+bool is_open(Verdict verdict) noexcept { return verdict <= Verdict::in_family; }
+
+Verdict open_flow(FlowState& flow, DeviceId device, Opening& found) noexcept {
+  if (flow.entry == Entry::piece) return flow.datum->open_as_piece(flow.mode, device, found);
+  const Verdict verdict = flow.datum->open(flow.mode, device, found);
+  if (verdict == Verdict::in_family) flow.entry = Entry::claim;
+  return verdict;
+}
 
 void close_flow(const Request& request, const FlowState& flow, const Closing& closing) {
   Datum& datum = *flow.datum;
+  if (flow.entry == Entry::claim || (flow.entry != Entry::gate && !writes(flow.mode))) return;
   if (request.is_maker && &datum == request.flows.front().datum) return datum.close_as_maker(closing);
   if (is_unordered(flow.mode)) return datum.close_as_co_writer(closing, request.turn.has_begun);
   datum.close(flow.mode, closing);
 }
 
-// The partials have been closed, so whoever the sums' gates admit next may merge them.
+// The partials have been closed, so whoever the sums' gates admit next may merge them. Likewise the pieces.
 void end_prelude(Request& request, bool poisons) {
   if (request.commutes) request.venue.commons().turnstile().leave(request);
   for (Datum* sum : request.sums) sum->close_as_co_writer({.poison = poisons}, false);
   request.sums.clear();
   request.turn = {};
+  close_claims(request, poisons);
 }
 
 // A task whose input was ruined by a failure passes that failure on to its outputs, so that a chain behind it
@@ -130,10 +153,10 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
   };
   std::pmr::vector<FlowState> opened(request.flows.data(), &first, &request.venue.commons().lifeline());
   const Datum* refused = first.datum;
-  for (const FlowState& flow : std::span(request.flows).subspan(opened.size() + 1)) {
+  for (FlowState& flow : std::span(request.flows).subspan(opened.size() + 1)) {
     if (!is_inherited(reason)) break;
     Opening found;
-    const Verdict verdict = flow.datum->open(flow.mode, no_device, found);
+    const Verdict verdict = open_flow(flow, no_device, found);
     if (is_open(verdict)) {
       opened.push_back(flow);
     } else if (!is_inherited(verdict)) {
@@ -141,10 +164,11 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
       reason = verdict;
     }
   }
-  const Status error = refusal(request.name, *refused, reason);
-  for (const FlowState& flow : opened) {
-    close_flow(request, flow, {.poison = is_inherited(reason)});
-  }
+  const Status unclaimed = is_inherited(reason) ? open_claims(request) : Status();
+  const bool poisons = is_inherited(reason) && unclaimed.ok();
+  const Status error = unclaimed.ok() ? refusal(request.name, *refused, reason) : unclaimed;
+  for (const FlowState& flow : opened) close_flow(request, flow, {.poison = poisons});
+  close_claims(request, poisons);
   return refuse(request, error);
 }
 
@@ -152,6 +176,7 @@ SLUICE_RARE bool refuse_accesses(Request& request, FlowState& first, Verdict rea
 SLUICE_RARE void close_in_full(Request& request, bool has_landed) {
   const bool refused = request.granted.ending == Ending::stream_refused;
   const bool failed = request.granted.ending == Ending::failed;
+  settle_sizes(request);
   for (FlowState& flow : request.flows) {
     flow.flushing = flow.push_out && !failed && !refused;
     close_flow(request, flow,
@@ -170,13 +195,17 @@ SLUICE_RARE bool open_from(Request& request, std::size_t first) {
   const DeviceId device = request.venue.id();
   for (FlowState& flow : std::span(request.flows).subspan(first)) {
     Opening found;
-    const Verdict verdict = flow.datum->open(flow.mode, device, found);
+    const Verdict verdict = open_flow(flow, device, found);
     if (!is_open(verdict)) return refuse_accesses(request, flow, verdict);
-    request.has_prelude |= verdict == Verdict::wait;
+    request.has_prelude |= verdict != Verdict::go;
+    request.has_epilogue |= flow.entry != Entry::gate;
     flow.take(found);
     flow.behind_flush = found.behind_flush;
   }
-  return true;
+  const Status claimed = open_claims(request);
+  if (claimed) return true;
+  for (const FlowState& flow : request.flows) close_flow(request, flow, {});
+  return refuse(request, claimed);
 }
 
 SLUICE_RARE bool open_maker(Request& request) {
@@ -202,8 +231,7 @@ bool take_flows(Request& request, Flows given) {
     static_cast<FlowFields&>(state) = Internals::fields(flow);
     state.behind_flush = state.supplied = state.flushing = state.locked_mirror = false;
     if (!state.datum || !commons.owns(*state.datum)) return refuse_foreign(request, state);
-    const bool has_command = state.push_out || state.discard_after;
-    if (!seen.add(state.datum) || has_command || is_unordered(state.mode)) [[unlikely]] {
+    if (!seen.add(state.datum) || state.has_command || is_unordered(state.mode)) [[unlikely]] {
       is_plain = false;
     }
   }
@@ -262,6 +290,7 @@ SLUICE_RARE Verdict open_partial(Request& request, FlowState& flow, Datum& parti
   }
   request.sums.push_back(std::exchange(flow.datum, &partial));
   flow.mode = Mode::commute;
+  flow.entry = Entry::gate;
   request.commutes = true;
   return Verdict::go;
 }
@@ -291,6 +320,8 @@ SLUICE_RARE void close_ungranted_accesses(Request& request) {
 }
 
 SLUICE_RARE void let_go_of_data(Request& request) {
+  request.parking.seniority = 0;
+  close_claims(request, false);
   for (const FlowState& flow : request.flows) {
     if (flow.flushing) flow.datum->end_flush(request.is_task() ? FlushTurn{} : request.flush_turn);
     if (!request.is_task()) request.venue.commons().drop_user(*flow.datum);

@@ -10,6 +10,7 @@
 #include "dispatch/lifetime.hpp"
 #include "memory/host_memory.hpp"
 #include "observe/journal.hpp"
+#include "parts/families.hpp"
 #include "request/reducer.hpp"
 #include "request/ties.hpp"
 #include "request/turnstile.hpp"
@@ -44,6 +45,8 @@ class Commons : public Lifetime {
   [[nodiscard]] Ties& ties() noexcept { return ties_; }
   [[nodiscard]] Turnstile& turnstile() noexcept { return turnstile_; }
   [[nodiscard]] virtual Reducer& reducer() noexcept = 0;
+  [[nodiscard]] Families& families() noexcept { return families_; }
+  [[nodiscard]] virtual Hauler& hauler() noexcept = 0;
   [[nodiscard]] bool owns(const Datum& datum) const noexcept { return &datum.herald() == &herald_; }
   // Wakes the threads that are in a blocking call.
   [[nodiscard]] Signal& signal() noexcept { return signal_; }
@@ -71,6 +74,7 @@ class Commons : public Lifetime {
   HostMemory host_memory_;
   Registry registry_;
   Herald herald_{*this, registry_};
+  Families families_{registry_, journal_.get(), lifeline()};
   Ties ties_{lifeline()};
   Turnstile turnstile_{lifeline()};
   Signal signal_;

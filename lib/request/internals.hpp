@@ -17,6 +17,13 @@ struct Internals {
   }
 
   static const FlowFields& fields(const Flow& flow) noexcept { return flow.fields_; }
+  // A flow of sluice's own on a piece, which its family keeps alive.
+  static Flow flow_on_piece(Datum& piece, Mode mode) noexcept {
+    Flow flow({}, mode);
+    flow.fields_.datum = &piece;
+    flow.fields_.entry = Entry::piece;
+    return flow;
+  }
 
   static Grant grant(Request& request) noexcept {
     Grant grant;

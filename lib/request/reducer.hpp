@@ -15,6 +15,8 @@ class Reducer {
   virtual void start(Datum& sum, const Request& task) noexcept = 0;
   // Sees to it that a pending sum gets its value. No task may be adding into it.
   virtual void merge(Datum& datum, const Request& waiter) noexcept = 0;
+  // Gives a piece the reduction of the name that it serves, unless it has partials.
+  virtual Status lend(const Datum& name, Datum& piece) noexcept = 0;
   // Drops the reduction and the partials of a datum that has been retired, or is about to be destroyed.
   virtual void forget(const Datum& datum) noexcept = 0;
 

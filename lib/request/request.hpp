@@ -15,6 +15,7 @@
 namespace sluice::detail {
 
 class Venue;
+struct Claim;
 struct AwaitingTurn;
 struct Enrolled;
 struct Parked;
@@ -48,6 +49,9 @@ struct Parking {
 
   Reservation reservation;
   std::uint64_t arrival = 0;
+  // The arrival of a task with claims, which its hauls share, or 0. Or the hauls of all later tasks would go
+  // before it, and push out what it is to read.
+  std::uint64_t seniority = 0;
   std::uint64_t reserved_at = 0;  // These two are epochs of the room.
   std::uint64_t blocked_at = 0;
   std::uint64_t tied_at = 0;     // Its number among the ties, or 0 until it has been entered.
@@ -91,10 +95,19 @@ struct Request : Subscriber,
                  SetHook<AwaitingTurn>,
                  LooseHook<Uncounted> {
   enum class Kind : std::uint8_t { acquire, submit, prefetch, flush, retire, resize };
+  // How far a retire goes. Only a haul asks for less than all.
+  enum class Duty : std::uint8_t { retire, vacate, rest };
   static constexpr std::uint32_t no_flow = UINT32_MAX;
+  static constexpr std::uint32_t first_claim = 1U << 31U;  // From here on, `flow_of_index` counts claims.
 
   Request(Venue& at, Inbox& letters, std::uint32_t index, Lifeline& lifeline) noexcept
-      : Subscriber(letters), venue(at), slot(index), sums(&lifeline), granted(lifeline), parking(lifeline) {}
+      : Subscriber(letters),
+        venue(at),
+        slot(index),
+        sums(&lifeline),
+        claims(&lifeline),
+        granted(lifeline),
+        parking(lifeline) {}
 
   [[nodiscard]] bool is_task() const noexcept { return kind <= Kind::submit; }
   [[nodiscard]] bool is_command() const noexcept { return kind >= Kind::retire; }
@@ -102,6 +115,12 @@ struct Request : Subscriber,
   [[nodiscard]] const FlowState* flow_at(std::size_t index) const noexcept {
     if (!flow_of_index.empty()) index = index < flow_of_index.size() ? flow_of_index[index] : no_flow;
     return index < flows.size() ? &flows[index] : nullptr;
+  }
+
+  // Likewise, for one that names a member of a family.
+  [[nodiscard]] Claim* claim_at(std::size_t index) const noexcept {
+    if (index >= flow_of_index.size() || flow_of_index[index] < first_claim) return nullptr;
+    return flow_of_index[index] == no_flow ? nullptr : claims[flow_of_index[index] - first_claim];
   }
 
   Venue& venue;
@@ -117,6 +136,7 @@ struct Request : Subscriber,
   bool blocks_caller = false;
   bool follows_readers = false;  // The flush of a retire, which also waits for the open readers.
   bool has_epilogue = false;     // A flow is pushed out or discarded after the task, or passes on a turn.
+  Duty duty = Duty::retire;
   std::uint8_t tenant = 0;
   int priority = 0;
   std::optional<Position> position;
@@ -137,10 +157,14 @@ struct Request : Subscriber,
   bool names_grants = false;     // On devices.
   bool names_any_grant = false;  // That takes room.
   bool keeps_grants = false;     // Of any kind.
+  bool is_tentative = false;     // It does not wait for a grant's room: it gives up its views, or else fails.
+  bool shuns_views = false;
   FlushTurn flush_turn;
   std::size_t room_bytes = 0;  // What its copies take of the pool.
   Datum* awaited_datum = nullptr;
   std::pmr::vector<Datum*> sums;  // That it adds into, once their partials have taken their places as flows.
+  std::pmr::vector<Claim*> claims;  // Pieces take the places of their flows, before a workspace.
+  Claim* awaited_claim = nullptr;
   std::shared_ptr<NamedGrant> as_named;  // Set by whoever first names its grant.
   Status outcome;
   SpanId span = no_span;  // Of a task, in the journal.

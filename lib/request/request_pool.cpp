@@ -20,7 +20,8 @@ Request& RequestPool::take(Request::Kind kind, const RequestOptions& options) {
   request.tenant = static_cast<std::uint8_t>(options.tenant);
   request.flow_of_index.clear();
   request.has_evicted = request.names_grants = request.names_any_grant = request.keeps_grants = false;
-  request.has_prelude = request.commutes = request.is_maker = false;
+  request.has_prelude = request.commutes = request.is_maker = request.is_tentative = request.shuns_views =
+      false;
   request.granted.is_ordered = false;
   request.granted.may_have_work = kind == Request::Kind::submit || request.wants_landed;
   request.granted.failure_is_known = false;

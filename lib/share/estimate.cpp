@@ -24,27 +24,39 @@ std::size_t index_in(const graph::Graph& graph, graph::DataId id) {
 
 std::size_t largest_device_task_bytes(const graph::Graph& graph) {
   std::vector<const graph::Task*> last_user(graph.data.size());
+  std::vector<std::size_t> sizes;
+  for (const graph::Datum& datum : graph.data) sizes.push_back(datum.size_bytes);
   std::size_t largest = 0;
   for (const graph::Task& task : graph.tasks) {
+    for (const graph::NewSize& size : task.sizes) {
+      const auto is_read = [&](const graph::Access& each) {
+        return each.data == size.data && reads(each.mode);
+      };
+      std::size_t& granted_bytes = sizes[index_in(graph, size.data)];
+      granted_bytes =
+          std::max(size.size_bytes, std::ranges::any_of(task.accesses, is_read) ? granted_bytes : 0);
+    }
     const bool may_use_host = task.place ? task.place->is_host() : static_cast<bool>(task.host_body);
     std::size_t bytes = rounded_up(task.workspace_bytes, alignment_bytes);
     for (const graph::Access& access : task.accesses) {
       if (std::exchange(last_user[index_in(graph, access.data)], &task) == &task) continue;
-      bytes = sum({bytes, rounded_up(graph[access.data].size_bytes, alignment_bytes)});
+      bytes = sum({bytes, rounded_up(sizes[index_in(graph, access.data)], alignment_bytes)});
     }
+    for (const graph::NewSize& size : task.sizes) sizes[index_in(graph, size.data)] = size.size_bytes;
     if (!may_use_host) largest = std::max(largest, bytes);
   }
   return largest;
 }
 
-// The mirrors that are no datum's: a partial sum for each place, and the workspaces of host tasks, which may
-// all be admitted at once.
+// The mirrors that are no datum's: a partial sum for each place, each new size, and the workspaces of host
+// tasks, which may all be admitted at once.
 std::size_t unnamed_mirror_bytes(const graph::Graph& graph, std::size_t devices) {
   std::vector<bool> is_sum(graph.data.size());
   std::size_t bytes = 0;
   for (const graph::Task& task : graph.tasks) {
     const bool may_use_host = task.place ? task.place->is_host() : static_cast<bool>(task.host_body);
     if (may_use_host && task.workspace_bytes > 0) bytes = sum({bytes, mirror_cost(task.workspace_bytes)});
+    for (const graph::NewSize& size : task.sizes) bytes = sum({bytes, mirror_cost(size.size_bytes)});
     for (const graph::Access& access : task.accesses) {
       if (access.mode != Mode::add || is_sum[index_in(graph, access.data)]) continue;
       is_sum[index_in(graph, access.data)] = true;
@@ -99,6 +111,7 @@ Demand estimate(const graph::Graph& graph, const DeviceOptions& device, std::siz
       std::max(device.least_capacity_bytes, largest_device_task_bytes(graph));
   demand.mirror_bytes = unnamed_mirror_bytes(graph, devices);
   for (const graph::Datum& datum : graph.data) {
+    if (datum.whole) continue;
     if (datum.temporary || datum.in_file) {
       std::size_t& account = datum.temporary ? demand.mirror_bytes : demand.file_mirror_bytes;
       account = sum({account, mirror_cost(datum.size_bytes)});
@@ -124,7 +137,9 @@ Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const Device
   const bool is_one_lane = devices == 1 && std::ranges::none_of(plan.steps, [](const graph::Step& step) {
                              return step.place.is_host();
                            });
-  if (!is_one_lane || !device.capacity_bytes) return demand;
+  const bool has_parts =
+      std::ranges::any_of(graph.data, [](const graph::Datum& each) { return each.whole.has_value(); });
+  if (!is_one_lane || has_parts || !device.capacity_bytes) return demand;
   const std::size_t lingering_bytes =
       detail::product(*device.capacity_bytes, 2);  // The least mirror costs twice its room.
   demand.mirror_bytes = std::min(

@@ -55,7 +55,7 @@ template <class T>
 struct LifelineAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name.
 
-  LifelineAllocator(Lifeline* source) noexcept : lifeline(source) {}
+  LifelineAllocator(std::pmr::memory_resource* source) noexcept : lifeline(source) {}
   template <class Other>
   LifelineAllocator(const LifelineAllocator<Other>& other) noexcept : lifeline(other.lifeline) {}
   bool operator==(const LifelineAllocator&) const noexcept = default;
@@ -65,7 +65,7 @@ struct LifelineAllocator {
     std::pmr::polymorphic_allocator<T>(lifeline).deallocate(first, count);
   }
 
-  Lifeline* lifeline;
+  std::pmr::memory_resource* lifeline;
 };
 
 // A vector that needs the lifeline only beyond `Size` elements.

@@ -46,6 +46,10 @@ static_assert(offsetof(sluice_context_options, spill_budget_bytes) == 88 &&
 static_assert(sizeof(sluice_pool) == 24 && offsetof(sluice_host_usage, failed_disk_copies) == 88);
 static_assert(offsetof(sluice_request_options, workspace_bytes) == 72 &&
               offsetof(sluice_task_options, workspace_bytes) == 48 && offsetof(sluice_reduction, user) == 40);
+static_assert(offsetof(sluice_request_options, size_count) == 88 &&
+              offsetof(sluice_task_options, size_count) == 64 &&
+              offsetof(sluice_box, plane_pitch_bytes) == 48 && sizeof(sluice_new_size) == 16 &&
+              offsetof(sluice_backend_ops, copy_within) == 216);
 
 template <class Struct>
 Struct sized() {
@@ -255,6 +259,44 @@ TEST_F(CInterface, APoolIsResizedInPlaceOrComesFromTheCallersAllocator) {
   };
   add_and_shrink();
   EXPECT_THAT(card.calls, ElementsAre("2048", "free", "1280"));
+}
+
+TEST_F(CInterface, APartIsUsedLikeAnyDatum) {
+  const sluice_data* whole = wrap("whole");
+  auto box = sized<sluice_box>();
+  box.offset_bytes = 250;
+  box.row_bytes = 8;
+  EXPECT_EQ(sluice_part(context, whole, &box, "edge", &handles.emplace_back()), SLUICE_INVALID_ARGUMENT);
+  EXPECT_THAT(last_message(), HasSubstr("'edge' of 'whole'"));
+  box = {sizeof box, 16, 8, 1, 0, 2, 128};
+  ASSERT_EQ(sluice_part(context, whole, &box, nullptr, &handles.emplace_back()), SLUICE_OK);
+  sluice_grant* grant = acquire(handles.back(), SLUICE_WRITE, SLUICE_HOST);
+  EXPECT_EQ(sluice_grant_size(grant, 0), 16);
+  static_cast<char*>(sluice_grant_data(grant, 0))[sluice_grant_plane_pitch(grant, 0)] = 9;
+  sluice_grant_release_now(grant, nullptr, nullptr);
+  ASSERT_EQ(sluice_flush_blocking(context, whole, -1), SLUICE_OK);
+  EXPECT_EQ(homes.back()[144], 9);
+}
+
+TEST_F(CInterface, AWriterAsksForASizeAndSaysWhatItUsed) {
+  ASSERT_EQ(sluice_temporary(context, 1, "list", &handles.emplace_back()), SLUICE_OK);
+  const sluice_flow output{handles.back(), SLUICE_WRITE, 0};
+  sluice_new_size size{0, 400};
+  auto options = sized<sluice_request_options>();
+  options.sizes = &size;
+  options.size_count = 1;
+  const sluice_body use_half = [](const sluice_launch* on, void*) {
+    return static_cast<int>(sluice_launch_shrink(on, 0, sluice_launch_size(on, 0) / 2));
+  };
+  ASSERT_EQ(sluice_submit(context, 0, &output, 1, &options, use_half, nullptr, nullptr, nullptr), SLUICE_OK);
+  ASSERT_EQ(sluice_wait_idle(context, -1), SLUICE_OK) << last_message();
+  EXPECT_EQ(sluice_data_size(output.data), 200);
+  sluice_grant* grant = acquire(output.data, SLUICE_UPDATE);
+  EXPECT_EQ(sluice_grant_shrink(grant, 0, 201), SLUICE_INVALID_ARGUMENT);
+  sluice_grant_release_now(grant, nullptr, nullptr);
+  size.flow = 1;
+  EXPECT_EQ(sluice_submit(context, 0, &output, 1, &options, use_half, nullptr, nullptr, nullptr),
+            SLUICE_INVALID_ARGUMENT);
 }
 
 TEST_F(CInterface, TasksAddCommuteAndHaveWorkspaces) {

@@ -3,7 +3,7 @@
 # No part of a device names Device, in code or in a comment.
 cmake_minimum_required(VERSION 3.22)
 set(seen sluice)
-foreach(folder support backend observe dispatch memory coherence cache transfer request place api capi)
+foreach(folder support backend observe dispatch memory coherence parts cache transfer request place api capi)
   list(APPEND seen ${folder})
   set(may_include_${folder} ${seen})
 endforeach()

@@ -42,7 +42,9 @@ int main(int argc, char** argv) try {
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     *fmt::format_to(replay_hint.data(), "replay it with: sluice-simulate {} 1\n", seed) = '\0';
     alarm(patience_seconds);
-    if (const auto fault = sluice::test::run_random_program(seed, all)) {
+    std::optional<std::string> fault = sluice::test::run_random_program(seed, all);
+    if (!fault) fault = sluice::test::run_family_program(seed, all);
+    if (fault) {
       fmt::print(stderr, "seed {}: {}\n{}", seed, *fault, replay_hint.data());
       return 1;
     }

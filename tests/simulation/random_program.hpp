@@ -19,5 +19,7 @@ struct Totals {
 // Values are compared with a serial run, every error must have a cause, and the books are audited after every
 // step. Returns the first thing that was wrong, and adds what it did to `totals`.
 std::optional<std::string> run_random_program(std::uint64_t seed, Totals& totals);
+// The same for a program on parts and changing sizes, with 1 to 3 devices.
+std::optional<std::string> run_family_program(std::uint64_t seed, Totals& totals);
 
 }  // namespace sluice::test

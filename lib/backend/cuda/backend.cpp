@@ -178,6 +178,20 @@ class CudaBackend final : public Backend {
     return queue_copies(Route::upload, urgent_uploads, transfers, nullptr);
   }
 
+  bool can_copy_within() override { return true; }
+  Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
+    for (const Transfer& each : transfers) {
+      const cudaError_t result =
+          each.rows == 1
+              ? cudaMemcpyAsync(each.to, each.from, each.row_bytes, cudaMemcpyDeviceToDevice,
+                                cuda_stream(stream))
+              : cudaMemcpy2DAsync(each.to, each.to_pitch_bytes, each.from, each.from_pitch_bytes,
+                                  each.row_bytes, each.rows, cudaMemcpyDeviceToDevice, cuda_stream(stream));
+      if (!succeeded(result)) return failure(Code::transfer_failed, "a copy within the card", result);
+    }
+    return {};
+  }
+
   Result<unsigned> connect(Backend& source) override {
     auto* other = dynamic_cast<CudaBackend*>(&source);
     if (other) link_.share_pins_of(other->link_);

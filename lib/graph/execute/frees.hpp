@@ -8,14 +8,14 @@
 
 namespace sluice::graph::detail {
 
-// Says when each datum that the program frees is due: once its users and the task that it is freed after have
-// all released their grants.
+// Says when each datum that the program frees is due: once its users, those of its parts and the task that it
+// is freed after have all released their grants.
 class Frees {
  public:
   explicit Frees(const Graph& graph) : waiting_(graph.data.size()) {
     Rows<Index> freed_after;
     for (const Datum& datum : graph.data) {
-      if (datum.freed_after) freed_after.add(static_cast<Index>(*datum.freed_after));
+      if (datum.freed_after && !datum.whole) freed_after.add(static_cast<Index>(*datum.freed_after));
       freed_after.end_row();
     }
     if (freed_after.items().empty()) return;
@@ -23,7 +23,8 @@ class Frees {
     for (Index task = 0; task < graph.tasks.size(); ++task) {
       for (const Index data : frees[task]) awaited_by_.add(data);
       for (const Access& access : graph.tasks[task].accesses) {
-        if (graph[access.data].freed_after) awaited_by_.add(static_cast<Index>(access.data));
+        const DataId whole = graph.whole_of(access.data);
+        if (graph[whole].freed_after) awaited_by_.add(static_cast<Index>(whole));
       }
       awaited_by_.end_row();
     }

@@ -74,11 +74,11 @@ Routing route(const Context& context, const Graph& graph, const Plan& plan, bool
     const Place place = routing.places[index];
     for (std::size_t each = step.flows.size(); each-- > 0;) {
       const PlannedFlow& flow = step.flows[each];
-      const bool may_push =
-          gives_hints(plan.policy) && writes(flow.mode) && flow.mode != Mode::add && !place.is_host();
+      const bool may_push = gives_hints(plan.policy) && writes(flow.mode) && flow.mode != Mode::add &&
+                            !flow.discard_after && !place.is_host();
       backwards.push_back(may_push && ((flow.push_out == PushOut::final_result && !leaves_results) ||
                                        readers.need_host(flow.data, place)));
-      if (writes(flow.mode)) written[static_cast<std::size_t>(flow.data)] = true;
+      if (writes(flow.mode)) written[static_cast<std::size_t>(graph.whole_of(flow.data))] = true;
     }
     readers.step_back(step, place);
   }

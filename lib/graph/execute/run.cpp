@@ -1,12 +1,10 @@
 // Runs a whole plan.
 #include "graph/execute/run.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <memory>
-#include <unordered_set>
 
+#include "graph/execute/binding.hpp"
 #include "graph/execute/executor.hpp"
 #include "graph/execute/frees.hpp"
 #include "graph/execute/routing.hpp"
@@ -109,6 +107,9 @@ class Run final : public JobExecutor {
       const PlannedFlow& each = planned.flows[index];
       Flow flow = with_next_use({datum(each.data), each.mode}, each, first);
       if (each.discard_after) flow = flow.discard_after();
+      for (const NewSize& size : graph_[planned.task].sizes) {
+        if (size.data == each.data && writes(each.mode)) flow = flow.resized(size.size_bytes);
+      }
       submission.flows.push_back(routing_.push_outs[job.rank][index] != 0 ? flow.push_out() : flow);
     }
     submission.options = {.name = graph_[planned.task].name,
@@ -202,29 +203,11 @@ Status execute(Context& context, const Graph& graph, const Plan& plan, std::span
 Status run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
            const RunOptions& options) {
   if (Status matches = detail::check_plan(graph, plan); !matches) return matches;
-  if (data.size() != graph.data.size()) {
-    return Error(Code::invalid_argument,
-                 fmt::format("the graph has {} data, but {} were given", graph.data.size(), data.size()));
+  try {
+    return detail::execute(context, graph, plan, detail::bind(context, graph, data), options);
+  } catch (const Error& error) {
+    return error;
   }
-  std::vector<Data> bound(data.begin(), data.end());
-  for (std::size_t index = 0; index < bound.size(); ++index) {
-    const Datum& datum = graph.data[index];
-    if (!bound[index] && datum.temporary) bound[index] = context.temporary(datum.size_bytes, datum.name);
-    if (datum.temporary && bound[index].has_reduction()) {
-      // Or its first add would go on from an earlier run.
-      if (Status blanked = context.discard(bound[index]); !blanked) return blanked;
-    }
-    if (bound[index] && bound[index].size_bytes() == datum.size_bytes) continue;
-    return Error(
-        Code::invalid_argument,
-        fmt::format("datum {} ('{}') needs a handle to {} bytes", index, datum.name, datum.size_bytes),
-        {.datum = datum.name});
-  }
-  // The plan's dependencies are by index, so they would miss a datum that goes by two.
-  if (std::unordered_set<Data>(bound.begin(), bound.end()).size() != bound.size()) {
-    return Error(Code::invalid_argument, "one datum was given for two of the graph's");
-  }
-  return detail::execute(context, graph, plan, bound, options);
 }
 
 }  // namespace sluice::graph

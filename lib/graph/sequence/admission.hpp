@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "graph/sequence/pending.hpp"
+#include "graph/sequence/backlog.hpp"
 
 namespace sluice::graph::detail {
 
@@ -14,6 +14,7 @@ Error about_task(std::string_view name, const Error& problem);
 Handles checked_handles(const Context& context, Flows flows, std::string_view task);
 
 // On a device, with each datum once.
-std::size_t room_for(const Handles& handles);
+// If it `is_hopeful`, a datum that an earlier task is to give a size counts for nothing, since it may shrink.
+std::size_t room_for(Flows flows, const Handles& handles, const Backlog& backlog, bool is_hopeful);
 
 }  // namespace sluice::graph::detail

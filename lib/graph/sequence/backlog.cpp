@@ -40,7 +40,16 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, 
       Flow flow(handles[index], flows[index].mode());
       if (flows[index].pushes_out()) flow = flow.push_out();
       if (flows[index].discards()) flow = flow.discard_after();
-      note_listed(task, task.flows.emplace_back(PendingFlow{flow, &track(handles[index])}));
+      if (const std::optional<std::size_t> size_bytes = flows[index].new_size_bytes())
+        flow = flow.resized(*size_bytes);
+      TrackedDatum& datum = track(handles[index]);
+      note_listed(task, task.flows.emplace_back(PendingFlow{flow, &datum}));
+      if (const std::optional<std::size_t> size_bytes = flow.new_size_bytes()) {
+        datum.asked_bytes = *size_bytes;
+        ++datum.resizers;
+        ++resizers_;
+      }
+      if (datum.flows == 1) relatives_.add(datum);
     }
     find_predecessors(task);
   } catch (...) {
@@ -58,6 +67,7 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, 
     }
     datum.dependencies.add(Ref(task), !is_shared(datum.listed_as));
     datum.phase = datum.listed_as;
+    if (!is_shared(datum.listed_as)) datum.latest_sole_writer = task.serial;
     task.may_lag |= is_unordered(datum.listed_as);
     if (writes(datum.listed_as)) datum.latest_writer = Ref(task);
   }
@@ -89,12 +99,14 @@ TrackedDatum& Backlog::track(Data& handle) {
       }
       spare_data_.push_back(data_.extract(data_.try_emplace({}).first));
     }
-    room_bytes_ += footprint(handle.size_bytes());
     spare_data_.back().key() = std::move(handle);
     entry = data_.insert(std::move(spare_data_.back())).position;
     spare_data_.pop_back();
     entry->second.handle = &entry->first;
     entry->second.serial = next_serial_;
+    entry->second.latest_sole_writer = 0;
+    entry->second.room_bytes = footprint(entry->first.size_bytes());
+    room_bytes_ += entry->second.room_bytes;
   }
   ++entry->second.flows;
   return entry->second;
@@ -130,6 +142,29 @@ void Backlog::find_predecessors(PendingTask& task) {
     datum.dependencies.for_each_predecessor(!is_shared(datum.listed_as), follow);
     if (task.is_hold) datum.holds.reserve(has_gone);
     datum.holds.for_each_predecessor(true, follow);
+    if (!relatives_.empty()) follow_relatives(task, datum);
+  }
+}
+
+// The datum's own latest writer stands for all that came before it.
+void Backlog::follow_relatives(PendingTask& task, const TrackedDatum& datum) {
+  std::vector<const TrackedDatum*> others = relatives_.parts_overlapping(datum);
+  if (datum.clan) {
+    if (const auto whole = data_.find(*datum.clan->whole); whole != data_.end())
+      others.push_back(&whole->second);
+  }
+  const auto follow = follower(task);
+  for (const TrackedDatum* other : others) {
+    other->holds.for_each_predecessor(true, follow);
+    other->dependencies.for_each_predecessor(false, follow);
+    // Adds into different parts may have different reductions.
+    const bool is_free = datum.listed_as == Mode::read || datum.listed_as == Mode::commute;
+    if (is_free && other->phase == datum.listed_as) continue;
+    const auto& readers = other->dependencies.readers();
+    const auto is_covered = [&](const Ref<PendingTask>& reader) {
+      return reader.get() && reader.get()->serial < datum.latest_sole_writer;
+    };
+    std::for_each(std::find_if(readers.rbegin(), readers.rend(), is_covered).base(), readers.end(), follow);
   }
 }
 
@@ -146,14 +181,25 @@ Handles Backlog::release(PendingTask& task) noexcept {
 void Backlog::untrack(PendingTask& task, Handles& parting) noexcept {
   for (std::size_t index = task.flows.size(); index-- > 0;) {
     TrackedDatum& datum = *task.flows[index].datum;
+    if (task.flows[index].flow.new_size_bytes()) {
+      --datum.resizers;
+      --resizers_;
+    }
     if (--datum.flows > 0) continue;
-    room_bytes_ -= footprint(datum.handle->size_bytes());
+    room_bytes_ -= datum.room_bytes;
+    relatives_.remove(datum);
     datum.serial = 0;
     datum.dependencies.clear();
     datum.holds.clear();
     datum.phase.reset();
     parting[index] = std::move(spare_data_.emplace_back(data_.extract(*datum.handle)).key());
   }
+}
+
+std::optional<std::size_t> Backlog::asked_bytes(const Data& data) const {
+  const auto entry = resizers_ > 0 ? data_.find(data) : data_.end();
+  if (entry == data_.end() || entry->second.resizers == 0) return std::nullopt;
+  return entry->second.asked_bytes;
 }
 
 const PendingTask* Backlog::latest_writer(const Data& data) const {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/sequence/pending.hpp"
+#include "graph/sequence/relatives.hpp"
 
 namespace sluice::graph::detail {
 
@@ -26,6 +26,8 @@ class Backlog {
   [[nodiscard]] std::uint64_t next_rank() const noexcept { return next_serial_; }
   // Null if there is none that has not released.
   [[nodiscard]] const PendingTask* latest_writer(const Data& data) const;
+  // The latest size that a task has asked for, unless all of those have released.
+  [[nodiscard]] std::optional<std::size_t> asked_bytes(const Data& data) const;
   // The room that all the tasks' data would take.
   [[nodiscard]] std::size_t room_bytes() const noexcept { return room_bytes_; }
 
@@ -36,6 +38,7 @@ class Backlog {
   TrackedDatum& track(Data& handle);
   void add_junction(TrackedDatum& datum);
   void find_predecessors(PendingTask& task);
+  void follow_relatives(PendingTask& task, const TrackedDatum& datum);
   void untrack(PendingTask& task, Handles& parting) noexcept;
 
   std::deque<PendingTask> tasks_;
@@ -43,6 +46,8 @@ class Backlog {
   Tasks unrequested_;
   DataMap data_;
   std::vector<DataMap::node_type> spare_data_;
+  Relatives relatives_;
+  std::size_t resizers_ = 0;
   std::size_t room_bytes_ = 0;
   std::uint64_t next_serial_ = 1;
 };

@@ -9,6 +9,7 @@
 #include "graph/dependencies.hpp"
 #include "graph/execute/job.hpp"
 #include "sluice/context.hpp"
+#include "support/atlas.hpp"
 
 namespace sluice::graph::detail {
 
@@ -18,6 +19,8 @@ using ByFlow = boost::container::small_vector<T, 4>;
 // Destroying a handle can run callbacks, so that is never done with the sequence's lock held.
 using Handles = ByFlow<Data>;
 
+struct Clan;
+struct InClan;
 struct PendingTask;
 struct Unrequested;
 
@@ -36,7 +39,7 @@ class Ref {
   std::uint64_t serial_;
 };
 
-struct TrackedDatum {
+struct TrackedDatum : sluice::detail::Spot, LooseHook<InClan> {
   const Data* handle = nullptr;  // The sequence's only one.
   std::uint64_t serial = 0;
   std::size_t flows = 0;  // Of tasks that have not released.
@@ -49,7 +52,13 @@ struct TrackedDatum {
   // The holds that change the value. They may give up, so they come beside `dependencies` and hide nothing
   // there.
   Dependencies<Ref<PendingTask>> holds;
-  Index id_in_window = none;  // While one is being recorded.
+  std::uint64_t latest_sole_writer = 0;  // A serial.
+  std::size_t room_bytes = 0;            // When it was first tracked.
+  std::size_t resizers = 0;              // Its flows that give it a size.
+  std::size_t asked_bytes = 0;           // By the latest of those.
+  Clan* clan = nullptr;                  // For a part,
+  Box box;                               // and where it lies.
+  Index id_in_window = none;             // While one is being recorded.
 };
 
 struct PendingFlow {

@@ -38,11 +38,12 @@ void Sequencer::insert(Flows flows, Body& body, TaskOptions& options) {
     throw about_task(options.name,
                      {Code::invalid_argument, "has a workspace that is larger than any memory"});
   }
-  const TaskNeeds needs{static_cast<bool>(body), static_cast<bool>(options.host_body), options.place,
-                        room_for(handles) + footprint(options.workspace_bytes)};
 
   Lock lock = locked();
   look_at_devices(lock);
+  const TaskNeeds needs{
+      static_cast<bool>(body), static_cast<bool>(options.host_body), options.place,
+      room_for(flows, handles, backlog_, !options.host_body) + footprint(options.workspace_bytes)};
   const Result<std::optional<Place>> allowed = devices_.required_place(needs);
   if (!allowed) throw about_task(options.name, allowed.error());
   const std::optional<Place> required = allowed.value();

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/lowering.hpp"
+
 namespace sluice::graph::detail {
 namespace {
-
-void stands_for_a_body(const Launch& /*on*/) {}
 
 bool has_commands(const PendingTask& task) noexcept {
   return std::ranges::any_of(
@@ -18,6 +18,7 @@ Window::Window(const Context& context, const Devices& devices, Backlog& backlog,
     : machine_(devices.machine), end_rank_(backlog.next_rank()) {
   const bool keeps_places = devices.any_is_lost();  // The compiler would deal tasks to a lost device.
   for (PendingTask& task : backlog.unrequested()) record(task, keeps_places || task.is_bound);
+  record_wholes();
 
   outset_.residents.resize(devices.count());
   for (Index data = 0; data < data_.size(); ++data) {
@@ -54,7 +55,7 @@ void Window::record(PendingTask& task, bool is_bound) {
   outset_.is_urgent.push_back(task.is_urgent);
   Task& recorded =
       graph_.tasks.emplace_back(Task{.cost = task.cost, .workspace_bytes = task.workspace_bytes});
-  (task.place.is_host() ? recorded.host_body : recorded.device_body) = stands_for_a_body;
+  (task.place.is_host() ? recorded.host_body : recorded.device_body) = empty_body;
   if (is_bound) recorded.place = task.place;
   recorded.accesses.reserve(task.flows.size());
   for (const PendingFlow& each : task.flows) {
@@ -69,6 +70,26 @@ void Window::record(PendingTask& task, bool is_bound) {
     Mode mode = each.flow.mode();
     if (task.is_hold ? each.changes_value() : each.flow.discards() && reads(mode)) mode = Mode::update;
     recorded.accesses.push_back({DataId{datum.id_in_window}, mode});
+    const std::optional<std::size_t> size_bytes = each.flow.new_size_bytes();
+    if (size_bytes && std::ranges::count(recorded.sizes, DataId{datum.id_in_window}, &NewSize::data) == 0) {
+      recorded.sizes.push_back({DataId{datum.id_in_window}, *size_bytes});
+    }
+  }
+}
+
+// A whole that no task names comes after all the data that are tracked.
+void Window::record_wholes() {
+  const auto is_part = [](const Ref<TrackedDatum>& each) { return each.get()->clan != nullptr; };
+  if (std::ranges::none_of(data_, is_part)) return;
+  std::unordered_map<Data, DataId> ids;
+  for (Index data = 0; data < data_.size(); ++data) ids.emplace(*data_[data].get()->handle, DataId{data});
+  for (Index data = 0; data < data_.size(); ++data) {
+    const TrackedDatum& part = *data_[data].get();
+    if (!part.clan) continue;
+    const auto [whole, is_new] = ids.try_emplace(*part.clan->whole);
+    if (is_new) whole->second = graph_.add_data({part.clan->whole->size_bytes()});
+    graph_.data[data].whole = whole->second;
+    graph_.data[data].box = part.box;
   }
 }
 

@@ -37,6 +37,7 @@ class Window {
   };
 
   void record(PendingTask& task, bool is_bound);
+  void record_wholes();
   [[nodiscard]] bool is_repeated_by(const Window& next) const;
   void find_reminders();
   void add_prefetch(const Prefetch& prefetch, Position first, std::vector<Fetch>& fetches) const;

@@ -1,41 +1,63 @@
 #include "replay/expectations.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
 namespace sluice::tools {
 namespace {
 
-std::vector<Expectations::Touch> touches_of(const graph::Task& task) {
-  std::vector<Expectations::Touch> touches;
+// Those that only read come first, since they find the old values even of segments that the task writes.
+std::vector<Expectations::Touch> touches_of(const graph::Task& task, const Segments& segments) {
+  std::vector<Expectations::Touch> merged;
   std::unordered_map<std::size_t, std::size_t> index_of;
   for (std::size_t flow = 0; flow < task.accesses.size(); ++flow) {
     const auto datum = static_cast<std::size_t>(task.accesses[flow].data);
     const Mode mode = task.accesses[flow].mode;
-    const auto [known, is_new] = index_of.try_emplace(datum, touches.size());
-    if (is_new) touches.push_back({flow, datum, mode, 0, {}});
-    if (touches[known->second].mode != mode) touches[known->second].mode = Mode::update;
+    const auto [known, is_new] = index_of.try_emplace(datum, merged.size());
+    if (is_new) merged.push_back({flow, datum, mode, {}});
+    if (merged[known->second].mode != mode) merged[known->second].mode = Mode::update;
+  }
+  std::ranges::stable_partition(merged, [](const Expectations::Touch& each) { return !writes(each.mode); });
+  std::vector<Expectations::Touch> touches;
+  for (const Expectations::Touch& each : merged) {
+    for (const Segments::Use& use : segments.of(task.accesses[each.flow].data)) {
+      touches.push_back({each.flow, each.datum, each.mode, use});
+    }
   }
   return touches;
 }
 
 }  // namespace
 
-Expectations::Expectations(const graph::Graph& graph) : offsets_(graph.data.size()) {
-  for (std::size_t datum = 0; datum < graph.data.size(); ++datum) {
-    latest_.push_back(datum);
-    states_.push_back({graph.data[datum].temporary ? Value{} : Value{datum}});
+Expectations::Expectations(const graph::Graph& graph) : segments_(graph) {
+  std::vector<std::size_t> sizes;
+  for (std::uint32_t datum = 0; datum < graph.data.size(); ++datum) {
+    if (graph.data[datum].whole) continue;
+    for (const Segments::Use& use : segments_.of(graph::DataId{datum})) {
+      const std::size_t offset = datum + use.column_bytes;
+      offsets_ = std::max(offsets_, offset + 1);
+      sizes.push_back(use.size_bytes);
+      latest_.push_back(states_.size());
+      states_.push_back({graph.data[datum].temporary ? Value{} : Value{offset}});
+    }
   }
-  std::vector<std::optional<Mode>> previous(graph.data.size());
+  std::vector<std::optional<Mode>> previous(sizes.size());
   for (const graph::Task& task : graph.tasks) {
-    for (Touch& touch : touches_.emplace_back(touches_of(task))) {
-      follow(touch, std::exchange(previous[touch.datum], touch.mode));
+    for (Touch& touch : touches_.emplace_back(touches_of(task, segments_))) {
+      std::size_t& size_bytes = sizes[touch.use.segment];
+      touch.use.size_bytes = size_bytes;
+      for (const graph::NewSize& size : task.sizes) {
+        if (static_cast<std::size_t>(size.data) == touch.datum) size_bytes = size.size_bytes;
+      }
+      touch.left_bytes = size_bytes;
+      follow(touch, std::exchange(previous[touch.use.segment], touch.mode));
     }
   }
 }
 
 void Expectations::follow(Touch& touch, std::optional<Mode> previous) {
-  std::size_t& latest = latest_[touch.datum];
+  std::size_t& latest = latest_[touch.use.segment];
   const bool joins_a_run = touch.mode == Mode::add || touch.mode == Mode::commute;
   if (joins_a_run && previous != touch.mode) {
     states_.push_back({.base = std::exchange(latest, states_.size())});
@@ -61,9 +83,9 @@ std::optional<Value> Expectations::take_input(const Touch& touch) {
   return input;
 }
 
-std::optional<Value> Expectations::last_value(std::size_t datum) {
+std::optional<Value> Expectations::last_value(std::size_t segment) {
   const std::lock_guard lock(mutex_);
-  return resolve(latest_[datum]);
+  return resolve(latest_[segment]);
 }
 
 std::optional<Value> Expectations::resolve(std::size_t state) {

@@ -6,12 +6,12 @@
 #include <optional>
 #include <vector>
 
-#include "sluice/graph.hpp"
+#include "replay/segments.hpp"
 
 namespace sluice::tools {
 
-// Byte `i` of a value is that of one random pattern at `offset + i`, plus `weight` times the pattern's own
-// byte `i` made odd. Each write has an offset that no other has, and each add brings a weight.
+// Byte `i` of a segment's value is that of one random pattern at `offset + i`, plus `weight` times the
+// pattern's own byte `i` made odd. Each write has an offset that no other has, and each add brings a weight.
 struct Value {
   std::optional<std::size_t> offset = {};  // Without one, the first term is 0.
   std::uint8_t weight = 0;
@@ -20,13 +20,15 @@ struct Value {
 // Thread-safe. Commuting updates may run in any order, so it follows them as they do.
 class Expectations {
  public:
-  // One datum of a task.
+  // One segment of one datum of a task.
   struct Touch {
     std::size_t flow;
     std::size_t datum;
     Mode mode;
-    std::size_t before;  // A state.
-    Value made;          // What it writes, or adds.
+    Segments::Use use;  // With the size that it finds.
+    std::size_t left_bytes = 0;
+    std::size_t before = 0;  // A state.
+    Value made = {};         // What it writes, or adds.
   };
 
   explicit Expectations(const graph::Graph& graph);
@@ -36,10 +38,11 @@ class Expectations {
   [[nodiscard]] const std::vector<Touch>& touches(std::size_t task) const { return touches_[task]; }
   // For a body that is running. Nothing, if it has come before commuting updates that it should follow.
   std::optional<Value> take_input(const Touch& touch);
-  std::optional<Value> last_value(std::size_t datum);
+  std::optional<Value> last_value(std::size_t segment);
+  [[nodiscard]] const Segments& segments() const noexcept { return segments_; }
 
  private:
-  // What a datum holds after a write, a run of adds or a run of commuting updates.
+  // What a segment holds after a write, a run of adds or a run of commuting updates.
   struct State {
     Value value = {};
     std::optional<std::size_t> base = {};  // An earlier state, that `value` is added to.
@@ -49,8 +52,9 @@ class Expectations {
   void follow(Touch& touch, std::optional<Mode> previous);
   std::optional<Value> resolve(std::size_t state);
 
+  Segments segments_;
   std::vector<std::vector<Touch>> touches_;
-  std::vector<std::size_t> latest_;  // By datum.
+  std::vector<std::size_t> latest_;  // By segment.
   std::size_t offsets_ = 0;
   std::mutex mutex_;  // Guards what follows.
   std::vector<State> states_;

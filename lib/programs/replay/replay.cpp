@@ -29,6 +29,16 @@ void give_bodies(graph::Graph& graph, Hardware& hardware, std::optional<Verifier
   }
 }
 
+void make_parts(Context& context, const graph::Graph& graph, std::vector<Data>& data) {
+  for (std::size_t index = 0; index < data.size(); ++index) {
+    const graph::Datum& part = graph.data[index];
+    if (!part.whole) continue;
+    Data& whole = data[static_cast<std::size_t>(*part.whole)];
+    if (!whole) whole = context.temporary(graph[*part.whole].size_bytes, graph[*part.whole].name);
+    data[index] = context.part(whole, part.box, part.name);
+  }
+}
+
 // A temporary that is added into needs its handle from the start.
 void give_reductions(Context& context, const graph::Graph& graph, std::vector<Data>& data,
                      std::optional<Verifier>& verifier) {
@@ -103,7 +113,8 @@ Totals totals_of(const graph::Graph& graph) {
   for (const graph::Datum& datum : graph.data) {
     const std::size_t room_bytes = footprint(datum.size_bytes);
     totals.all_bytes = std::min(totals.all_bytes + room_bytes, SIZE_MAX / 2);
-    totals.home_bytes = std::min(totals.home_bytes + (datum.temporary ? 0 : room_bytes), SIZE_MAX / 2);
+    totals.home_bytes =
+        std::min(totals.home_bytes + (datum.temporary || datum.whole ? 0 : room_bytes), SIZE_MAX / 2);
   }
   // Beside the data, a task may have a workspace, and each sum a partial, with one more that it is merged
   // with.
@@ -111,6 +122,9 @@ Totals totals_of(const graph::Graph& graph) {
   std::size_t workspace_bytes = 0;
   for (const graph::Task& task : graph.tasks) {
     workspace_bytes = std::max(workspace_bytes, footprint(task.workspace_bytes));
+    for (const graph::NewSize& size : task.sizes) {
+      totals.all_bytes = std::min(totals.all_bytes + footprint(size.size_bytes), SIZE_MAX / 2);
+    }
     for (const graph::Access& access : task.accesses) {
       if (access.mode != Mode::add || is_sum[static_cast<std::size_t>(access.data)]) continue;
       is_sum[static_cast<std::size_t>(access.data)] = true;
@@ -162,7 +176,7 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
   const auto for_each_home = [&](auto visit) {
     std::byte* home = homes.data();
     for (std::size_t index = 0; index < graph.data.size(); ++index) {
-      if (!graph.data[index].temporary) {
+      if (!graph.data[index].temporary && !graph.data[index].whole) {
         visit(index, std::exchange(home, home + footprint(graph.data[index].size_bytes)));
       }
     }
@@ -172,6 +186,7 @@ ReplayReport replay(Trace& trace, const ReplaySettings& settings) {
     data[index] = context.wrap(home, graph.data[index].size_bytes, graph.data[index].name);
   });
 
+  make_parts(context, graph, data);
   give_reductions(context, graph, data, verifier);
 
   const auto wall_start = std::chrono::steady_clock::now();

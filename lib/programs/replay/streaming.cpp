@@ -1,58 +1,93 @@
 #include "replay/streaming.hpp"
 
-#include <algorithm>
 #include <atomic>
 
 namespace sluice::tools {
+namespace {
 
-Status stream(Context& context, graph::Sequence& tasks, const graph::Graph& graph, std::vector<Data> data) {
-  const auto index_of = [](const graph::Access& access) { return static_cast<std::size_t>(access.data); };
-  std::vector<std::size_t> uses_to_insert(data.size());
-  std::vector<std::atomic<std::size_t>> uses_to_end(data.size());
-  for (const graph::Task& task : graph.tasks) {
-    for (const graph::Access& access : task.accesses) {
-      uses_to_end[index_of(access)] = ++uses_to_insert[index_of(access)];
+class Streamer {
+ public:
+  Streamer(Context& context, const graph::Graph& graph, std::vector<Data> data)
+      : context_(context),
+        graph_(graph),
+        data_(std::move(data)),
+        uses_to_insert_(data_.size()),
+        uses_to_end_(data_.size()) {
+    for (const graph::Task& task : graph.tasks) {
+      for (const graph::Access& access : task.accesses) {
+        ++uses_to_insert_[index_of(access.data)];
+        ++uses_to_end_[index_of(graph.whole_of(access.data))];
+      }
     }
+    for (std::uint32_t index = 0; index < data_.size(); ++index) drop_if_spent(graph::DataId{index});
   }
-  // A datum that the program frees goes home as soon as its tasks have ended.
-  const auto retire_freed = [&](const graph::Task& task) {
-    for (const graph::Access& access : task.accesses) {
-      const graph::Datum& datum = graph[access.data];
-      if (datum.temporary || !datum.freed_after || --uses_to_end[index_of(access)] > 0) continue;
-      context.retire(data[index_of(access)], Retire::keep, {});
-    }
-  };
 
-  std::vector<Flow> flows;
-  const auto insert = [&](const graph::Task& task) {
-    flows.clear();
+  void insert(graph::Sequence& tasks, const graph::Task& task) {
+    flows_.clear();
     for (const graph::Access& access : task.accesses) {
-      Data& handle = data[index_of(access)];
-      if (!handle) handle = context.temporary(graph[access.data].size_bytes, graph[access.data].name);
-      flows.emplace_back(handle, access.mode);
+      Data& handle = data_[index_of(access.data)];
+      if (!handle) handle = context_.temporary(graph_[access.data].size_bytes, graph_[access.data].name);
+      Flow& flow = flows_.emplace_back(handle, access.mode);
+      for (const graph::NewSize& size : task.sizes) {
+        if (size.data == access.data && writes(access.mode)) flow = flow.resized(size.size_bytes);
+      }
     }
-    tasks.insert(flows, std::cref(task.host_body ? task.host_body : task.device_body),
+    tasks.insert(flows_, std::cref(task.host_body ? task.host_body : task.device_body),
                  {.name = task.name,
                   .place = task.place,
                   .cost = task.cost,
-                  .done = [&](const Status& /*outcome*/) { retire_freed(task); },
+                  .done = [this, &task](const Status& /*outcome*/) { retire_freed(task); },
                   .workspace_bytes = task.workspace_bytes});
     for (const graph::Access& access : task.accesses) {
-      if (--uses_to_insert[index_of(access)] == 0 && graph[access.data].temporary) {
-        data[index_of(access)] = {};
-      }
+      --uses_to_insert_[index_of(access.data)];
+      drop_if_spent(access.data);
     }
-  };
+  }
+
+  void flush_results() {
+    for (std::size_t index = 0; index < data_.size(); ++index) {
+      const graph::Datum& datum = graph_.data[index];
+      if (!datum.temporary && !datum.whole && !datum.freed_after) context_.flush(data_[index], {});
+    }
+  }
+
+ private:
+  static std::size_t index_of(graph::DataId id) noexcept { return static_cast<std::size_t>(id); }
+
+  void drop_if_spent(graph::DataId id) {
+    if (uses_to_insert_[index_of(id)] == 0 && graph_[graph_.whole_of(id)].temporary) data_[index_of(id)] = {};
+  }
+
+  // A datum that the program frees goes home as soon as its tasks have ended.
+  void retire_freed(const graph::Task& task) {
+    for (const graph::Access& access : task.accesses) {
+      const graph::DataId whole = graph_.whole_of(access.data);
+      if (graph_[whole].temporary || !graph_[whole].freed_after || --uses_to_end_[index_of(whole)] > 0)
+        continue;
+      context_.retire(data_[index_of(whole)], Retire::keep, {});
+    }
+  }
+
+  Context& context_;
+  const graph::Graph& graph_;
+  std::vector<Data> data_;
+  std::vector<std::size_t> uses_to_insert_;
+  std::vector<std::atomic<std::size_t>> uses_to_end_;
+  std::vector<Flow> flows_;
+};
+
+}  // namespace
+
+Status stream(Context& context, graph::Sequence& tasks, const graph::Graph& graph, std::vector<Data> data) {
+  Streamer streamer(context, graph, std::move(data));
   try {
-    std::ranges::for_each(graph.tasks, insert);
+    for (const graph::Task& task : graph.tasks) streamer.insert(tasks, task);
   } catch (...) {
-    static_cast<void>(tasks.wait());  // Their callbacks use this function's variables.
+    static_cast<void>(tasks.wait());  // Their callbacks use the streamer.
     throw;
   }
   const Status outcome = tasks.wait();
-  for (std::size_t index = 0; outcome && index < data.size(); ++index) {
-    if (data[index] && !graph.data[index].freed_after) context.flush(data[index], {});
-  }
+  if (outcome) streamer.flush_results();
   const Status flushed = context.wait_idle();
   return outcome ? flushed : outcome;
 }

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <span>
 #include <unordered_map>
 
@@ -55,7 +57,9 @@ std::optional<Mode> mode_of(std::string_view key) {
   return key == "rw:" ? std::optional(Mode::update) : std::nullopt;
 }
 
-bool is_setting(std::string_view key) { return key == "us=" || key == "on=" || key == "scratch="; }
+bool is_setting(std::string_view key) {
+  return key == "us=" || key == "on=" || key == "scratch=" || key == "size=";
+}
 
 // A size's unit may be a word of its own.
 bool is_unit(std::string_view word) {
@@ -67,6 +71,41 @@ std::chrono::nanoseconds parse_duration(std::string_view word, std::string_view 
   const std::optional<double> us = parse_decimal(value);
   if (!us || *us > longest_us) refuse(quote(word) + " is not a number of microseconds from 0 to 1e11");
   return std::chrono::nanoseconds(std::llround(*us * 1e3));
+}
+
+// Takes a size from the front of `rest`, which may have begun with `first`.
+std::size_t take_size(std::string_view first, Words& rest) {
+  std::string size(first);
+  if (!rest.empty() && is_unit(rest.front())) {
+    size += fmt::format(" {}", rest.front());
+    rest = rest.subspan(1);
+  }
+  return parse_size(size);
+}
+
+std::string_view take_word(Words& rest) { return std::exchange(rest, rest.subspan(1)).front(); }
+
+Box parse_box(std::string_view name, Words rest) {
+  Box box;
+  for (std::size_t* field : {&box.offset_bytes, &box.row_bytes}) {
+    if (rest.empty()) refuse(quote(name) + " needs a whole, an offset and a size");
+    const std::string_view word = take_word(rest);
+    *field = take_size(word, rest);
+  }
+  std::map<std::string, std::size_t*> unset = {{"rows=", &box.rows},
+                                               {"pitch=", &box.pitch_bytes},
+                                               {"planes=", &box.planes},
+                                               {"plane_pitch=", &box.plane_pitch_bytes}};
+  while (!rest.empty()) {
+    const std::string_view word = take_word(rest);
+    const auto [key, value] = key_and_value(word);
+    const auto field = unset.extract(key);
+    if (!field)
+      refuse(quote(word) +
+             " is out of place: one each of rows=, pitch=, planes= and plane_pitch= may follow");
+    *field.mapped() = take_size(value, rest);
+  }
+  return box;
 }
 
 Place parse_place(std::string_view word, std::string_view value) {
@@ -85,8 +124,8 @@ class Parser {
 
   void statement(Words words, std::size_t line) {
     const std::string keyword = lower_case(words[0]);
-    if (keyword != "data" && keyword != "task" && keyword != "free") {
-      refuse(quote(words[0]) + " is not a statement: a line starts with data, task or free");
+    if (keyword != "data" && keyword != "part" && keyword != "task" && keyword != "free") {
+      refuse(quote(words[0]) + " is not a statement: a line starts with data, part, task or free");
     }
     if (words.size() < 2) refuse(quote(words[0]) + " needs a name");
     if (words[1].size() > limits_.name_bytes) {
@@ -95,6 +134,8 @@ class Parser {
     }
     if (keyword == "data") {
       data(words[1], words.subspan(2), line);
+    } else if (keyword == "part") {
+      part(words[1], words.subspan(2), line);
     } else if (keyword == "free") {
       free(words[1], words.subspan(2), line);
     } else {
@@ -109,6 +150,7 @@ class Parser {
     graph::DataId id;
     std::size_t line;
     std::size_t freed_on_line = 0;
+    bool is_resized = false;
   };
 
   static void stay_within(std::size_t count, std::size_t limit, std::string_view what) {
@@ -127,22 +169,69 @@ class Parser {
     if (const Words extra = rest.subspan(unit_apart ? 2 : 1); !extra.empty()) {
       refuse(quote(extra[0]) + " is out of place: only one temp may follow a size");
     }
-    const auto [known, is_new] = names_.try_emplace(std::string(name), Declaration{{}, line});
-    if (!is_new) refuse(fmt::format("{} was already declared on line {}", quote(name), known->second.line));
-    known->second.id = trace_.graph.add_data({size_bytes, std::string(name), temporary});
-    has_value_.push_back(!temporary);
+    declare({size_bytes, std::string(name), temporary}, line);
+  }
+
+  void declare(graph::Datum datum, std::size_t line) {
+    const auto [known, is_new] = names_.try_emplace(datum.name, Declaration{{}, line});
+    if (!is_new)
+      refuse(fmt::format("{} was already declared on line {}", quote(datum.name), known->second.line));
+    has_value_.push_back(!datum.temporary);
+    known->second.id = trace_.graph.add_data(std::move(datum));
+  }
+
+  // Which bytes of a family have been written is the compiler's to check.
+  void part(std::string_view name, Words rest, std::size_t line) {
+    stay_within(trace_.graph.data.size(), limits_.data, "data");
+    if (rest.empty()) refuse(quote(name) + " needs a whole, an offset and a size");
+    const Declaration& declared = live_datum(rest[0]);
+    const graph::Datum& parent = trace_.graph[declared.id];
+    if (declared.is_resized) refuse(quote(rest[0]) + " changes its size, so it can have no parts");
+    if (parent.box.rows > 1 || parent.box.planes > 1)
+      refuse(quote(rest[0]) + " has rows: take the part from its whole");
+    graph::Datum datum{
+        .name = std::string(name), .whole = graph::DataId{0}, .box = parse_box(name, rest.subspan(1))};
+    datum.size_bytes = datum.box.size_bytes();
+    // The compiler knows what is wrong with a box.
+    static_cast<void>(
+        graph::compile({.data = {{parent.size_bytes}, datum}}, {}, {.policy = graph::Policy::lru}));
+    rows_ += datum.box.rows * datum.box.planes;
+    stay_within(rows_ - 1, limits_.rows, "rows of parts");
+    datum.box.offset_bytes += parent.box.offset_bytes;
+    datum.whole = trace_.graph.whole_of(declared.id);
+    has_value_[static_cast<std::size_t>(*datum.whole)] = true;
+    declare(std::move(datum), line);
+  }
+
+  graph::NewSize new_size(std::string_view word, std::string_view value, Words& rest) {
+    std::string joined(value);
+    if (value.find(':') == std::string_view::npos && !rest.empty() &&
+        key_and_value(rest.front()).first.ends_with("b:")) {
+      joined += fmt::format(" {}", take_word(rest));
+    }
+    const std::size_t colon = joined.find(':');
+    if (colon == std::string::npos || colon + 1 == joined.size()) {
+      refuse(quote(word) + " needs a size and a datum's name, as in size=300:T");
+    }
+    const std::string name = joined.substr(colon + 1);
+    Declaration& datum = live_datum(name);
+    if (!trace_.graph[datum.id].temporary)
+      refuse(quote(name) + " is not declared as temp, so it keeps its size");
+    datum.is_resized = true;
+    return {datum.id, parse_size(joined.substr(0, colon))};
   }
 
   void task(std::string_view name, Words rest, std::size_t line) {
     stay_within(trace_.graph.tasks.size(), limits_.tasks, "tasks");
-    if (const std::string key = key_and_value(name).first; mode_of(key) || is_setting(key)) {
+    if (const std::string key = key_and_value(name).first;
+        mode_of(key) || (is_setting(key) && key != "size=")) {
       refuse("the task needs a name before " + quote(name));
     }
     graph::Task task{.name = std::string(name)};
     bool timed = false;
     bool has_scratch = false;
-    for (std::size_t index = 0; index < rest.size(); ++index) {
-      const std::string_view word = rest[index];
+    while (!rest.empty()) {
+      const std::string_view word = take_word(rest);
       const auto [key, value] = key_and_value(word);
       if (const std::optional<Mode> mode = mode_of(key)) {
         task.accesses.push_back(access(*mode, word, value));
@@ -151,12 +240,13 @@ class Parser {
       } else if (key == "on=" && !task.place) {
         task.place = parse_place(word, value);
       } else if (key == "scratch=" && !std::exchange(has_scratch, true)) {
-        std::string size(value);
-        if (index + 1 < rest.size() && is_unit(rest[index + 1])) size += fmt::format(" {}", rest[++index]);
-        task.workspace_bytes = parse_size(size);
+        task.workspace_bytes = take_size(value, rest);
+      } else if (key == "size=") {
+        task.sizes.push_back(new_size(word, value, rest));
       } else {
-        refuse(quote(word) + (is_setting(key) ? " repeats a setting"
-                                              : " is none of r:, w:, rw:, c:, add:, us=, on= and scratch="));
+        refuse(quote(word) + (is_setting(key)
+                                  ? " repeats a setting"
+                                  : " is none of r:, w:, rw:, c:, add:, us=, on=, scratch= and size="));
       }
     }
     for (const graph::Access& each : task.accesses) has_value_[static_cast<std::size_t>(each.data)] = true;
@@ -198,6 +288,7 @@ class Parser {
   std::unordered_map<std::string, Declaration> names_;
   std::vector<bool> has_value_;
   std::size_t accesses_ = 0;
+  std::size_t rows_ = 0;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ struct TraceLimits {
   std::size_t tasks = 4'000'000;
   std::size_t accesses = 32'000'000;
   std::size_t name_bytes = 1024;
+  std::size_t rows = 4'000'000;
 };
 
 struct Trace {

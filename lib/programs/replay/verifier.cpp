@@ -18,8 +18,16 @@ constexpr std::size_t scratches_per_device = 4;
 std::size_t largest_bytes(const graph::Graph& graph) {
   std::size_t largest = 0;
   for (const graph::Datum& datum : graph.data) largest = std::max(largest, datum.size_bytes);
-  for (const graph::Task& task : graph.tasks) largest = std::max(largest, task.workspace_bytes);
+  for (const graph::Task& task : graph.tasks) {
+    largest = std::max(largest, task.workspace_bytes);
+    for (const graph::NewSize& size : task.sizes) largest = std::max(largest, size.size_bytes);
+  }
   return largest;
+}
+
+std::byte* address_of(const Expectations::Touch& touch, const Launch& on) noexcept {
+  return on.data<std::byte>(touch.flow) + touch.use.plane * on.plane_pitch_bytes(touch.flow) +
+         touch.use.row * on.pitch_bytes(touch.flow) + touch.use.column_bytes;
 }
 
 std::byte plus(std::byte a, std::byte b) noexcept {
@@ -91,17 +99,18 @@ void Verifier::run(std::size_t task, const Launch& on) {
     hardware_.copy(on.stream(), on.workspace(), pattern_.data() + workspace_offset, workspace_bytes);
   }
   for (const Expectations::Touch& touch : expected_.touches(task)) {
+    const std::size_t needed_bytes = std::max(touch.left_bytes, reads(touch.mode) ? touch.use.size_bytes : 0);
+    if (on.size_bytes(touch.flow) < needed_bytes) return complain({task, touch.datum}, "which was too short");
     if (!reads(touch.mode) || touch.mode == Mode::add) continue;
-    check(on, on.data(touch.flow), trace_.graph.data[touch.datum].size_bytes, expected_.take_input(touch),
-          {task, touch.datum});
+    check(on, address_of(touch, on), touch.use.size_bytes, expected_.take_input(touch), {task, touch.datum});
   }
   for (const Expectations::Touch& touch : expected_.touches(task)) {
-    const std::size_t size_bytes = trace_.graph.data[touch.datum].size_bytes;
+    const std::size_t size_bytes = touch.left_bytes;
     if (touch.made.offset) {
-      hardware_.copy(on.stream(), on.data(touch.flow), pattern_.data() + *touch.made.offset, size_bytes);
+      hardware_.copy(on.stream(), address_of(touch, on), pattern_.data() + *touch.made.offset, size_bytes);
     }
     if (touch.mode != Mode::add) continue;
-    on_host(on.stream(), {on.data(touch.flow), size_bytes, true},
+    on_host(on.stream(), {address_of(touch, on), size_bytes, true},
             [this, share = touch.made](const Piece& piece) {
               std::size_t index = piece.offset;
               for (std::byte& each : piece.bytes) each = plus(each, byte_of(share, index++));
@@ -129,9 +138,11 @@ void Verifier::check(const Launch& on, void* found, std::size_t size_bytes, std:
 }
 
 void Verifier::check_last_value(std::size_t datum, const std::byte* home) {
-  const std::optional<Value> value = expected_.last_value(datum);
-  if (!value) return complain({{}, datum}, "before all its commuting updates had run");
-  compare({home, trace_.graph.data[datum].size_bytes}, 0, *value, {{}, datum});
+  for (const Segments::Use& use : expected_.segments().of(static_cast<graph::DataId>(datum))) {
+    const std::optional<Value> value = expected_.last_value(use.segment);
+    if (!value) return complain({{}, datum}, "before all its commuting updates had run");
+    compare({home + use.column_bytes, use.size_bytes}, 0, *value, {{}, datum});
+  }
 }
 
 std::byte Verifier::byte_of(const Value& value, std::size_t index) const noexcept {

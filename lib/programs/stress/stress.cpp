@@ -51,7 +51,9 @@ struct Item {
   }
 
   Data data;
-  std::size_t row_bytes = 0;
+  std::size_t rows = 1;
+  std::atomic<std::size_t> row_bytes = 0;
+  Item* next = nullptr;  // The part that begins where this one ends.
   std::atomic<std::size_t> value = no_value;
   std::atomic<std::uint8_t> weight = 0;
   std::mutex mutex;  // Guards what follows.
@@ -67,10 +69,14 @@ void add_weight(std::span<std::byte> bytes, std::uint8_t weight) noexcept {
 struct Slot {
   struct Touch {
     Item* item;
+    std::size_t flow;
+    std::size_t offset_bytes;  // In the flow, which may span several parts.
     Mode mode;
     std::size_t after;
     bool discards;
-    std::size_t before = no_value;  // These two are noted by the body.
+    std::optional<std::size_t> new_bytes = {};
+    std::size_t before = no_value;  // These three are noted by the body.
+    std::size_t before_bytes = 0;
     std::uint8_t weight_before = 0;
   };
 
@@ -115,7 +121,11 @@ class Stress {
     static_cast<void>(context_.pin(homes_.data(), (settings.data + 1) / 2 * 2 * stride_));
     for (std::size_t index = 0; index < settings.data; ++index) {
       create(items_.emplace_back(), index, random);
-      give_reduction(items_.back());
+      if (index % 16 >= 8 && items_.back().rows == 1) cut_into_parts();
+    }
+    // Those that have none change their sizes.
+    for (std::size_t index = 0; index < items_.size(); ++index) {
+      if (!items_[index].data.is_temporary() || index % 8 != 3) give_reduction(items_[index]);
     }
   }
 
@@ -154,7 +164,8 @@ class Stress {
   void create(Item& item, std::size_t index, std::mt19937_64& random) {
     const std::size_t size_bytes = random() % (settings_.largest_bytes + 1);
     const std::string name = fmt::format("d{}", index);
-    item.row_bytes = index % 4 == 2 ? size_bytes / 4 : size_bytes;
+    item.rows = index % 4 == 2 ? 4 : 1;
+    item.row_bytes = size_bytes / item.rows;
     if (index % 4 == 3) {
       item.data = context_.temporary(size_bytes, name);
       return;
@@ -166,7 +177,7 @@ class Stress {
           context_.wrap_file(file_->path(), index * stride_, size_bytes, FileAccess::read_write, name);
       return;
     }
-    const std::size_t rows = index % 4 == 2 ? 4 : 1;
+    const std::size_t rows = item.rows;
     const Pitched layout{size_bytes / rows, rows, 2 * (size_bytes / rows)};
     std::byte* home = homes_.data() + index * 2 * stride_;
     for (std::size_t row = 0; row < rows; ++row) {
@@ -175,6 +186,23 @@ class Stress {
     }
     item.value = index % distinct_values;
     item.data = context_.wrap(home, layout, name);
+  }
+
+  // The last item becomes four.
+  void cut_into_parts() {
+    constexpr std::size_t parts = 4;
+    const Data whole = items_.back().data;
+    const std::size_t value = items_.back().value;
+    const std::size_t part_bytes = whole.size_bytes() / parts;
+    for (std::size_t index = 0; index < parts && part_bytes > 0; ++index) {
+      Item& previous = items_.back();
+      if (index > 0) previous.next = &items_.emplace_back();
+      Item& item = items_.back();
+      const std::size_t offset = index * part_bytes;
+      item.row_bytes = index + 1 < parts ? part_bytes : whole.size_bytes() - offset;
+      item.data = context_.part(whole, {offset, item.row_bytes}, fmt::format("{}.{}", whole.name(), index));
+      item.value = value == no_value ? no_value : value + offset;
+    }
   }
 
   // Sums need arithmetic, which a card could only do with a compiled kernel.
@@ -187,12 +215,12 @@ class Stress {
     };
     const auto merge = [this, &item](const Launch& on) {
       for_each_row(item, [&](std::size_t row) {
-        hardware_.call(on.stream(),
-                       [sum = std::span(row_of(on, 0, row), item.row_bytes), more = row_of(on, 1, row)] {
-                         for (std::size_t at = 0; at < sum.size(); ++at) {
-                           add_weight(sum.subspan(at, 1), std::to_integer<std::uint8_t>(more[at]));
-                         }
-                       });
+        hardware_.call(on.stream(), [sum = std::span(row_of(on, 0, row), item.row_bytes.load()),
+                                     more = row_of(on, 1, row)] {
+          for (std::size_t at = 0; at < sum.size(); ++at) {
+            add_weight(sum.subspan(at, 1), std::to_integer<std::uint8_t>(more[at]));
+          }
+        });
       });
     };
     context_.set_reduction(item.data, {start, merge});
@@ -200,7 +228,7 @@ class Stress {
 
   template <class Visit>
   static void for_each_row(const Item& item, Visit visit) {
-    for (std::size_t row = 0; row * item.row_bytes < item.data.size_bytes(); ++row) visit(row);
+    for (std::size_t row = 0; row < item.rows && item.row_bytes > 0; ++row) visit(row);
   }
   static std::byte* row_of(const Launch& on, std::size_t flow, std::size_t row) {
     return on.data<std::byte>(flow) + row * on.pitch_bytes(flow);
@@ -279,21 +307,43 @@ class Stress {
     }
   }
 
+  // `span` keeps a part that is made for this flow.
+  void add_flow(Slot& slot, std::vector<Flow>& flows, Data& span, std::mt19937_64& random) {
+    Item& first = items_[random() % items_.size()];
+    Mode mode = first.value == no_value ? Mode::write : any_mode(random);
+    if (mode == Mode::add && !first.data.has_reduction()) mode = Mode::update;
+    const std::uint64_t extra = random() % 32;
+    const bool is_alone = mode == Mode::write || mode == Mode::update;
+    std::size_t size_bytes = 0;
+    std::size_t taken = 0;
+    const std::size_t wanted = mode == Mode::add ? 1 : 1 + random() % 4;
+    for (Item* item = &first; item && taken < wanted; item = item->next, ++taken) {
+      if (std::ranges::count(slot.touches, item, &Slot::Touch::item) > 0 || !item->try_open(mode)) break;
+      slot.touches.push_back(
+          {item, flows.size(), size_bytes, mode, random() % distinct_values, extra == 0 && is_alone});
+      size_bytes += item->row_bytes;
+    }
+    if (taken == 0) return;
+    span = taken == 1 ? first.data : first.data.whole();
+    if (taken > 1 && size_bytes < span.size_bytes())
+      span = context_.part(span, {first.data.box().offset_bytes, size_bytes});
+    Flow flow(span, mode);
+    if (is_alone && first.data.is_temporary() && !first.data.has_reduction() && random() % 2 == 0) {
+      const std::size_t new_bytes = random() % (settings_.largest_bytes + 1);
+      slot.touches.back().new_bytes = new_bytes;
+      if (new_bytes > size_bytes || random() % 2 == 0) flow = flow.resized(new_bytes);
+    }
+    if (extra > 16) flow = flow.next_use(extra == 17 ? never : started_ + extra);
+    if (extra == 1 && mode != Mode::add) flow = flow.push_out();
+    flows.push_back(slot.touches.back().discards ? flow.discard_after() : flow);
+  }
+
   void start_task(Slot& slot, std::mt19937_64& random) {
     slot.touches.clear();
     std::vector<Flow> flows;
-    for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries) {
-      Item& item = items_[random() % items_.size()];
-      const Mode mode = item.value == no_value ? Mode::write : any_mode(random);
-      if (std::ranges::count(slot.touches, &item, &Slot::Touch::item) > 0 || !item.try_open(mode)) continue;
-      const std::uint64_t extra = random() % 32;
-      const bool is_alone = mode == Mode::write || mode == Mode::update;
-      slot.touches.push_back({&item, mode, random() % distinct_values, extra == 0 && is_alone});
-      Flow flow(item.data, mode);
-      if (extra > 16) flow = flow.next_use(extra == 17 ? never : started_ + extra);
-      if (extra == 1 && mode != Mode::add) flow = flow.push_out();
-      flows.push_back(slot.touches.back().discards ? flow.discard_after() : flow);
-    }
+    std::array<Data, most_flows> spans;
+    for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries)
+      add_flow(slot, flows, spans[flows.size()], random);
     if (flows.empty()) return std::this_thread::yield();
     ++started_;
     slot.ran = false;
@@ -317,46 +367,53 @@ class Stress {
     });
     // A workspace that overlapped anything would spoil a value.
     if (slot.workspace_bytes > 0) hardware_.fill(on.stream(), on.workspace(), {}, slot.workspace_bytes);
-    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) use(slot, flow, on);
+    for (Slot::Touch& touch : slot.touches) use(slot, touch, on);
   }
 
-  void use(Slot& slot, std::size_t flow, const Launch& on) {
-    Slot::Touch& touch = slot.touches[flow];
+  void use(const Slot& slot, Slot::Touch& touch, const Launch& on) {
+    const std::size_t flow = touch.flow;
     Item& item = *touch.item;
     if (touch.mode == Mode::add) {
       const auto share = static_cast<std::uint8_t>(touch.after);
       item.weight += share;
       return for_each_row(item, [&](std::size_t row) {
-        hardware_.call(on.stream(), [bytes = std::span(row_of(on, flow, row), item.row_bytes), share] {
+        hardware_.call(on.stream(), [bytes = std::span(row_of(on, flow, row), item.row_bytes.load()), share] {
           add_weight(bytes, share);
         });
       });
     }
     touch.before = item.value;
+    touch.before_bytes = item.rows * item.row_bytes;
     touch.weight_before = item.weight;
     if (writes(touch.mode)) {
       item.value = touch.discards ? no_value : touch.after;
       item.weight = 0;
     }
     for_each_row(item, [&](std::size_t row) {
-      const std::size_t offset = row * item.row_bytes;
-      if (reads(touch.mode)) {
-        hardware_.copy(on.stream(), slot.inputs + flow * stride_ + offset, row_of(on, flow, row),
-                       item.row_bytes);
-      }
-      if (writes(touch.mode)) {
-        hardware_.copy(on.stream(), row_of(on, flow, row), pattern_.data() + touch.after + offset,
-                       item.row_bytes);
-      }
+      if (!reads(touch.mode)) return;
+      hardware_.copy(on.stream(), input_of(slot, touch) + row * item.row_bytes,
+                     row_of(on, flow, row) + touch.offset_bytes, item.row_bytes);
+    });
+    if (touch.new_bytes) {
+      on.shrink(flow, *touch.new_bytes).check();
+      item.row_bytes = *touch.new_bytes;
+    }
+    for_each_row(item, [&](std::size_t row) {
+      if (!writes(touch.mode)) return;
+      hardware_.copy(on.stream(), row_of(on, flow, row) + touch.offset_bytes,
+                     pattern_.data() + touch.after + row * item.row_bytes, item.row_bytes);
     });
   }
 
+  [[nodiscard]] std::byte* input_of(const Slot& slot, const Slot::Touch& touch) const {
+    return slot.inputs + touch.flow * stride_ + touch.offset_bytes;
+  }
+
   void end(Slot& slot, const Status& outcome) {
-    for (std::size_t flow = 0; flow < slot.touches.size(); ++flow) {
-      const Slot::Touch& touch = slot.touches[flow];
+    for (const Slot::Touch& touch : slot.touches) {
       if (!slot.ran) touch.item->close();
       if (!outcome || !reads(touch.mode) || touch.mode == Mode::add) continue;
-      const std::span input(slot.inputs + flow * stride_, touch.item->data.size_bytes());
+      const std::span input(input_of(slot, touch), touch.before_bytes);
       checked_bytes_ += input.size();
       if (touch.weight_before != 0) add_weight(input, static_cast<std::uint8_t>(-touch.weight_before));
       if (std::memcmp(input.data(), pattern_.data() + touch.before, input.size()) != 0) ++wrong_values_;
