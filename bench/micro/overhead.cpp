@@ -244,8 +244,9 @@ void register_overhead() {
       const std::string prefix =
           std::string(eviction == Eviction::lru ? "policy/lru/" : "policy/adaptive/") + name;
       add(prefix, policy_cost, eviction, which, false)->Arg(64)->Arg(4096);
-      if (which != Case::resident)
+      if (which != Case::resident) {
         add(prefix + "_at_random", policy_cost, eviction, which, true)->Arg(64)->Arg(4096);
+      }
     }
   }
   add("threads/resident", contended)->ThreadRange(1, 16)->UseManualTime();

@@ -24,8 +24,9 @@ void staging(benchmark::State& state) {
       std::make_unique<UnreachingBackend>(),
       {.capacity_bytes = homes.size() / 4, .staging_threads = static_cast<std::size_t>(state.range(0))});
   std::vector<Data> tiles;
-  while (tiles.size() < count)
+  while (tiles.size() < count) {
     tiles.push_back(context.wrap(homes.data() + tiles.size() * tile_bytes, tile_bytes));
+  }
   for ([[maybe_unused]] auto iteration : state) {
     for (const Data& tile : tiles) context.submit(device, {read(tile)}, [](const Launch&) {});
     context.wait_idle().check();

@@ -32,16 +32,18 @@ void relax(const float* above, const float* band, const float* below, float* nex
 
 struct Run {
   explicit Run(const Plate& start) : plates{start, start} {
-    while (context.device_count() < devices)
+    while (context.device_count() < devices) {
       context.add_device(sluice::host_device(), {.capacity_bytes = sluice::MiB});
+    }
   }
   static sluice::graph::TaskOptions for_band(std::size_t band) {
     return {.place = sluice::Place::device(static_cast<std::uint32_t>(band * devices / bands))};
   }
   [[nodiscard]] double moved_bytes() const {
     sluice::Counters all;
-    for (std::uint32_t device = 0; device < devices; ++device)
+    for (std::uint32_t device = 0; device < devices; ++device) {
       all += context.counters(sluice::Place::device(device));
+    }
     return static_cast<double>(all.loaded_bytes + all.stored_bytes + all.peer_bytes);
   }
 
@@ -52,8 +54,9 @@ struct Run {
 
 void with_parts(Run& run) {
   std::array<sluice::Data, 2> plates;
-  for (const std::size_t index : {0, 1})
+  for (const std::size_t index : {0, 1}) {
     plates[index] = run.context.wrap(run.plates[index].data(), side * row_bytes);
+  }
   const auto rows = [&](std::size_t plate, std::size_t first, std::size_t end) {
     return run.context.part(plates[plate % 2], {first * row_bytes, (end - first) * row_bytes});
   };

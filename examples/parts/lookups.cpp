@@ -11,8 +11,9 @@ int main() try {
   constexpr std::size_t width = 768;
   constexpr std::size_t row_bytes = width * sizeof(float);
   std::vector<float> embeddings(rows * width);
-  for (std::size_t row = 0; row < rows; ++row)
+  for (std::size_t row = 0; row < rows; ++row) {
     embeddings[row * width + row % width] = static_cast<float>(row % 7);
+  }
   std::vector<float> total(width);
 
   sluice::Context context;

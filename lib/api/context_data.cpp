@@ -171,8 +171,9 @@ Status Context::discard(const Data& data) {
   if (!datum) return datum.status();
   const detail::Scope scope;
   detail::Verdict verdict = (*datum)->has_reduction() ? core_->sums().discard(**datum) : (*datum)->discard();
-  if (verdict == detail::Verdict::in_family)
+  if (verdict == detail::Verdict::in_family) {
     verdict = core_->families().erase(**datum, detail::Verdict::discarded);
+  }
   if (verdict != detail::Verdict::go) return detail::refusal({}, **datum, verdict);
   if ((*datum)->shape().home() == Home::none) core_->note_dropped(**datum);
   return {};
@@ -183,8 +184,9 @@ Status Context::poison(const Data& data) {
   if (!datum) return datum.status();
   const detail::Scope scope;
   detail::Verdict verdict = (*datum)->poison();
-  if (verdict == detail::Verdict::in_family)
+  if (verdict == detail::Verdict::in_family) {
     verdict = core_->families().erase(**datum, detail::Verdict::poisoned);
+  }
   return verdict == detail::Verdict::go ? Status() : detail::refusal({}, **datum, verdict);
 }
 

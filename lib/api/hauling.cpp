@@ -79,8 +79,9 @@ class Convoy {
   void copy(const HaulStep& step) {
     std::vector<Flow> flows = {Internals::flow_on_piece(
         step.piece->datum, step.kind == HaulStep::Kind::fill ? Mode::write : Mode::update)};
-    for (const Slice& slice : slices_of(step))
+    for (const Slice& slice : slices_of(step)) {
       flows.push_back(Internals::flow_on_piece(slice.from->datum, Mode::read));
+    }
     const auto was_launched = std::make_shared<bool>(false);
     const Claimant& claimant = haul_.claimant;
     const Scope scope;
@@ -129,8 +130,9 @@ class Convoy {
         if (is_one_run) each = {each.to, each.from, to.size_bytes(), 1, to.size_bytes(), to.size_bytes()};
       }
     }
-    if (!step.place.is_host())
+    if (!step.place.is_host()) {
       return core_.device(step.place.index()).driver().copy_within(on.stream(), transfers);
+    }
     std::ranges::for_each(transfers, copy_rows);
     return {};
   } catch (const std::bad_alloc&) {

@@ -47,8 +47,9 @@ Reserver::Survey Reserver::look_up(Reservation& reservation) {
 }
 
 SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms) {
-  if (!tenancy_.is_shared())
+  if (!tenancy_.is_shared()) {
     return reserve_within(reservation, terms, {.is_thorough = true, .spares_shares = false});
+  }
   const bool last_try = terms.is_first && !terms.spares_within;
   return std::ranges::any_of(tenancy_.hunts(reservation, last_try), [&](const Tenancy::Hunt& hunt) {
     return reserve_within(reservation, terms, hunt);

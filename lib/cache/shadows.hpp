@@ -58,8 +58,9 @@ class Shadow {
   }
   // For a value that need not be stored.
   void drop(Trail& trail) noexcept {
-    if (trail.*SeatIn == Trail::Seat::dirty)
+    if (trail.*SeatIn == Trail::Seat::dirty) {
       moved_bytes -= std::min<std::uint64_t>(moved_bytes, trail.size_bytes);
+    }
     evict(trail);
   }
   void evict(Trail& trail) noexcept {

@@ -77,8 +77,9 @@ WindowSearch::Seeds& WindowSearch::seeds_from_the_start() {
 void WindowSearch::price_around_holes(Bidding& bidding) {
   const Territory& territory = reach_.territory;
   Holes& holes = arena_.holes();
-  if (Hole* largest = territory.zone ? holes.largest(*territory.zone) : holes.largest())
+  if (Hole* largest = territory.zone ? holes.largest(*territory.zone) : holes.largest()) {
     bidding.around(*largest, 0);
+  }
   if (territory.zone) holes.for_each_astride(territory.range, [&](Hole& hole) { bidding.around(hole, 0); });
 }
 

@@ -82,8 +82,9 @@ sluice_code sluice_add_device(sluice_context* context, sluice_backend* backend,
     set_if_given(chosen.lookahead, given.lookahead);
     set_if_given(chosen.staging_bytes, given.staging_bytes);
     set_if_given(chosen.staging_threads, given.staging_threads);
-    if (given.eviction > SLUICE_EVICT_LRU)
+    if (given.eviction > SLUICE_EVICT_LRU) {
       refuse("eviction must be SLUICE_EVICT_ADAPTIVE or SLUICE_EVICT_LRU");
+    }
     chosen.eviction = static_cast<Eviction>(given.eviction);
     if (given.allocate) {
       chosen.allocator.allocate = [call = given.allocate, user = given.user](std::size_t size_bytes) {

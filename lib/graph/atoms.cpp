@@ -155,8 +155,9 @@ void Atoms::split_whole(Index whole, const std::vector<Index>& members) {
       atoms_[data].push_back(entry->second);
       Index& owner = owner_[entry->second];
       const std::size_t data_bytes = graph_.data[data].size_bytes;
-      if (2 * size_bytes > data_bytes && (owner == none || data_bytes < graph_.data[owner].size_bytes))
+      if (2 * size_bytes > data_bytes && (owner == none || data_bytes < graph_.data[owner].size_bytes)) {
         owner = data;
+      }
     }
   }
 }
@@ -196,12 +197,14 @@ void Atoms::split_task(Index task) {
   for (const Access& access : merged_accesses(original)) {
     const bool is_in_family =
         latest_[static_cast<Index>(access.data)] == none && !atoms_[static_cast<Index>(access.data)].empty();
-    if (is_in_family)
+    if (is_in_family) {
       lacking_bytes = std::min(lacking_bytes + footprint(graph_[access.data].size_bytes), SIZE_MAX / 2);
+    }
   }
   for (const Access& access : merged_accesses(outline)) {
-    if (uses_.contains(static_cast<Index>(access.data)))
+    if (uses_.contains(static_cast<Index>(access.data))) {
       lacking_bytes -= std::min(lacking_bytes, split_[access.data].size_bytes);
+    }
   }
   if (outline.workspace_bytes <= largest_size_bytes) {
     outline.workspace_bytes = std::min(outline.workspace_bytes + lacking_bytes, largest_size_bytes);
@@ -221,8 +224,9 @@ Mode Atoms::mode_on(Index atom, Index task, const Access& access) {
                 {.datum = name});
   }
   const bool follows_other_adds = is_another && access.mode == Mode::add && latest.access.mode == Mode::add;
-  if (latest.task != task || writes(access.mode))
+  if (latest.task != task || writes(access.mode)) {
     latest = {task, access, follows_other_adds || (latest.task == task && latest.keeps_place)};
+  }
   return latest.keeps_place ? Mode::update : access.mode;
 }
 

@@ -30,8 +30,9 @@ SLUICE_RARE void Arena::resize(std::size_t capacity_bytes, const Zones& zones) {
     holes_.erase(static_cast<Hole&>(extent));
     holes_.insert(static_cast<Hole&>(extent), zones_.of(extent));
   }
-  if (hole_begin < capacity_bytes)
+  if (hole_begin < capacity_bytes) {
     offer(insert_hole(extents_.end(), hole_begin, capacity_bytes - hole_begin));
+  }
 }
 
 SLUICE_RARE void Arena::fence_off(Hole& hole) {

@@ -39,8 +39,9 @@ std::vector<History::Drop> final_drops(const History& history) {
   std::vector<bool> is_wanted(history.data.size());
   std::vector<bool> is_kin(history.data.size());
   for (std::size_t index = 0; index < history.data.size(); ++index) {
-    if (const std::optional<std::size_t> whole = history.data[index].whole)
+    if (const std::optional<std::size_t> whole = history.data[index].whole) {
       is_kin[index] = is_kin[*whole] = true;
+    }
   }
   auto drop = history.drops.rbegin();
   for (SpanId id = history.spans.size(); id > 0; --id) {

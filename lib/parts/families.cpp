@@ -26,8 +26,9 @@ const char* objection_to_part(Datum& whole, const Box& box) noexcept {
   const Pitched layout = whole.shape().layout();
   if (whole.shape().is_in_file() && !is_range(box)) return "has gaps, which no part of a file may have";
   if (layout.rows == 1) return nullptr;
-  if (whole.has_reduction())
+  if (whole.has_reduction()) {
     return "cannot be made, because a pitched tile that has a reduction has no parts";
+  }
   return keeps_to_rows(box, layout.row_bytes) ? nullptr : "does not keep to the rows of its pitched tile";
 }
 

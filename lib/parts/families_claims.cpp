@@ -11,8 +11,9 @@ namespace {
 using Role = Claim::Role;
 
 void wake(Claim& claim) {
-  if (Subscriber* sleeper = std::exchange(claim.sleeper, nullptr))
+  if (Subscriber* sleeper = std::exchange(claim.sleeper, nullptr)) {
     sleeper->inbox.post({Mail::Kind::resume, sleeper});
+  }
 }
 
 }  // namespace
@@ -56,8 +57,9 @@ Families::Refusal Families::open(std::span<const FlowFields> flows,
   for (const FlowFields& flow : flows) {
     Member& wanted = member(*flow.datum);
     if (!flow.datum->is_live() || !wanted.kin.family.whole().is_live()) return {flow.datum, Verdict::retired};
-    if (flow.resizes && wanted.kin.has_had_parts)
+    if (flow.resizes && wanted.kin.has_had_parts) {
       return {.name = flow.datum, .objection = resizes_with_parts};
+    }
     if (!wanted.kin.admits(wanted, flow.mode)) return {flow.datum, Verdict::conflict};
   }
   ++last_serial_;

@@ -167,8 +167,9 @@ Family::Key Family::key_of(const Box& box) noexcept {
 
 Family::Pieces Family::matching(const Box& box) const {
   Pieces found(&lifeline_);
-  for (auto [each, end] = by_box_.equal_range(key_of(box)); each != end; ++each)
+  for (auto [each, end] = by_box_.equal_range(key_of(box)); each != end; ++each) {
     found.push_back(each->second);
+  }
   return found;
 }
 

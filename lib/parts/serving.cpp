@@ -50,8 +50,9 @@ Verdict Serving::serve_task() {
 Verdict Serving::serve_anew() {
   if (const Verdict presence = needs_value_ ? family_.presence(box_) : Verdict::go; presence != Verdict::go) {
     const auto has_value = [](const Cell& cell) { return Family::presence(cell) == Verdict::go; };
-    if (!claim_.is_adder() || !is_blank(presence) || !plan_.cells_of(box_, has_value).empty())
+    if (!claim_.is_adder() || !is_blank(presence) || !plan_.cells_of(box_, has_value).empty()) {
       return presence;
+    }
     needs_value_ = false;
   }
   const bool keeps_size = claim_.box == box_ && (family_.size_bytes() > 0 || claim_.granted_bytes == 0);
@@ -150,8 +151,9 @@ bool Serving::would_use_home() const {
   std::size_t here_bytes = 0;
   bool is_cheap = true;
   family_.for_each_cell(box_, [&](const Cuboid& where, const Cell& cell) {
-    if (can_gather && cell.author && cell.author->datum.whereabouts(device_).is_here)
+    if (can_gather && cell.author && cell.author->datum.whereabouts(device_).is_here) {
       here_bytes += where.size_bytes();
+    }
     if (Family::is_in_home(cell)) return;
     is_cheap &= !can_gather &&
                 !(is_large(*cell.author) && plan_.can_copy_on(cell.author->datum.whereabouts().device));

@@ -29,8 +29,9 @@ Family::Pieces Serving::home_pieces(const Piece* except) const {
 
 Serving::Answer Serving::clean(const Family::Pieces& homes) {
   for (Piece* piece : homes) {
-    if (!piece->is_dropped && piece->datum.whereabouts().is_dirty())
+    if (!piece->is_dropped && piece->datum.whereabouts().is_dirty()) {
       plan_.add_step(HaulStep::Kind::flush, *piece);
+    }
   }
   return claim_.haul.is_under_way() ? Answer::later : Answer::yes;
 }

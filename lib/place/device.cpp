@@ -55,8 +55,9 @@ void Device::review(Datum& datum) {
   Review review = datum.review(id());
   auto* copy = static_cast<Copy*>(review.replica);
   if (review.is_offered) review.standing = datum.answer_offer(copy, copy != nullptr && means_to_keep(*copy));
-  if (review.mirror_offer != Offer::none)
+  if (review.mirror_offer != Offer::none) {
     review.standing = answer_mirror_offer(datum, copy, review.mirror_offer);
+  }
   if (copy) {
     if (copy->standing != review.standing) copy->failures = 0;
     copy->standing = review.standing;

@@ -46,8 +46,9 @@ SLUICE_HOT_ENTRY void Headroom::clear_ahead() {
     if (condemns && (victim->anchors > 0 || victim->earmarked || victim->kept > 0)) continue;
     bytes += victim->size_bytes;
     const std::size_t admissions_ahead = victim->is_hinted && condemns ? 1 : 2;
-    if (bytes > std::min(admissions_ahead * evicted_bytes, cache.arena.capacity_bytes() / smallest_share))
+    if (bytes > std::min(admissions_ahead * evicted_bytes, cache.arena.capacity_bytes() / smallest_share)) {
       break;
+    }
     if (condemns || !victim->is_hinted) next.push_back(victim);
   }
   for (Copy* victim : next) {
@@ -57,8 +58,9 @@ SLUICE_HOT_ENTRY void Headroom::clear_ahead() {
 }
 
 void Headroom::condemn(Copy& copy) {
-  if (copy.is_hinted && hint_of(copy).next_use != never)
+  if (copy.is_hinted && hint_of(copy).next_use != never) {
     ground_.cache.residency.racks().set_hint(copy, never);
+  }
 }
 
 }  // namespace sluice::detail

@@ -324,11 +324,13 @@ void Mirrors::audit(std::vector<std::string>& faults) {
   cache_.residency.for_each([&](Copy& copy) {
     bytes += own_bytes(copy);
     held_bytes += copy.holds > 0 ? own_bytes(copy) : 0;
-    if (copy.datum->mirror() != tracts_.address(copy))
+    if (copy.datum->mirror() != tracts_.address(copy)) {
       faults.emplace_back("the host: a mirror is not in its room");
+    }
   });
-  if (bytes != bytes_ || held_bytes != held_bytes_)
+  if (bytes != bytes_ || held_bytes != held_bytes_) {
     faults.emplace_back("the host: the mirrors are miscounted");
+  }
   if (bytes > budget_bytes_) faults.emplace_back("the host: the mirrors exceed their budget");
 }
 

@@ -59,8 +59,9 @@ std::size_t Streams::choose_stream(const Request& request) {
   const auto& prerequisites = request.granted.prerequisites;
   const std::size_t last = count_ - 1;
   if (std::ranges::any_of(prerequisites, &Operation::is_urgent)) return last;
-  if (const std::size_t followed = stream_to_follow(request); followed != Operation::no_stream)
+  if (const std::size_t followed = stream_to_follow(request); followed != Operation::no_stream) {
     return followed;
+  }
   const auto stands_in_queue = [&](const Operation* each) {
     return each->kind == Operation::Kind::upload && in_flight_.has_uploads_through(each->number - 1);
   };
@@ -86,8 +87,9 @@ SLUICE_RARE std::uint64_t Streams::unreference(Request& request) {
   if (has_no_event) record_behind_prerequisites(granted);
   std::uint64_t last_upload = 0;
   for (Operation* each : granted.prerequisites) {
-    if (each->kind == Operation::Kind::upload && !each->is_urgent)
+    if (each->kind == Operation::Kind::upload && !each->is_urgent) {
       last_upload = std::max(last_upload, each->number);
+    }
     if (request.kind == Request::Kind::submit) --each->bodies;
     in_flight_.unreference(*each);
   }

@@ -164,8 +164,9 @@ Waiters::State Waiters::examine(Request& request, Turn turn) {
   const Reserver::Survey survey = cache.reserver.look_up(reservation);
   if (lookahead_.is_spent(request.tenant, survey.new_bytes)) return State::delays_the_rest;
   if (survey.all_resident && may_pass(turn.ahead)) return admit(request, turn.ahead);
-  if (request.kind == Request::Kind::prefetch && !fetcher_.is_link_running_dry())
+  if (request.kind == Request::Kind::prefetch && !fetcher_.is_link_running_dry()) {
     return State::delays_the_rest;
+  }
   return reserve(request, turn, survey);
 }
 

@@ -74,8 +74,9 @@ SLUICE_RARE Status open_claims(Request& request) {
   std::pmr::vector<FlowFields> named(&commons.lifeline());
   std::ranges::copy_if(request.flows, std::back_inserter(named), is_name);
   const Families::Refusal refused = commons.families().open(named, request.claims);
-  if (refused.objection)
+  if (refused.objection) {
     return flow_error(Code::invalid_argument, request.name, *refused.name, refused.objection);
+  }
   return refused.name ? refusal(request.name, *refused.name, refused.verdict) : Status();
 }
 
@@ -135,8 +136,9 @@ SLUICE_RARE Status take_pieces(Request& request) {
   std::vector<FlowState>& flows = request.flows;
   for (const Claim* claim : request.claims) {
     if (!claim->is_adder() || claim->flow != Claim::no_flow) continue;
-    if (const Status lent = commons.reducer().lend(claim->member.name, claim->piece->datum); !lent)
+    if (const Status lent = commons.reducer().lend(claim->member.name, claim->piece->datum); !lent) {
       return lent;
+    }
   }
   std::optional<FlowState> workspace;
   if (!flows.empty() && flows.back().workspace_bytes() > 0) {
@@ -194,8 +196,9 @@ SLUICE_RARE Box box_granted(const Request& request, const Claim& claim) noexcept
 SLUICE_RARE Status shrink_flow(Request& request, std::size_t index, std::size_t used_bytes) {
   Claim* claim = request.claim_at(index);
   auto* flow = claim ? &request.flows[claim->flow] : const_cast<FlowState*>(request.flow_at(index));
-  if (!flow)
+  if (!flow) {
     return task_error(Code::invalid_argument, request.name, fmt::format("has no flow {} to shrink", index));
+  }
   Datum& name = claim ? claim->member.name : *flow->datum;
   const auto refuse = [&](std::string_view objection) {
     return flow_error(Code::invalid_argument, request.name, name, objection);

@@ -36,8 +36,9 @@ SLUICE_RARE std::shared_ptr<NamedGrant> Ties::name(Request& grant) {
   if (grant.as_named) return grant.as_named;
   NamedGrant named{&grant.venue, grant.tenant};
   for (const FlowState& flow : grant.flows) {
-    if (flow.copy && flow.copy->in_pool())
+    if (flow.copy && flow.copy->in_pool()) {
       named.pieces.push_back({flow.datum, flow.copy->offset, flow.copy->size_bytes});
+    }
   }
   return grant.as_named = std::make_shared<NamedGrant>(std::move(named));
 }

@@ -30,8 +30,9 @@ class Crowding {
   void note_yield(Time began, Time ended) noexcept {
     constexpr int share = 32;
     constexpr std::chrono::nanoseconds longest = std::chrono::milliseconds(250);
-    if (ended - began > 8 * shortest_sleep)
+    if (ended - began > 8 * shortest_sleep) {
       crowded_until_ = ended + std::min(share * (ended - began), longest);
+    }
   }
 
  private:

@@ -64,8 +64,9 @@ TEST_F(CudaPinning, ResultsComeHomeToTheWritablePartOfARegion) {
 TEST_F(CudaPinning, DataAcrossTheSeamsOfAPoolAreCopiedDirectly) {
   constexpr std::size_t chunk_bytes = 64 * KiB;
   constexpr std::size_t datum_bytes = 25'000;
-  for (std::size_t offset = 0; offset < pool.size(); offset += chunk_bytes)
+  for (std::size_t offset = 0; offset < pool.size(); offset += chunk_bytes) {
     register_chunk(offset, chunk_bytes);
+  }
   std::vector<Data> data;
   for (std::size_t offset = 0; offset + datum_bytes <= pool.size(); offset += datum_bytes) {
     data.push_back(context->wrap(pool.data() + offset, datum_bytes));

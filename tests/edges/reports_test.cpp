@@ -171,8 +171,9 @@ TEST_F(Reports, HintsAreNotCreditedWithWhatTheProgramAlreadyFreed) {
   ASSERT_EQ(counters(gpu).stored_bytes, 0);
   tools::Trace trace = recorded();
   EXPECT_EQ(trace.graph.data.size(), 20);
-  for (const tools::SweepPoint& point : tools::sweep(trace, {}))
+  for (const tools::SweepPoint& point : tools::sweep(trace, {})) {
     EXPECT_THAT(point.moved_bytes, testing::Each(0));
+  }
 }
 
 TEST_F(Reports, ADatumIsFreedWhereItWasRetiredAndNotWhereThatWasCalledOff) {

@@ -41,8 +41,9 @@ class CProgram {
   };
 
   bool succeeds(sluice_code code) {
-    if (code != SLUICE_OK && code != SLUICE_OUT_OF_HOST_MEMORY && code != SLUICE_UNAVAILABLE)
+    if (code != SLUICE_OK && code != SLUICE_OUT_OF_HOST_MEMORY && code != SLUICE_UNAVAILABLE) {
       ++unnamed_errors_;
+    }
     return code == SLUICE_OK;
   }
 
@@ -67,8 +68,9 @@ class CProgram {
         static_cast<Tile*>(user)->last_outcome = sluice_error_code(error);
         ++static_cast<Tile*>(user)->callbacks;
       };
-      if (succeeds(sluice_submit(context_, device_, &flow, 1, nullptr, body, done, &tile, nullptr)))
+      if (succeeds(sluice_submit(context_, device_, &flow, 1, nullptr, body, done, &tile, nullptr))) {
         ++tile.requests;
+      }
     }
     succeeds(sluice_wait_idle(context_, -1));
   }

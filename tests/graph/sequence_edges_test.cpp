@@ -176,8 +176,9 @@ TEST(SequenceGrant, ThatFillsTheHostLetsTheWindowOverflow) {
   Grant held = tasks.acquire_blocking(Context::host(), {write(first).discard_after()}).value();
   const Data second = context.temporary(sizeof(int));
   tasks.insert({write(second)}, [](const Launch& on) { *on.data<int>(0) = 0; }, {.place = Context::host()});
-  for (int task = 0; task < 5; ++task)
+  for (int task = 0; task < 5; ++task) {
     tasks.insert({update(second)}, Rig::increment, {.place = Context::host()});
+  }
   held.release_now();
   EXPECT_EQ(*tasks.acquire_blocking(Context::host(), {read(second)})->data<int>(0), 5);
 }

@@ -136,8 +136,9 @@ TEST(Time, APlanThatRepeatsKeepsWhatItsNextRunNeedsAndLeavesItsResults) {
   const double third_ns = stage.ns_of(plan, {.leave_results = true});
   EXPECT_EQ(plan.prediction.loaded_bytes, stage.counters().loaded_bytes - loaded_before);
   EXPECT_LE(third_ns, 1.25 * layers * body_ns);
-  for (int later = 0; later < 20; ++later)
+  for (int later = 0; later < 20; ++later) {
     EXPECT_LE(stage.ns_of(plan, {.leave_results = true}), 1.25 * layers * body_ns);
+  }
   EXPECT_EQ(stage.counters().stored_bytes, 0);
   stage.ns_of(plan);
   EXPECT_EQ(stage.counters().stored_bytes, KiB);

@@ -29,8 +29,9 @@ TEST(SimulatedHost, WorksBesideTheDevices) {
 
 TEST(SimulatedHost, LetsADeviceEvictMeanwhile) {
   std::string text = "data H 1MiB\ntask h us=100000 on=host rw:H\n";
-  for (int index = 0; index < 10; ++index)
+  for (int index = 0; index < 10; ++index) {
     text += fmt::format("data B{0} 1MiB\ntask d us=9000 rw:B{0}\n", index);
+  }
   EXPECT_NEAR(microseconds_of(text, {.capacity_bytes = MiB, .policy = graph::Policy::lru}), 100'000, 100);
 }
 

@@ -179,8 +179,9 @@ TEST(Replay, ASeedAddsDelaysThatRepeat) {
 
 TEST(Replay, VerifiesTemporariesThatGoThroughTheDisk) {
   std::string text;
-  for (int index = 0; index < 64; ++index)
+  for (int index = 0; index < 64; ++index) {
     text += fmt::format("data T{0} 16KiB temp\ntask make w:T{0}\n", index);
+  }
   for (int index = 0; index < 64; ++index) {
     text += fmt::format("task use {} rw:T{} r:T{}\n", index % 8 == 0 ? "on=host" : "", index, 63 - index);
   }

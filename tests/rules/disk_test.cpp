@@ -46,8 +46,9 @@ class Disk : public Rig {
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
       std::error_code gone;
       const std::string target = std::filesystem::read_symlink(entry, gone);
-      if (target.starts_with(std::filesystem::canonical(folder.path()).string()))
+      if (target.starts_with(std::filesystem::canonical(folder.path()).string())) {
         found.push_back(entry.path());
+      }
     }
     return found;
   }
@@ -60,8 +61,9 @@ TEST_F(Disk, FarMoreValuesThanDeviceAndHostHoldAllComeBack) {
   spill(2);
   const Place gpu = add_device(2);
   std::vector<Data> data = temporaries(gpu, 40);
-  for (int index = 0; index < 40; ++index)
+  for (int index = 0; index < 40; ++index) {
     EXPECT_EQ(value_at(index % 3 ? gpu : host, data[index]), index + 1);
+  }
   EXPECT_EQ(tiers().peak_mirror_bytes, 2 * block);
   EXPECT_LE(tiers().disk_written_bytes, 40 * block) << "a value is written once";
   EXPECT_THAT(context->report(Report::timeline), AllOf(HasSubstr("disk writes"), HasSubstr("disk reads")));
@@ -188,8 +190,9 @@ TEST_F(Disk, AFailedWriteIsNamedAndKeepsTheValueWhereItWas) {
       EXPECT_THAT(refused.message(), AllOf(HasSubstr(words), HasSubstr("spill file")));
       disarm_disk();
       set(gpu, more, 9);
-      for (std::size_t index = 0; index < data.size(); ++index)
+      for (std::size_t index = 0; index < data.size(); ++index) {
         EXPECT_EQ(value_at(gpu, data[index]), index + 1);
+      }
     }
   }
 }

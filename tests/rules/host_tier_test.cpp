@@ -234,8 +234,9 @@ TEST_F(HostTier, SlabsArePlacedPinnedOnceAndReusedByMirrorsOfAnySize) {
   const Pinning& card = *backend;
   const Place gpu = context->add_device(std::move(backend), {.capacity_bytes = MiB});
   const auto round = [&] {
-    for (const std::size_t blocks : {slab_blocks / 2, slab_blocks / 3, slab_blocks / 7})
+    for (const std::size_t blocks : {slab_blocks / 2, slab_blocks / 3, slab_blocks / 7}) {
       temporaries(gpu, 8, blocks);
+    }
   };
   round();
   const int pins = card.pins;

@@ -320,8 +320,9 @@ TEST_F(Parts, WhatIsPutTogetherForLaterTasksDoesNotPushOutAnEarlierOnes) {
   const Data whole = context->temporary(4 * bands * block);
   for (std::size_t band = 0; band < bands; ++band) set(gpu, blocks_of(whole, 4 * band, 4), 1);
   const std::uint64_t stored_bytes = counters(gpu).stored_bytes;
-  for (std::size_t band = 0; band + 1 < bands; ++band)
+  for (std::size_t band = 0; band + 1 < bands; ++band) {
     submit(gpu, {read(context->part(whole, {4 * band * block, 4 * block + 8}))});
+  }
   settle();
   EXPECT_LE(counters(gpu).stored_bytes - stored_bytes, 20 * block);
 }

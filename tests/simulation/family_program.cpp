@@ -110,8 +110,9 @@ class FamilyProgram {
     ByteString bytes(count);
     std::iota(bytes.begin(), bytes.end(), static_cast<std::uint8_t>(random_()));
     const auto stride = static_cast<std::uint8_t>(random_() | 1U);
-    for (std::size_t at = 0; at < count; ++at)
+    for (std::size_t at = 0; at < count; ++at) {
       bytes[at] = static_cast<std::uint8_t>(bytes[at] * stride + at / 251);
+    }
     return bytes;
   }
   Place any_place() {
@@ -340,8 +341,9 @@ class FamilyProgram {
     expect(task.expected == Code::ok, "a task that conflicts was granted");
     task.was_granted = true;
     task.is_open = false;
-    for (std::size_t flow = 0; flow < task.uses.size(); ++flow)
+    for (std::size_t flow = 0; flow < task.uses.size(); ++flow) {
       check_input(task.uses[flow], on, flow, stream);
+    }
     for (std::size_t flow = 0; flow < task.uses.size(); ++flow) {
       const FamilyTask::Use& use = task.uses[flow];
       if (!writes(use.mode)) continue;
@@ -423,8 +425,9 @@ class FamilyProgram {
         (code == Code::poisoned && reads_any(ByteState::poisoned)) || is_crowded_out(outcome);
     expect(code == task.expected || is_excused, "a task ended with: " + outcome.message());
     for (const FamilyTask::Use& use : task.uses) {
-      if (code == Code::poisoned && !task.was_granted && writes(use.mode))
+      if (code == Code::poisoned && !task.was_granted && writes(use.mode)) {
         use.name.whole->oracle.set(use.name.box, ByteState::poisoned);
+      }
     }
     task.uses.clear();
   }

@@ -48,8 +48,9 @@ TEST(PinnedRanges, OwnPinsAreCutAtTheirSeamsAndAGapBetweenThemIsNotReached) {
 TEST(PinnedRanges, TheGuessFindsEverySeamOfChunksThatAreAPowerOfTwo) {
   constexpr Address chunk_bytes = 1 << 16;
   std::vector<Range> chunks;
-  for (Address begin = pool; chunks.size() < 7; begin += chunk_bytes)
+  for (Address begin = pool; chunks.size() < 7; begin += chunk_bytes) {
     chunks.push_back({begin, begin + chunk_bytes});
+  }
   PinnedRanges ranges = registered(chunks, false);
   for (const Address size_bytes : {Address{1}, Address{5000}, chunk_bytes}) {
     for (Address begin = chunks.back().end - size_bytes; begin >= pool; begin -= 1021) {

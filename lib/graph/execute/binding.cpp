@@ -43,14 +43,16 @@ void check_apart(const Graph& graph, const std::vector<Data>& bound) {
   constexpr std::string_view overlaps =
       "is a part that overlaps another of the data, so the graph must have it as one";
   for (const Data& data : bound) {
-    if (const auto family = strangers.find(data); family != strangers.end())
+    if (const auto family = strangers.find(data); family != strangers.end()) {
       refuse_handle(graph, family->second.front(), overlaps);
+    }
   }
   for (const auto& [whole, parts] : strangers) {
     std::vector<Box> boxes;
     for (const std::size_t index : parts) boxes.push_back(bound[index].box());
-    if (const std::optional<std::size_t> part = sluice::detail::first_overlap(boxes))
+    if (const std::optional<std::size_t> part = sluice::detail::first_overlap(boxes)) {
       refuse_handle(graph, parts[*part], overlaps);
+    }
   }
 }
 
@@ -83,14 +85,16 @@ std::vector<Data> bind(Context& context, const Graph& graph, std::span<const Dat
     if (!datum.whole) continue;
     const Data& whole = bound[static_cast<std::size_t>(*datum.whole)];
     if (!bound[index]) bound[index] = context.part(whole, datum.box, datum.name);
-    if (!is_part_of(bound[index], whole, datum.box))
+    if (!is_part_of(bound[index], whole, datum.box)) {
       refuse_handle(graph, index, "needs a handle to its box of its whole");
+    }
   }
   check_apart(graph, bound);
   for (Index index = 0; index < bound.size(); ++index) {
     // Or its first add would go on from an earlier run.
-    if (graph[graph.whole_of(DataId{index})].temporary && bound[index].has_reduction())
+    if (graph[graph.whole_of(DataId{index})].temporary && bound[index].has_reduction()) {
       context.discard(bound[index]).check();
+    }
   }
   return bound;
 }

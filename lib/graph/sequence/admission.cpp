@@ -113,8 +113,9 @@ std::size_t room_for(Flows flows, const Handles& handles, const Backlog& backlog
                                                    : std::find(handles.begin(), each, *each) == each;
     if (!is_new) continue;
     std::size_t size_bytes = each->size_bytes();
-    if (const std::optional<std::size_t> asked_bytes = backlog.asked_bytes(*each))
+    if (const std::optional<std::size_t> asked_bytes = backlog.asked_bytes(*each)) {
       size_bytes = is_hopeful ? 0 : *asked_bytes;
+    }
     if (resizes) size_bytes = granted_bytes(flows, handles, *each, size_bytes);
     room_bytes = std::min(room_bytes + footprint(size_bytes), SIZE_MAX / 2);
   }

@@ -40,8 +40,9 @@ PendingTask& Backlog::add(Flows flows, Handles& handles, std::string_view name, 
       Flow flow(handles[index], flows[index].mode());
       if (flows[index].pushes_out()) flow = flow.push_out();
       if (flows[index].discards()) flow = flow.discard_after();
-      if (const std::optional<std::size_t> size_bytes = flows[index].new_size_bytes())
+      if (const std::optional<std::size_t> size_bytes = flows[index].new_size_bytes()) {
         flow = flow.resized(*size_bytes);
+      }
       TrackedDatum& datum = track(handles[index]);
       note_listed(task, task.flows.emplace_back(PendingFlow{flow, &datum}));
       if (const std::optional<std::size_t> size_bytes = flow.new_size_bytes()) {
@@ -150,8 +151,9 @@ void Backlog::find_predecessors(PendingTask& task) {
 void Backlog::follow_relatives(PendingTask& task, const TrackedDatum& datum) {
   std::vector<const TrackedDatum*> others = relatives_.parts_overlapping(datum);
   if (datum.clan) {
-    if (const auto whole = data_.find(*datum.clan->whole); whole != data_.end())
+    if (const auto whole = data_.find(*datum.clan->whole); whole != data_.end()) {
       others.push_back(&whole->second);
+    }
   }
   const auto follow = follower(task);
   for (const TrackedDatum* other : others) {

@@ -40,8 +40,9 @@ void Relatives::remove(TrackedDatum& datum) noexcept {
 std::vector<const TrackedDatum*> Relatives::parts_overlapping(const TrackedDatum& datum) const {
   std::vector<const TrackedDatum*> found;
   if (datum.clan && datum.clan->atlas) {
-    for (const auto* part : datum.clan->atlas->find<TrackedDatum>(datum.box, datum.clan->grid))
+    for (const auto* part : datum.clan->atlas->find<TrackedDatum>(datum.box, datum.clan->grid)) {
       found.push_back(part);
+    }
   } else if (const auto clan = clans_.find(datum.clan ? *datum.clan->whole : *datum.handle);
              clan != clans_.end()) {
     for (const TrackedDatum& part : clan->second.parts) {

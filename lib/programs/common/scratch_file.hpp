@@ -29,14 +29,16 @@ class ScratchFile {
   [[nodiscard]] std::string path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
 
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const {
-    while (!bytes.empty())
+    while (!bytes.empty()) {
       advance(pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)), offset, bytes,
               "written");
+    }
   }
   void read(std::uint64_t offset, std::span<std::byte> bytes) const {
-    while (!bytes.empty())
+    while (!bytes.empty()) {
       advance(pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)), offset, bytes,
               "read");
+    }
   }
 
  private:

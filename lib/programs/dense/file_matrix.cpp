@@ -15,8 +15,9 @@ void add_product(const Tile& t, CBLAS_TRANSPOSE t_is, const double* x, double* y
 }
 
 void clear_above_diagonal(const Tile& t) {
-  for (int column = 1; column < t.columns; ++column)
+  for (int column = 1; column < t.columns; ++column) {
     std::fill_n(t.data + std::ptrdiff_t{column} * t.stride, column, 0);
+  }
 }
 
 }  // namespace
@@ -53,8 +54,9 @@ std::uint64_t FileMatrix::offset_of(int row, int column) const noexcept {
 Vector FileMatrix::product(const Vector& x) const {
   Vector y(x.size());
   for_each_tile(Mode::read, [&](int row, int column, const Tile& t) {
-    if (row == column)
+    if (row == column) {
       return cblas_dsymv(CblasColMajor, CblasLower, t.rows, 1, t.data, t.stride, &x[row], 1, 1, &y[row], 1);
+    }
     add_product(t, CblasNoTrans, &x[column], &y[row]);
     add_product(t, CblasTrans, &x[row], &y[column]);
   });

@@ -54,8 +54,9 @@ std::vector<Data> wrap_all(Context& context, std::vector<Bytes>& homes) {
 
 void on_threads(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::vector<std::future<void>> threads;
-  for (std::size_t index = 0; index < count; ++index)
+  for (std::size_t index = 0; index < count; ++index) {
     threads.push_back(std::async(std::launch::async, work, index));
+  }
   for (std::future<void>& thread : threads) thread.get();
 }
 
@@ -185,14 +186,16 @@ void many_small_tasks(Hardware& hardware) {
   constexpr std::size_t tile_bytes = 512;
   for (const bool pinned : {true, false}) {
     Bytes tiles(2 * tasks * tile_bytes);
-    for (std::size_t index = 0; index < tasks; ++index)
+    for (std::size_t index = 0; index < tasks; ++index) {
       tiles[index * tile_bytes] = static_cast<unsigned char>(index % 251);
+    }
     Context context;
     const Place device = add_device(context, hardware, 96 * tile_bytes);
     if (pinned) context.pin(tiles.data(), tiles.size()).check();
     std::vector<Data> data;
-    while (data.size() < 2 * tasks)
+    while (data.size() < 2 * tasks) {
       data.push_back(context.wrap(&tiles[data.size() * tile_bytes], tile_bytes));
+    }
     for (std::size_t task = 0; task < tasks; ++task) {
       context.submit(device, {read(data[task / 2]), update(data[tasks + task])},
                      [&](const Launch& on) { hardware.copy(on.stream(), on.data(1), on.data(0), 1); });
@@ -209,8 +212,9 @@ void large_pageable_tiles(Hardware& hardware) {
   constexpr Pitched layout{3001, 1700, 2 * 3001};
   constexpr std::size_t tile_bytes = layout.rows * layout.row_bytes;
   Bytes matrix(layout.rows * layout.pitch_bytes);
-  for (std::size_t index = 0; index < matrix.size(); ++index)
+  for (std::size_t index = 0; index < matrix.size(); ++index) {
     matrix[index] = static_cast<unsigned char>(index % 251);
+  }
   Bytes wanted = matrix;
   Context context;
   const Place device = add_device(context, hardware, 2 * footprint(tile_bytes), 8 * MiB);

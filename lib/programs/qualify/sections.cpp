@@ -112,8 +112,9 @@ void measure_task_cost(const Settings& settings, Findings& findings) {
   const Place device = context.add_device(hardware.device(0), {.capacity_bytes = homes.size()});
   context.pin(homes.data(), homes.size()).check();
   std::vector<Data> tiles;
-  while (tiles.size() < tasks + 2)
+  while (tiles.size() < tasks + 2) {
     tiles.push_back(context.wrap(homes.data() + tiles.size() * tile_bytes, tile_bytes));
+  }
 
   const auto measure = [&](const char* name, Mode mode) {
     const auto pass = [&] {

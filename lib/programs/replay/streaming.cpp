@@ -62,8 +62,9 @@ class Streamer {
   void retire_freed(const graph::Task& task) {
     for (const graph::Access& access : task.accesses) {
       const graph::DataId whole = graph_.whole_of(access.data);
-      if (graph_[whole].temporary || !graph_[whole].freed_after || --uses_to_end_[index_of(whole)] > 0)
+      if (graph_[whole].temporary || !graph_[whole].freed_after || --uses_to_end_[index_of(whole)] > 0) {
         continue;
+      }
       context_.retire(data_[index_of(whole)], Retire::keep, {});
     }
   }

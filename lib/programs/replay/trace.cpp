@@ -100,9 +100,10 @@ Box parse_box(std::string_view name, Words rest) {
     const std::string_view word = take_word(rest);
     const auto [key, value] = key_and_value(word);
     const auto field = unset.extract(key);
-    if (!field)
+    if (!field) {
       refuse(quote(word) +
              " is out of place: one each of rows=, pitch=, planes= and plane_pitch= may follow");
+    }
     *field.mapped() = take_size(value, rest);
   }
   return box;
@@ -174,8 +175,9 @@ class Parser {
 
   void declare(graph::Datum datum, std::size_t line) {
     const auto [known, is_new] = names_.try_emplace(datum.name, Declaration{{}, line});
-    if (!is_new)
+    if (!is_new) {
       refuse(fmt::format("{} was already declared on line {}", quote(datum.name), known->second.line));
+    }
     has_value_.push_back(!datum.temporary);
     known->second.id = trace_.graph.add_data(std::move(datum));
   }
@@ -187,8 +189,9 @@ class Parser {
     const Declaration& declared = live_datum(rest[0]);
     const graph::Datum& parent = trace_.graph[declared.id];
     if (declared.is_resized) refuse(quote(rest[0]) + " changes its size, so it can have no parts");
-    if (parent.box.rows > 1 || parent.box.planes > 1)
+    if (parent.box.rows > 1 || parent.box.planes > 1) {
       refuse(quote(rest[0]) + " has rows: take the part from its whole");
+    }
     graph::Datum datum{
         .name = std::string(name), .whole = graph::DataId{0}, .box = parse_box(name, rest.subspan(1))};
     datum.size_bytes = datum.box.size_bytes();
@@ -215,8 +218,9 @@ class Parser {
     }
     const std::string name = joined.substr(colon + 1);
     Declaration& datum = live_datum(name);
-    if (!trace_.graph[datum.id].temporary)
+    if (!trace_.graph[datum.id].temporary) {
       refuse(quote(name) + " is not declared as temp, so it keeps its size");
+    }
     datum.is_resized = true;
     return {datum.id, parse_size(joined.substr(0, colon))};
   }

@@ -325,8 +325,9 @@ class Stress {
     }
     if (taken == 0) return;
     span = taken == 1 ? first.data : first.data.whole();
-    if (taken > 1 && size_bytes < span.size_bytes())
+    if (taken > 1 && size_bytes < span.size_bytes()) {
       span = context_.part(span, {first.data.box().offset_bytes, size_bytes});
+    }
     Flow flow(span, mode);
     if (is_alone && first.data.is_temporary() && !first.data.has_reduction() && random() % 2 == 0) {
       const std::size_t new_bytes = random() % (settings_.largest_bytes + 1);
@@ -342,8 +343,9 @@ class Stress {
     slot.touches.clear();
     std::vector<Flow> flows;
     std::array<Data, most_flows> spans;
-    for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries)
+    for (std::size_t tries = 1 + random() % most_flows; tries > 0; --tries) {
       add_flow(slot, flows, spans[flows.size()], random);
+    }
     if (flows.empty()) return std::this_thread::yield();
     ++started_;
     slot.ran = false;

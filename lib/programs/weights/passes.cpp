@@ -63,8 +63,9 @@ LastPass run_passes(const Safetensors& model, graph::Policy policy, const PassSe
   static_cast<void>(
       context.pin(model.bytes().data(), model.bytes().size()));  // What cannot be pinned is staged.
   std::vector<Data> data = {context.wrap(&checksum, sizeof checksum, "checksum")};
-  for (const auto& [name, bytes] : model.tensors())
+  for (const auto& [name, bytes] : model.tensors()) {
     data.push_back(context.wrap(bytes.data(), bytes.size(), name));
+  }
 
   const graph::Graph pass = one_pass(model, hardware, settings.body_gbps);
   const graph::Plan plan =

@@ -95,8 +95,9 @@ std::vector<Safetensors::Tensor> tensors_in(Bytes file) {
 
   const std::byte* end = payload.data();
   for (const auto& [name, bytes] : tensors) {
-    if (bytes.data() != end)
+    if (bytes.data() != end) {
       refuse(quote(name) + (bytes.data() < end ? " overlaps another tensor" : " follows a gap"));
+    }
     end += bytes.size();
   }
   if (const auto left = payload.data() + payload.size() - end; left > 0) {
