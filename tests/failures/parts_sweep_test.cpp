@@ -58,6 +58,38 @@ bool keeps_the_cells(std::int64_t steps, Fuse::Fails fails, bool is_temporary) {
   return !testing::Test::HasFailure();
 }
 
+bool retires_whole(std::int64_t steps, Fuse::Fails fails) {
+  SCOPED_TRACE(steps);
+  Fuse never_blows;
+  Cells home = {};
+  Context context({.progress = Progress::poll});
+  const Place device =
+      context.add_device(std::make_unique<BrittleBackend>(never_blows, true), {.capacity_bytes = 1024});
+  const Data whole = context.wrap(home.data(), sizeof home);
+  const Data part = context.part(whole, {sizeof(int), sizeof(int)});
+  context.submit(device, {write(part)}, [](const Launch& on) { *on.data<int>(0) = 5; });
+  EXPECT_TRUE(context.wait_idle());
+  Status retired = Error(Code::out_of_host_memory, "it threw");
+  allocations.arm(steps, fails);
+  try {
+    retired = context.retire_blocking(whole);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call then changed nothing.
+  }
+  allocations.disarm();
+
+  if (!retired) retired = context.retire_blocking(whole);
+  EXPECT_TRUE(retired) << retired.message();
+  EXPECT_EQ(home, (Cells{0, 5}));
+  EXPECT_TRUE(context.wrap(home.data(), sizeof home));
+  return !testing::Test::HasFailure();
+}
+
+TEST(PartsSweep, ARetireThatFailsCanBeRepeatedAndLosesNothing) {
+  for (const Fuse::Fails fails : {Fuse::Fails::once, Fuse::Fails::from_then_on}) {
+    EXPECT_GT(sweep(allocations, [&](std::int64_t steps) { return retires_whole(steps, fails); }), 1);
+  }
+}
+
 TEST(PartsSweep, EveryTaskEndsOnceAndTheWholeHasWhatThoseThatRanLeft) {
   for (const bool is_temporary : {false, true}) {
     for (const Fuse::Fails fails : {Fuse::Fails::once, Fuse::Fails::from_then_on}) {

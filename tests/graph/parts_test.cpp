@@ -159,6 +159,16 @@ TEST(PartsInGraphs, ASequenceSendsTheReaderOfWhatIsToGrowToTheHost) {
   EXPECT_TRUE(rig.tasks->wait());
 }
 
+TEST(PartsInGraphs, ASequenceCountsTheOldSizeOfWhatAnUpdateShrinks) {
+  SequenceRig rig(2);
+  const Data list = rig.context.temporary(4 * KiB);
+  rig.tasks->insert({sluice::write(list)}, SequenceRig::increment, {.place = Context::host()});
+  rig.tasks->insert({sluice::update(list).resized(8)}, SequenceRig::increment,
+                    {.host_body = SequenceRig::increment});
+  EXPECT_TRUE(rig.tasks->wait());
+  EXPECT_EQ(list.size_bytes(), 8);
+}
+
 TEST(PartsInGraphs, ASequenceRefusesOverlappingOutputsAtOnce) {
   SequenceRig rig(4);
   const Data tile = rig.tile();

@@ -164,6 +164,19 @@ TEST_F(Parts, ALostDeviceTakesOnlyThePartsThatItHad) {
   EXPECT_THAT(context->lost_data(), ElementsAre("first"));
 }
 
+TEST_F(Parts, AnUpdateDoesNotRelyOnWhatADeviceOnlyPutTogether) {
+  const Place doomed = add_device(8);
+  const Place other = add_device(8);
+  const Data whole = context->temporary(2 * block);
+  set(other, blocks_of(whole, 0), 1);
+  set(other, blocks_of(whole, 1), 2);
+  EXPECT_EQ(value_at(doomed, whole), 1);
+  sim.lose(0);
+  EXPECT_THAT(run(other, {update(whole)}, 3, block).saw, ElementsAre(1));
+  EXPECT_EQ(value_at(other, blocks_of(whole, 0)), 3);
+  EXPECT_EQ(value_at(other, blocks_of(whole, 1)), 2);
+}
+
 TEST_F(Parts, CanBeMadeWhileTheWholeIsInUse) {
   const Place gpu = add_device(4);
   const Data whole = wrap("whole", 0, 2);
@@ -282,6 +295,30 @@ TEST_F(Parts, ACopyThatFailsWithinTheDeviceLosesNothing) {
   ASSERT_TRUE(grant);
   EXPECT_EQ(grant.data<char>(0)[0], 1);
   EXPECT_EQ(grant.data<char>(0)[block], 2);
+}
+
+TEST_F(Parts, ACopyWhoseEndCannotBeRecordedIsNotTriedForEver) {
+  struct Forgetful : Forwarder {
+    using Forwarder::Forwarder;
+    bool can_copy_within() override { return true; }
+    Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
+      has_copied = true;
+      return inner().copy_within(stream, transfers);
+    }
+    Result<Event> record(Stream stream) override {
+      if (std::exchange(has_copied, false)) return Error(Code::transfer_failed, "no event is left");
+      return Forwarder::record(stream);
+    }
+    bool has_copied = false;
+  };
+  ++devices;
+  const Place gpu =
+      context->add_device(std::make_unique<Forgetful>(sim.add_device()), {.capacity_bytes = 12 * block});
+  const Data whole = context->temporary(2 * block);
+  set(gpu, blocks_of(whole, 0), 1);
+  set(gpu, blocks_of(whole, 1), 2);
+  EXPECT_EQ(value_at(gpu, whole), 1);
+  EXPECT_EQ(value_at(host, blocks_of(whole, 1)), 2);
 }
 
 TEST_F(Parts, ANewReductionLeavesEarlierAddsToTheOld) {
