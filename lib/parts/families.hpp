@@ -86,7 +86,7 @@ class Families {
   [[nodiscard]] Member& member(const Datum& name) const noexcept { return *members_.find(&name)->second; }
   Claim& add_claim(Member& member, Claim::Role role, std::uint64_t serial, const FlowFields& asked = {},
                    Claim* after = nullptr);
-  Finding look(Claim& claim, Hauler& hauler);
+  static Finding look(Claim& claim, Hauler& hauler);
   static void conclude_haul(Claim& claim, const Status& outcome);
   static void unpin(Claim& claim);
   void erase_in_turn(Member& member, Verdict reason, Claim* after = nullptr);
