@@ -167,11 +167,11 @@ void Atoms::split_task(Index task) {
   const Task& original = graph_.tasks[task];
   Task& outline = split_.tasks.emplace_back(outline_of(original));
   const auto add = [&](Index data, Mode mode) { outline.accesses.push_back({DataId{data}, mode}); };
+  const auto merged = merged_accesses(original);
   std::unordered_map<Index, Access> resized;
   for (const NewSize& size : original.sizes) {
     const auto data = static_cast<Index>(size.data);
     const Index old = std::exchange(latest_[data], add_datum(data, size.size_bytes, data));
-    const auto merged = merged_accesses(original);
     const bool shrinks = reads(std::ranges::find(merged, size.data, &Access::data)->mode) &&
                          size.size_bytes < split_.data[old].size_bytes;
     if (shrinks) split_.data.back().temporary = false;
@@ -194,7 +194,7 @@ void Atoms::split_task(Index task) {
   flow_ends_.end_row();
   // Parts are rounded up and may overlap, so they take more room than their atoms.
   std::size_t lacking_bytes = 0;
-  for (const Access& access : merged_accesses(original)) {
+  for (const Access& access : merged) {
     const bool is_in_family =
         latest_[static_cast<Index>(access.data)] == none && !atoms_[static_cast<Index>(access.data)].empty();
     if (is_in_family) {

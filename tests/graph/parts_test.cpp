@@ -2,25 +2,18 @@
 #include <fmt/format.h>
 
 #include <random>
-#include <sstream>
 
+#include "graph/replaying.hpp"
 #include "graph/sequence_rig.hpp"
-#include "replay/replay.hpp"
 
 namespace sluice::graph {
 namespace {
 
 using testing::HasSubstr;
 
-tools::ReplayReport replay_parts(const std::string& text, const tools::ReplaySettings& settings) {
-  std::istringstream input(text);
-  tools::Trace trace = tools::read_trace(input);
-  return tools::replay(trace, settings);
-}
-
 std::string complaint_about(const std::string& text) {
   try {
-    replay_parts(text, {.backend = tools::Kind::sim});
+    replay_text(text, {.backend = tools::Kind::sim});
   } catch (const Error& error) {
     return error.what();
   }
@@ -55,27 +48,19 @@ std::string random_parts_trace(unsigned seed) {
   return text + "free 06\n";
 }
 
-void verify_random_parts(tools::Kind kind, unsigned seeds, std::size_t most_devices) {
-  for (unsigned seed = 0; seed < seeds; ++seed) {
-    SCOPED_TRACE(seed);
-    const std::string text = random_parts_trace(seed);
-    tools::ReplaySettings settings{
-        .backend = kind, .devices = 1 + seed % most_devices, .capacity_bytes = 6 * KiB, .verify = true};
-    if (seed % 4 == 3) settings.host = {8 * KiB, testing::TempDir()};
-    for (const Policy policy : {Policy::lru, Policy::reorder}) {
-      settings.policy = policy;
-      EXPECT_EQ(replay_parts(text, settings).tasks, 84);
-    }
-    settings.window = seed % 2 == 0 ? 16 : 1000;
-    EXPECT_EQ(replay_parts(text, settings).tasks, 84);
-  }
-}
+constexpr RandomTraces traces_with_parts{.text_of = random_parts_trace,
+                                         .tasks = 84,
+                                         .capacity_bytes = 6 * KiB,
+                                         .bounded_host_bytes = 8 * KiB,
+                                         .windows = {16, 1000}};
 
-TEST(PartsInGraphs, RandomTracesGiveTheValuesOfProgramOrder) { verify_random_parts(tools::Kind::sim, 24, 3); }
-TEST(PartsInGraphs, TheyDoOnHostDevices) { verify_random_parts(tools::Kind::host, 8, 3); }
+TEST(PartsInGraphs, RandomTracesGiveTheValuesOfProgramOrder) {
+  verify_traces(traces_with_parts, tools::Kind::sim, 24, 3);
+}
+TEST(PartsInGraphs, TheyDoOnHostDevices) { verify_traces(traces_with_parts, tools::Kind::host, 8, 3); }
 TEST(PartsInGraphs, TheyDoOnCards) {
   if (!tools::has_cuda()) GTEST_SKIP() << "there is no card";
-  verify_random_parts(tools::Kind::cuda, 4, 1);
+  verify_traces(traces_with_parts, tools::Kind::cuda, 4, 1);
 }
 
 TEST(PartsInGraphs, OnlyTasksThatOverlapDependOnEachOther) {
@@ -134,10 +119,10 @@ TEST(PartsInGraphs, AddsIntoOverlappingPartsKeepTheirOrder) {
   const std::string text =
       "data W 1024 temp\ndata X 8\npart P W 0 512\ntask x on=host us=99 w:X\ntask a add:W r:X\ntask b "
       "add:P\n";
-  EXPECT_EQ(replay_parts(text, {.backend = tools::Kind::sim, .devices = 2, .verify = true}).tasks, 3);
+  EXPECT_EQ(replay_text(text, {.backend = tools::Kind::sim, .devices = 2, .verify = true}).tasks, 3);
   tools::ReplaySettings streamed{.backend = tools::Kind::sim, .verify = true};
   streamed.window = 8;
-  EXPECT_EQ(replay_parts(text, streamed).tasks, 3);
+  EXPECT_EQ(replay_text(text, streamed).tasks, 3);
 }
 
 TEST(PartsInGraphs, ATaskWhosePartsFitNoDeviceRunsOnTheHost) {
@@ -201,7 +186,7 @@ TEST(PartsInGraphs, ARecordingHasThemAndReplays) {
   const std::string trace = rig.context.report(Report::trace);
   EXPECT_THAT(trace, testing::AllOf(HasSubstr("part E.2 A.0 8 16 rows=2 pitch=64 planes=3 plane_pitch=256\n"),
                                     HasSubstr("w:T.1 size=300:T.1"), HasSubstr("rw:T.1 size=400:T.1")));
-  EXPECT_EQ(replay_parts(trace, {.backend = tools::Kind::sim, .verify = true}).tasks, 2);
+  EXPECT_EQ(replay_text(trace, {.backend = tools::Kind::sim, .verify = true}).tasks, 2);
 }
 
 TEST(PartsInGraphs, ATracesFaultsAreNamedByLine) {

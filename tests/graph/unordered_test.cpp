@@ -3,22 +3,15 @@
 
 #include <algorithm>
 #include <random>
-#include <sstream>
 
+#include "graph/replaying.hpp"
 #include "graph/sequence_rig.hpp"
-#include "replay/replay.hpp"
 
 namespace sluice::graph {
 namespace {
 
 using testing::HasSubstr;
 using tools::Kind;
-
-tools::ReplayReport replay_text(const std::string& text, const tools::ReplaySettings& settings) {
-  std::istringstream input(text);
-  tools::Trace trace = tools::read_trace(input);
-  return tools::replay(trace, settings);
-}
 
 // Modes come in runs, so that phases have several tasks.
 std::string random_trace(unsigned seed) {
@@ -47,30 +40,22 @@ std::string random_trace(unsigned seed) {
   return text;
 }
 
-void verify_random_traces(Kind kind, unsigned seeds, std::size_t most_devices) {
-  for (unsigned seed = 0; seed < seeds; ++seed) {
-    SCOPED_TRACE(seed);
-    const std::string text = random_trace(seed);
-    tools::ReplaySettings settings{
-        .backend = kind, .devices = 1 + seed % most_devices, .capacity_bytes = 5 * KiB, .verify = true};
-    if (seed % 4 == 3) settings.host = {4 * KiB, testing::TempDir()};
-    for (const Policy policy : {Policy::lru, Policy::reorder}) {
-      settings.policy = policy;
-      EXPECT_EQ(replay_text(text, settings).tasks, 150);
-    }
-    settings.window = seed % 2 == 0 ? 7 : 100;
-    EXPECT_EQ(replay_text(text, settings).tasks, 150);
-  }
-}
+constexpr RandomTraces unordered_traces{.text_of = random_trace,
+                                        .tasks = 150,
+                                        .capacity_bytes = 5 * KiB,
+                                        .bounded_host_bytes = 4 * KiB,
+                                        .windows = {7, 100}};
 
 TEST(Unordered, RandomProgramsGiveTheRightValuesOnSimulatedDevices) {
-  verify_random_traces(Kind::sim, 12, 3);
+  verify_traces(unordered_traces, Kind::sim, 12, 3);
 }
-TEST(Unordered, RandomProgramsGiveTheRightValuesOnHostDevices) { verify_random_traces(Kind::host, 12, 3); }
+TEST(Unordered, RandomProgramsGiveTheRightValuesOnHostDevices) {
+  verify_traces(unordered_traces, Kind::host, 12, 3);
+}
 
 TEST(Unordered, RandomProgramsGiveTheRightValuesOnCards) {
   if (!tools::has_cuda()) GTEST_SKIP() << "there is no card";
-  verify_random_traces(Kind::cuda, 4, 1);
+  verify_traces(unordered_traces, Kind::cuda, 4, 1);
 }
 
 // A block product whose tasks come in no useful order.
