@@ -47,6 +47,16 @@ function(sluice_library target alias)
   endif()
 endfunction()
 
+# sluice_objects(<target> <source>...): sources of a library that are compiled apart from the rest.
+function(sluice_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  sluice_configure(${target})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
+  target_link_libraries(${target} PRIVATE fmt::fmt Boost::headers)
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
 # sluice_program(<target> SOURCES <source>... LIBRARIES <library>...)
 function(sluice_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

@@ -1,12 +1,7 @@
 set(c_interface capi/backends.cpp capi/contexts.cpp capi/errors.cpp capi/requests.cpp capi/scheduling.cpp)
 
 # The core and the compiler both have these. They are in no unity group, so a static link takes them once.
-add_library(sluice-geometry OBJECT support/atlas.cpp support/boxes.cpp)
-sluice_configure(sluice-geometry)
-target_include_directories(sluice-geometry PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
-target_link_libraries(sluice-geometry PRIVATE fmt::fmt Boost::headers)
-set_target_properties(sluice-geometry PROPERTIES
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+sluice_objects(sluice-geometry support/atlas.cpp support/boxes.cpp)
 
 set(parts parts/claims.cpp parts/families.cpp parts/families_claims.cpp parts/family.cpp parts/haul_plan.cpp
   parts/serving.cpp parts/serving_homes.cpp)
@@ -180,10 +175,14 @@ sluice_library(sluice-share share
   share/arbiter.cpp
   share/arbiter_requests.cpp
   share/arbiter_restores.cpp
+  share/arbiter_victims.cpp
+  share/arbiter_warden.cpp
+  share/breaches.cpp
   share/census.cpp
   share/choice.cpp
   share/claim.cpp
   share/context_consumer.cpp
+  share/control_groups.cpp
   share/estimate.cpp
   share/lease_book.cpp
   share/nvml.cpp
@@ -192,6 +191,13 @@ sluice_library(sluice-share share
   share/system.cpp
   share/watcher.cpp)
 target_link_libraries(sluice-share PUBLIC sluice PRIVATE ${CMAKE_DL_LIBS})
+
+# The broker's client only waits and parses, and its libraries take long to optimise.
+sluice_objects(sluice-client share/client.cpp share/connection.cpp share/membership.cpp share/remote.cpp)
+sluice_unity(sluice-client)
+target_link_libraries(sluice-client PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(sluice-client PRIVATE -O0)
+target_sources(sluice-share PRIVATE $<TARGET_OBJECTS:sluice-client>)
 
 if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-share PRIVATE CUDA::cudart)

@@ -6,4 +6,5 @@
 #include "sluice/share/arbiter.hpp"    // IWYU pragma: export
 #include "sluice/share/census.hpp"     // IWYU pragma: export
 #include "sluice/share/claim.hpp"      // IWYU pragma: export
+#include "sluice/share/client.hpp"     // IWYU pragma: export
 #include "sluice/share/watcher.hpp"    // IWYU pragma: export

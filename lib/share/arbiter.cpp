@@ -3,7 +3,6 @@
 
 #include "share/arbiter_state.hpp"
 #include "share/saturating.hpp"
-#include "share/wording.hpp"
 
 namespace sluice::share {
 namespace {
@@ -18,32 +17,75 @@ Status check_term(milliseconds term) {
   return Error(Code::invalid_argument, "a lease's term must be above 0, and at most ten years");
 }
 
+Status check_request(const LeaseRequest& request) {
+  if (request.bytes == 0 && !request.exclusive) {
+    return Error(Code::invalid_argument, "a lease needs some bytes, or to be exclusive");
+  }
+  if (request.counts_held && request.holder.empty()) {
+    return Error(Code::invalid_argument, "counts_held needs a holder, whose memory it counts");
+  }
+  return check_term(request.term);
+}
+
+milliseconds checked_interval(milliseconds interval) {
+  if (interval.count() <= 0) throw Error(Code::invalid_argument, "settle and poll must be above 0");
+  return std::min(interval, longest);
+}
+
 }  // namespace
 
 Arbiter::State::State(std::function<Result<Card>()> read_card, std::vector<Consumer> consumers,
                       ArbiterOptions options)
     : read_card_(std::move(read_card)),
-      settle_(std::min(options.settle, longest)),
-      poll_(std::min(options.poll, longest)),
-      roster_(std::move(consumers)),
-      book_(options.records, std::move(options.save)) {
+      on_event_(std::move(options.on_event)),
+      poll_(checked_interval(options.poll)),
+      most_waiting_(options.most_waiting),
+      settle_(checked_interval(options.settle)),
+      book_(std::move(options.records), std::move(options.save),
+            [this](const Event& event) { report(event); }) {
   if (!read_card_) throw Error(Code::invalid_argument, "an arbiter needs a way to read its card");
-  if (settle_.count() <= 0 || poll_.count() <= 0) {
-    throw Error(Code::invalid_argument, "settle and poll must be above 0");
-  }
+  roster_.replace(std::move(consumers));
   roster_.probe(probe_patience);
-  housekeeper_ = std::thread([this] { keep_house(); });
+  try {
+    restorer_ = std::jthread([this] { run_restorer(); });
+    warden_ = std::jthread([this] { run_warden(); });
+  } catch (...) {
+    close();  // Or the one that did start could not be joined.
+    throw;
+  }
 }
 
+// An interruption that comes just before the restore begins is lost, so it is repeated.
 Arbiter::State::~State() {
   close();
-  housekeeper_.join();
+  for (Lock lock(mutex_); restoring_ && restoring_->interrupt;) {
+    unlocked(lock, [consumer = restoring_] { detail::interrupt(*consumer); });
+    changed_.wait_for(lock, poll_, [&] { return !restoring_; });
+  }
 }
 
 void Arbiter::State::close() {
   const Lock lock(mutex_);
   closed_ = true;
   changed_.notify_all();
+}
+
+void Arbiter::State::report(const Event& event) const {
+  if (on_event_) on_event_(event);
+}
+
+// A thread that has chores has dropped the lock for them, and may have missed a change. So it looks again
+// soon.
+void Arbiter::State::rest(Lock& lock, std::optional<Clock::time_point> until, bool has_chores) {
+  if (closed_) return;
+  if (has_chores) {
+    until = std::min(until.value_or(Clock::time_point::max()), Clock::now() + polls_between_chores * poll_);
+  }
+  if (until) {
+    changed_.wait_until(lock, *until);
+  } else {
+    changed_.wait(lock);
+  }
 }
 
 void Arbiter::State::expire() {
@@ -67,34 +109,22 @@ Result<Overview> Arbiter::State::look(Lock& lock) {
     if (!card) return Error(Code::device_lost, "the card cannot be read: " + card.status().message());
     if (card->source == Source::none) return Error(Code::device_lost, "the card's memory cannot be read");
   }
+  if (card->free_bytes >= settling_.awaited_free_bytes) settling_ = {};
+  loads_.catch_up(card->free_bytes);
 
-  Overview now{
-      .total_bytes = card->total_bytes,
-      .free_bytes = card->free_bytes,
-      .set_aside_bytes = detail::sum({book_.unfilled_bytes(), moving_bytes_, catch_up(card->free_bytes)}),
-      .untracked_bytes = detail::minus(card->total_bytes, card->free_bytes),
-      .leases = book_.leases(),
-      .waiting = queue_.size()};
+  Overview now{.total_bytes = card->total_bytes,
+               .free_bytes = card->free_bytes,
+               .untracked_bytes = detail::minus(card->total_bytes, card->free_bytes),
+               .leases = book_.leases(),
+               .waiting = static_cast<std::size_t>(std::ranges::count_if(queue_, &Waiter::still_wants))};
   for (const Lease& lease : now.leases) {
     if (!roster_.find(lease.holder)) {
       now.untracked_bytes = detail::minus(now.untracked_bytes, lease.used_bytes);
     }
   }
   add_beliefs(now);
+  now.set_aside_bytes = set_aside_bytes(now);
   return now;
-}
-
-// Forgets the memory that has come or gone as expected, and returns what loading consumers have yet to take.
-std::size_t Arbiter::State::catch_up(std::size_t free_bytes) {
-  if (free_bytes >= settling_.awaited_free_bytes) settling_ = {};
-  const auto taken_bytes = [&](const Loading& load) { return detail::minus(load.free_before, free_bytes); };
-  std::erase_if(loading_, [&](const auto& each) {
-    return taken_bytes(each.second) >= detail::most_of(each.second.bytes) ||
-           Clock::now() >= each.second.until;
-  });
-  std::size_t bytes = 0;
-  for (const auto& [consumer, load] : loading_) bytes = detail::sum({bytes, load.bytes - taken_bytes(load)});
-  return bytes;
 }
 
 // One that does not answer is believed to hold what it last did, unless the card shows that it cannot: then
@@ -108,9 +138,14 @@ void Arbiter::State::add_beliefs(Overview& now) {
   }
   for (const detail::Roster::Entry& entry : entries) {
     const Consumer& consumer = *entry.consumer;
-    Belief& belief = now.consumers.emplace_back(
-        Belief{consumer.name, consumer.priority, consumer.exempt, entry.holding.bytes,
-               entry.holding.busy || book_.is_holder(consumer.name), entry.probe_failure});
+    Belief& belief =
+        now.consumers.emplace_back(Belief{.name = consumer.name,
+                                          .priority = consumer.priority,
+                                          .exempt = consumer.exempt,
+                                          .bytes = entry.holding.bytes,
+                                          .busy = entry.holding.busy || book_.is_holder(consumer.name),
+                                          .failure = entry.probe_failure,
+                                          .loading_bytes = loads_.room_bytes(consumer.name)});
     if (!entry.probe_failure.empty()) {
       if (now.untracked_bytes < belief.bytes / 2) belief.bytes = 0;
       now.untracked_bytes = detail::minus(now.untracked_bytes, belief.bytes);
@@ -120,18 +155,15 @@ void Arbiter::State::add_beliefs(Overview& now) {
   }
 }
 
-// A consumer that resizes may free all that it has before it allocates again, so its whole new size is set
-// aside.
-Status Arbiter::State::tell(Lock& lock, const Consumer& consumer, std::size_t moving_bytes,
-                            Callback<Status()> call) {
-  asked_ = &consumer;
-  moving_bytes_ = moving_bytes;
-  Status outcome = unlocked(lock, std::move(call));
-  asked_ = nullptr;
-  moving_bytes_ = 0;
-  book_.note_allocation();
-  changed_.notify_all();
-  return outcome;
+std::size_t Arbiter::State::set_aside_bytes(const Overview& now) const {
+  std::size_t bytes = detail::sum({book_.unfilled_bytes(), loads_.all_room_bytes()});
+  for (const auto& [name, asking] : asking_) bytes = detail::sum({bytes, asking.kept_bytes});
+  // What a lease counted as held is still its own if the holder frees it, as when a model is unloaded for a
+  // time.
+  for (const Belief& consumer : now.consumers) {
+    bytes = detail::sum({bytes, detail::minus(book_.bytes_counted_for(consumer.name), consumer.bytes)});
+  }
+  return bytes;
 }
 
 Result<Overview> Arbiter::State::overview() {
@@ -141,11 +173,12 @@ Result<Overview> Arbiter::State::overview() {
 }
 
 Decision Arbiter::State::lease(const LeaseRequest& request) {
-  if (Status valid = check_term(request.term); !valid) return {valid};
-  if (request.bytes == 0 && !request.exclusive) {
-    return {Error(Code::invalid_argument, "a lease needs some bytes, or to be exclusive")};
-  }
+  if (Status valid = check_request(request); !valid) return {valid};
   Waiter waiter{request, Clock::now() + std::clamp(request.wait, {}, longest)};
+  const std::stop_callback wake(request.withdrawal, [this] {
+    const Lock lock(mutex_);
+    changed_.notify_all();
+  });
   Lock lock(mutex_);
   queue_.insert(std::ranges::find_if(
                     queue_, [&](const Waiter* other) { return other->request.priority < request.priority; }),
@@ -158,9 +191,9 @@ Decision Arbiter::State::lease(const LeaseRequest& request) {
   return serve(lock, waiter);
 }
 
-Result<Lease> Arbiter::State::renew(const std::string& id, milliseconds term,
+Result<Lease> Arbiter::State::renew(const std::string& id, std::optional<milliseconds> term,
                                     std::optional<std::size_t> used_bytes) {
-  if (Status valid = check_term(term); !valid) return valid;
+  if (Status valid = term ? check_term(*term) : Status(); !valid) return valid;
   const Lock lock(mutex_);
   expire();
   changed_.notify_all();
@@ -176,6 +209,25 @@ Status Arbiter::State::release(const std::string& id) {
   return ended.status();
 }
 
+Status Arbiter::State::saved() {
+  const Lock lock(mutex_);
+  return book_.saved();
+}
+
+void Arbiter::State::set_consumers(std::vector<Consumer> consumers) {
+  const std::vector<detail::Roster::Entry> earlier = roster_.entries();  // Destroyed with no lock held.
+  const Lock lock(mutex_);
+  roster_.replace(std::move(consumers));
+  std::erase_if(setbacks_, [&](const auto& each) { return !roster_.find(each.first); });
+  changed_.notify_all();
+}
+
+void Arbiter::State::set_settle(milliseconds settle) {
+  const Lock lock(mutex_);
+  settle_ = checked_interval(settle);
+  changed_.notify_all();
+}
+
 Arbiter::Arbiter(std::function<Result<Card>()> read_card, std::vector<Consumer> consumers,
                  ArbiterOptions options)
     : state_(std::make_unique<State>(std::move(read_card), std::move(consumers), std::move(options))) {}
@@ -183,12 +235,15 @@ Arbiter::Arbiter(std::function<Result<Card>()> read_card, std::vector<Consumer> 
 Arbiter::~Arbiter() = default;
 
 Decision Arbiter::lease(const LeaseRequest& request) { return state_->lease(request); }
-Result<Lease> Arbiter::renew(const std::string& id, milliseconds term,
+Result<Lease> Arbiter::renew(const std::string& id, std::optional<milliseconds> term,
                              std::optional<std::size_t> used_bytes) {
   return state_->renew(id, term, used_bytes);
 }
 Status Arbiter::release(const std::string& id) { return state_->release(id); }
+Status Arbiter::saved() { return state_->saved(); }
 Result<Overview> Arbiter::overview() { return state_->overview(); }
+void Arbiter::set_consumers(std::vector<Consumer> consumers) { state_->set_consumers(std::move(consumers)); }
+void Arbiter::set_settle(milliseconds settle) { state_->set_settle(settle); }
 void Arbiter::close() { state_->close(); }
 
 }  // namespace sluice::share

@@ -1,88 +1,118 @@
-// The rounds of a request for a lease.
+// The rounds of a request for a lease, and when it is granted.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "share/arbiter_state.hpp"
-#include "share/saturating.hpp"
 
 namespace sluice::share {
-namespace {
 
 using detail::minus;
-using detail::most_of;
 using detail::sum;
-
-struct Tally {
-  std::size_t promised_bytes = 0;
-  std::size_t seen_bytes = 0;
-};
-
-Tally tally_of(const std::vector<Victim>& victims) {
-  Tally tally;
-  for (const Victim& victim : victims) {
-    tally = {sum({tally.promised_bytes, victim.promised_bytes}), sum({tally.seen_bytes, victim.seen_bytes})};
-  }
-  return tally;
-}
-
-// One that kept its word may be asked again, if it has reloaded or has more to give.
-bool has_let_down(const std::vector<Victim>& victims, const std::string& name) {
-  return std::ranges::any_of(victims, [&](const Victim& victim) {
-    return victim.name == name &&
-           (!victim.failure.empty() || victim.seen_bytes < most_of(victim.promised_bytes));
-  });
-}
-
-}  // namespace
 
 Decision Arbiter::State::serve(Lock& lock, Waiter& waiter) {
   // Even with no time left, a refusal should have true figures.
   constexpr std::chrono::milliseconds least_patience{500};
-  for (bool just_probed = false;;) {
+  const LeaseRequest& request = waiter.request;
+  if (request.counts_held) probe(lock, probe_patience);
+  for (bool just_probed = request.counts_held;;) {
     Result<Overview> now = look(lock);
-    if (closed_) return {Error(Code::cancelled, "the arbiter is closing"), waiter.victims};
+    if (Status dismissed = dismissal(waiter); !dismissed) return {dismissed, waiter.victims};
     if (!now) return {now.status(), waiter.victims};
     if (!waiter.victims.empty() && waiter.victims.back().failure.empty()) {
       Victim& last = waiter.victims.back();
       last.seen_bytes = std::max(last.seen_bytes, minus(now->free_bytes, waiter.free_before_last_victim));
     }
-    if ((just_probed || !waiter.request.exclusive) && can_grant(waiter, *now)) {
-      return grant(waiter, std::move(*now));
-    }
+    const bool has_room = can_grant(waiter, *now);
+    if (has_room && (just_probed || !rests_on_beliefs(request))) return grant(waiter, std::move(*now));
 
     const auto time_left = std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now());
-    const bool is_over = time_left.count() <= 0 || waiter.request.bytes > now->total_bytes;
+    const bool is_over = time_left.count() <= 0 || request.bytes > now->total_bytes;
     if (is_over && just_probed) {
-      const auto ahead = std::distance(queue_.begin(), std::ranges::find(queue_, &waiter));
-      return {detail::refusal(waiter.request, *now, waiter.victims, static_cast<std::size_t>(ahead)),
-              waiter.victims, *now};
+      return {detail::refusal(request, *now, waiter.victims, ahead_of(waiter).size()), waiter.victims, *now};
     }
-    const bool is_its_turn = may_reclaim(waiter);
-    if (!just_probed && (is_its_turn || is_over)) {
+    if (!has_room && !is_over) seat(waiter);
+    if (waiter.is_crowded_out) return {dismissal(waiter), waiter.victims};
+
+    const bool is_its_turn = !has_room && !is_over && may_reclaim(waiter);
+    if (!just_probed && (has_room || is_over || is_its_turn)) {
       probe(lock, std::clamp<std::chrono::milliseconds>(time_left, least_patience, probe_patience));
       just_probed = true;
       continue;
     }
     just_probed = false;
-    if (is_its_turn && (reclaim(lock, waiter, *now, false) || reclaim(lock, waiter, *now, true))) continue;
+    if (is_its_turn && !interrupt_restore(lock, request, *now) &&
+        (reclaim(lock, waiter, *now, false) || reclaim(lock, waiter, *now, true))) {
+      continue;
+    }
     changed_.wait_until(lock, std::min(waiter.deadline, Clock::now() + poll_));
   }
 }
 
+Status Arbiter::State::dismissal(const Waiter& waiter) const {
+  if (closed_) return Error(Code::cancelled, "the arbiter is closing");
+  if (waiter.request.withdrawal.stop_requested()) return Error(Code::cancelled, "the request was withdrawn");
+  if (!waiter.is_crowded_out) return {};
+  return Error(Code::busy,
+               fmt::format("{} requests may wait, and this one was the least urgent of more", most_waiting_));
+}
+
+// Only a request that has to wait takes a seat, so one that is met at once costs nobody theirs.
+void Arbiter::State::seat(Waiter& waiter) {
+  if (std::exchange(waiter.is_seated, true)) return;
+  std::size_t seated = 0;
+  for (Waiter* each : queue_) {
+    if (!each->is_seated || !each->still_wants() || ++seated <= most_waiting_) continue;
+    each->is_crowded_out = true;
+    changed_.notify_all();
+  }
+}
+
+std::vector<const LeaseRequest*> Arbiter::State::ahead_of(const Waiter& waiter) const {
+  std::vector<const LeaseRequest*> requests;
+  for (auto ahead = queue_.begin(); *ahead != &waiter; ++ahead) {
+    if ((*ahead)->still_wants()) requests.push_back(&(*ahead)->request);
+  }
+  return requests;
+}
+
+// What the holder has toward a request. Memory that it has promised to give back is no longer its own.
+std::size_t Arbiter::State::counted_bytes(const LeaseRequest& request, const Overview& now,
+                                          bool with_load) const {
+  const auto holder = std::ranges::find(now.consumers, request.holder, &Belief::name);
+  if (!request.counts_held || holder == now.consumers.end() || is_letting_go(holder->name)) return 0;
+  const bool is_known = roster_.find(holder->name)->probe_failure.empty();
+  const std::size_t held_bytes = is_known ? loads_.real_bytes(holder->name, holder->bytes) : 0;
+  return minus(std::max(held_bytes, with_load ? holder->loading_bytes : 0),
+               book_.bytes_leased_to(request.holder));
+}
+
+std::size_t Arbiter::State::needed_bytes(const LeaseRequest& request, const Overview& now) const {
+  return minus(request.bytes, counted_bytes(request, now, true));
+}
+
+// Otherwise the card's free figure settles it, and no consumer need be troubled.
+bool Arbiter::State::rests_on_beliefs(const LeaseRequest& request) const {
+  return request.exclusive || std::ranges::any_of(book_.leases(), &Lease::counts_held) ||
+         std::ranges::any_of(queue_, [](const Waiter* each) { return each->request.counts_held; });
+}
+
 bool Arbiter::State::can_grant(const Waiter& waiter, const Overview& now) const {
   const LeaseRequest& request = waiter.request;
-  std::size_t wanted_bytes = sum({now.set_aside_bytes, request.bytes});
-  for (auto ahead = queue_.begin(); *ahead != &waiter; ++ahead) {
-    if (request.exclusive || (*ahead)->request.exclusive) return false;
-    wanted_bytes = sum({wanted_bytes, (*ahead)->request.bytes});
+  std::size_t wanted_bytes = sum({now.set_aside_bytes, needed_bytes(request, now)});
+  for (const LeaseRequest* ahead : ahead_of(waiter)) {
+    if (request.exclusive || ahead->exclusive) return false;
+    // Two requests of one holder cannot both count what it has.
+    wanted_bytes =
+        sum({wanted_bytes, ahead->holder == request.holder ? ahead->bytes : needed_bytes(*ahead, now)});
   }
   // A consumer that is being told to let go must not come to hold a lease meanwhile.
-  if (book_.has_exclusive() || wanted_bytes > now.free_bytes || (asked_ && asked_->name == request.holder)) {
-    return false;
-  }
+  if (book_.has_exclusive() || asking_.contains(request.holder)) return false;
+  if (wanted_bytes > now.free_bytes || request.bytes > now.total_bytes) return false;
   if (!request.exclusive) return true;
-  const Tally tally = tally_of(waiter.victims);
+  const detail::Tally tally = detail::tally_of(waiter.victims);
   const auto is_in_the_way = [&](const Belief& consumer) { return detail::is_in_the_way(consumer, request); };
-  return now.leases.empty() && !asked_ && std::ranges::none_of(now.consumers, is_in_the_way) &&
+  return now.leases.empty() && asking_.empty() && std::ranges::none_of(now.consumers, is_in_the_way) &&
          tally.seen_bytes >= tally.promised_bytes / 2;
 }
 
@@ -91,72 +121,8 @@ Decision Arbiter::State::grant(Waiter& waiter, Overview now) {
   for (const Victim& victim : waiter.victims) {
     if (std::ranges::count(displaced, victim.name) == 0) displaced.push_back(victim.name);
   }
-  return {book_.grant(waiter.request, std::move(displaced)), waiter.victims, std::move(now)};
-}
-
-bool Arbiter::State::may_reclaim(const Waiter& waiter) const {
-  return queue_.front() == &waiter && !asked_ && Clock::now() >= settling_.until && !book_.has_exclusive();
-}
-
-// Returns whether it asked anybody.
-bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow) {
-  const LeaseRequest& request = waiter.request;
-  if (request.exclusive && !now.leases.empty()) return false;
-  std::vector<detail::Candidate> candidates;
-  std::size_t offered_bytes = 0;
-  const std::vector<detail::Roster::Entry> entries = roster_.entries();
-  for (std::size_t index = 0; index < entries.size(); ++index) {
-    const Belief& belief = now.consumers[index];
-    if (detail::protection(belief, request)) {
-      if (detail::is_in_the_way(belief, request)) return false;
-    } else if (!has_let_down(waiter.victims, belief.name) ||
-               (retries_the_slow && waiter.slow_victims.contains(belief.name))) {
-      candidates.push_back({entries[index].consumer,
-                            {belief.bytes, false, entries[index].holding.divisible},
-                            entries[index].last_used});
-      offered_bytes = sum({offered_bytes, belief.bytes});
-    } else if (detail::is_in_the_way(belief, request)) {
-      return false;
-    }
-  }
-  const std::size_t wanted_bytes = sum({now.set_aside_bytes, request.bytes});
-  const std::size_t short_bytes =
-      std::max(minus(wanted_bytes, now.free_bytes), request.exclusive ? offered_bytes : 0);
-  const Tally tally = tally_of(waiter.victims);
-  const detail::Candidate* victim =
-      first_victim(candidates, short_bytes, minus(tally.promised_bytes, tally.seen_bytes));
-  if (!victim || short_bytes == 0) return false;
-  ask(lock, waiter, *victim, short_bytes, now.free_bytes);
-  return true;
-}
-
-void Arbiter::State::ask(Lock& lock, Waiter& waiter, const detail::Candidate& victim, std::size_t short_bytes,
-                         std::size_t free_bytes) {
-  const Consumer& consumer = *victim.consumer;
-  const std::size_t bytes =
-      victim.holding.divisible ? std::min(victim.holding.bytes, short_bytes) : victim.holding.bytes;
-  Status outcome = consumer.restore ? book_.owe(consumer.name, victim.holding.bytes) : Status();
-  if (outcome) {
-    // One that shrinks does so between its tasks, however long they are.
-    const auto time_left =
-        std::max(std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now()),
-                 std::chrono::milliseconds(1));
-    const auto patience = victim.holding.divisible ? time_left : std::min(settle_, time_left);
-    outcome = tell(lock, consumer, victim.holding.bytes - bytes,
-                   [&] { return detail::attempt(consumer.let_go, bytes, patience); });
-  }
-  waiter.victims.push_back({consumer.name, outcome ? bytes : 0, 0, outcome ? "" : outcome.message()});
-  waiter.free_before_last_victim = free_bytes;
-  waiter.slow_victims.erase(consumer.name);
-  if (outcome) {
-    roster_.note_promise(consumer, bytes);
-    loading_.erase(&consumer);
-  } else if (outcome.code() == Code::timed_out) {
-    waiter.slow_victims.insert(consumer.name);  // It may yet be at it.
-  } else {
-    return;
-  }
-  settling_ = {Clock::now() + settle_, sum({free_bytes, most_of(bytes)}), &consumer};
+  const std::size_t used_bytes = counted_bytes(waiter.request, now, false);
+  return {book_.grant(waiter.request, used_bytes, std::move(displaced)), waiter.victims, std::move(now)};
 }
 
 }  // namespace sluice::share

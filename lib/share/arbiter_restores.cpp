@@ -1,87 +1,93 @@
-// The arbiter's own thread, which ends leases on time and restores the consumers that they displaced.
+// The thread that restores the consumers that leases displaced.
 #include <algorithm>
 
 #include "share/arbiter_state.hpp"
-#include "share/saturating.hpp"
+#include "share/wording.hpp"
 
 namespace sluice::share {
 
-void Arbiter::State::keep_house() {
-  constexpr int polls_between_tries = 5;
+void Arbiter::State::run_restorer() {
   Lock lock(mutex_);
   while (!closed_) {
-    expire();
     bool any_due = false;
     for (const Records::Debt& debt : std::vector(book_.debts())) {
       if (!is_due(debt.consumer)) continue;
       any_due = true;
-      if (Clock::now() >= setbacks_[debt.consumer].next_try) restore(lock, debt.consumer);
+      if (Clock::now() >= setbacks_[debt.consumer].next_try) consider_restore(lock, debt.consumer);
     }
-    // The lock was dropped only if a debt was due, so a change that was missed then is seen at the next try.
-    std::optional<Clock::time_point> wake_at = book_.next_expiry();
-    if (any_due) {
-      wake_at =
-          std::min(wake_at.value_or(Clock::time_point::max()), Clock::now() + polls_between_tries * poll_);
-    }
-    if (closed_) return;
-    if (wake_at) {
-      changed_.wait_until(lock, *wake_at);
-    } else {
-      changed_.wait(lock);
-    }
+    rest(lock, std::nullopt, any_due);
   }
 }
 
 // A request that waits has the first call on whatever is free.
-bool Arbiter::State::is_due(const std::string& consumer) const {
-  const Consumer* found = roster_.find(consumer);
-  return found && found->restore && !closed_ && queue_.empty() && !book_.has_exclusive() &&
-         !book_.is_displaced(consumer);
+bool Arbiter::State::is_due(const std::string& name) const {
+  const std::optional<detail::Roster::Entry> entry = roster_.find(name);
+  return entry && entry->consumer->restore && !closed_ && queue_.empty() && !book_.has_exclusive() &&
+         !book_.is_displaced(name);
 }
 
 // A holder may free its memory some time after its release, so this waits for real room. A divisible consumer
 // takes a part, or a stranger could keep it waiting for ever.
-void Arbiter::State::restore(Lock& lock, const std::string& name) {
+void Arbiter::State::consider_restore(Lock& lock, const std::string& name) {
   constexpr std::size_t least_part = 4;
-  constexpr int settles_to_load = 6;
-  constexpr std::chrono::milliseconds patience = std::chrono::minutes(1);
-  constexpr std::chrono::milliseconds longest_pause = std::chrono::minutes(5);
   probe(lock, probe_patience);
   const Result<Overview> now = look(lock);
-  const Consumer& consumer = *roster_.find(name);
-  const bool is_still_letting_go = settling_.victim == &consumer && Clock::now() < settling_.until;
-  if (!now || !is_due(name) || is_still_letting_go) return;
+  const auto debt = std::ranges::find(book_.debts(), name, &Records::Debt::consumer);
+  if (!now || debt == book_.debts().end() || !is_due(name) || is_letting_go(name)) return;
 
-  const std::vector<detail::Roster::Entry> entries = roster_.entries();
-  const bool divisible =
-      std::ranges::find(entries, &consumer, &detail::Roster::Entry::consumer)->holding.divisible;
-  const std::size_t held_bytes = std::ranges::find(now->consumers, name, &Belief::name)->bytes;
-  const std::size_t owed_bytes = std::ranges::find(book_.debts(), name, &Records::Debt::consumer)->bytes;
-  if (!divisible &&
-      held_bytes >= detail::most_of(owed_bytes)) {  // It never let go, or has loaded again by itself.
+  const detail::Roster::Entry entry = *roster_.find(name);
+  const Belief& belief = *std::ranges::find(now->consumers, name, &Belief::name);
+  const bool divisible = entry.holding.divisible;
+  if (!divisible && belief.bytes >= detail::most_of(debt->bytes)) {
+    // It never let go, or has loaded again by itself. If it is busy, it may yet let go when its work ends.
+    if (entry.holding.busy) return;
     setbacks_.erase(name);
     return book_.forgive(name);
   }
-  const std::size_t kept_bytes = divisible ? held_bytes : 0;
-  const std::size_t missing_bytes = detail::minus(owed_bytes, kept_bytes);
-  const std::size_t room_bytes = detail::minus(now->free_bytes, now->set_aside_bytes);
+  const std::size_t kept_bytes = divisible ? belief.bytes : 0;
+  const std::size_t missing_bytes = detail::minus(debt->bytes, kept_bytes);
+  const std::size_t room_bytes =
+      detail::minus(now->free_bytes, detail::minus(now->set_aside_bytes, belief.loading_bytes));
   const bool in_full = room_bytes >= missing_bytes;
   if (!in_full && (!divisible || room_bytes <= missing_bytes / least_part)) return;
+  restore(lock, entry, kept_bytes, std::min(room_bytes, missing_bytes), in_full, now->free_bytes);
+}
 
-  const std::size_t new_bytes = kept_bytes + std::min(room_bytes, missing_bytes);
-  const Status outcome = tell(lock, consumer, new_bytes, [&] {
-    return detail::attempt(consumer.restore, in_full ? SIZE_MAX : new_bytes, patience);
+void Arbiter::State::restore(Lock& lock, const detail::Roster::Entry& entry, std::size_t kept_bytes,
+                             std::size_t added_bytes, bool in_full, std::size_t free_bytes) {
+  constexpr std::chrono::milliseconds longest_pause = std::chrono::minutes(5);
+  const Consumer& consumer = *entry.consumer;
+  const std::string& name = consumer.name;
+  const std::size_t new_bytes = kept_bytes + added_bytes;
+  called_off_.erase(name);
+  loads_.begin(name, kept_bytes, added_bytes, free_bytes);
+  restoring_ = entry.consumer;
+  const Status outcome = unlocked(lock, [&] {
+    return detail::attempt(consumer.restore, in_full ? SIZE_MAX : new_bytes,
+                           std::chrono::milliseconds(restore_patience));
   });
-  if (!divisible && (outcome || outcome.code() == Code::timed_out)) {
-    loading_[&consumer] = {Clock::now() + settles_to_load * settle_, new_bytes, now->free_bytes};
+  restoring_ = nullptr;
+  book_.note_allocation();
+  changed_.notify_all();
+
+  const bool was_interrupted = outcome.code() == Code::cancelled;
+  const bool may_yet_load = outcome ? !entry.holding.divisible && !consumer.loads_before_answering
+                                    : was_interrupted || outcome.code() == Code::timed_out;
+  if (may_yet_load) {
+    loads_.await(name, Clock::now() + settles_to_load * settle_);
+  } else {
+    loads_.forget(name);
   }
+  report({outcome ? Event::Kind::restored : Event::Kind::not_restored, name,
+          fmt::format("'{}' was told to load {} again, because there is room: {}", name,
+                      detail::in_mebibytes(new_bytes), outcome ? "it agreed" : outcome.message())});
   if (in_full && outcome) {
     setbacks_.erase(name);
     return book_.forgive(name);
   }
   Setback& setback = setbacks_[name];
-  setback.failure = outcome ? "" : "it could not be restored: " + outcome.message();
-  setback.pause = std::min(std::max(2 * setback.pause, settle_), longest_pause);
+  setback.failure = outcome || was_interrupted ? "" : "it could not be restored: " + outcome.message();
+  setback.pause = std::min(was_interrupted ? settle_ : std::max(2 * setback.pause, settle_), longest_pause);
   setback.next_try = Clock::now() + setback.pause;
 }
 

@@ -5,7 +5,9 @@
 //   wait            for a change, or until the card is to be read again
 //
 // Only one victim is asked in a round, straight after a probe, so no choice is acted on once it is out of
-// date. The lock is dropped for every call to the card or to a consumer.
+// date. The lock is dropped for every call to the card or to a consumer. No consumer gets two orders at once.
+//
+// Two threads do the rest, since a restore can take a minute: the restorer, and the warden of live leases.
 #pragma once
 
 #include <condition_variable>
@@ -15,6 +17,7 @@
 
 #include "share/choice.hpp"
 #include "share/lease_book.hpp"
+#include "share/loads.hpp"
 
 namespace sluice::share {
 
@@ -26,10 +29,13 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   ~State();
 
   Decision lease(const LeaseRequest& request);
-  Result<Lease> renew(const std::string& id, std::chrono::milliseconds term,
+  Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term,
                       std::optional<std::size_t> used_bytes);
   Status release(const std::string& id);
+  Status saved();
   Result<Overview> overview();
+  void set_consumers(std::vector<Consumer> consumers);
+  void set_settle(std::chrono::milliseconds settle);
   void close();
 
  private:
@@ -37,6 +43,9 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   using Lock = std::unique_lock<std::mutex>;
 
   static constexpr std::chrono::seconds probe_patience{2};
+  static constexpr std::chrono::minutes restore_patience{1};
+  static constexpr int settles_to_load = 6;
+  static constexpr int polls_between_chores = 5;
 
   struct Waiter {
     const LeaseRequest& request;
@@ -45,20 +54,33 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
     // They ran out of time, and may be asked again if nobody else will do.
     std::set<std::string> slow_victims = {};
     std::size_t free_before_last_victim = 0;
+    bool is_seated = false;  // It counts toward the most that may wait.
+    bool is_crowded_out = false;
+
+    // One that has given up may still be in a call to a consumer, and must hold nobody up meanwhile.
+    [[nodiscard]] bool still_wants() const noexcept {
+      return !is_crowded_out && !request.withdrawal.stop_requested();
+    }
+  };
+
+  // A call to let go that has not returned.
+  struct Asking {
+    Clock::time_point since;
+    // One that resizes may free all that it has before it allocates again, so its new size is set aside.
+    std::size_t kept_bytes = 0;
   };
 
   // The memory that the last victim promised, until it is seen or its time is up.
   struct Settling {
     Clock::time_point until;
     std::size_t awaited_free_bytes = 0;
-    const Consumer* victim = nullptr;
+    std::string victim = {};
   };
 
-  // A consumer that has been told to load again may allocate long after it answers.
-  struct Loading {
+  // A consumer whose restore was called off may load all the same.
+  struct CalledOff {
     Clock::time_point until;
-    std::size_t bytes = 0;
-    std::size_t free_before = 0;
+    std::size_t allowed_bytes = 0;
   };
 
   struct Setback {
@@ -77,42 +99,72 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
 
   // In arbiter.cpp.
   Result<Overview> look(Lock& lock);
-  std::size_t catch_up(std::size_t free_bytes);
   void add_beliefs(Overview& now);
-  Status tell(Lock& lock, const Consumer& consumer, std::size_t moving_bytes, Callback<Status()> call);
+  [[nodiscard]] std::size_t set_aside_bytes(const Overview& now) const;
   void probe(Lock& lock, std::chrono::milliseconds patience);
   void expire();
+  void report(const Event& event) const;
+  void rest(Lock& lock, std::optional<Clock::time_point> until, bool has_chores);
 
   // In arbiter_requests.cpp.
   Decision serve(Lock& lock, Waiter& waiter);
+  Status dismissal(const Waiter& waiter) const;
+  void seat(Waiter& waiter);
+  [[nodiscard]] std::vector<const LeaseRequest*> ahead_of(const Waiter& waiter) const;
+  [[nodiscard]] std::size_t counted_bytes(const LeaseRequest& request, const Overview& now,
+                                          bool with_load) const;
+  [[nodiscard]] std::size_t needed_bytes(const LeaseRequest& request, const Overview& now) const;
+  [[nodiscard]] bool rests_on_beliefs(const LeaseRequest& request) const;
   [[nodiscard]] bool can_grant(const Waiter& waiter, const Overview& now) const;
   Decision grant(Waiter& waiter, Overview now);
+
+  // In arbiter_victims.cpp.
   [[nodiscard]] bool may_reclaim(const Waiter& waiter) const;
+  [[nodiscard]] bool is_in_call(const std::string& name) const;
+  [[nodiscard]] bool is_letting_go(const std::string& name) const;
+  bool interrupt_restore(Lock& lock, const LeaseRequest& request, const Overview& now);
   bool reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow);
   void ask(Lock& lock, Waiter& waiter, const detail::Candidate& victim, std::size_t short_bytes,
            std::size_t free_bytes);
+  Result<std::size_t> take_back(Lock& lock, const detail::Candidate& victim, std::size_t wanted_bytes,
+                                std::size_t free_bytes, std::chrono::milliseconds patience,
+                                const std::string& why);
 
   // In arbiter_restores.cpp.
-  void keep_house();
-  [[nodiscard]] bool is_due(const std::string& consumer) const;
-  void restore(Lock& lock, const std::string& name);
+  void run_restorer();
+  [[nodiscard]] bool is_due(const std::string& name) const;
+  void consider_restore(Lock& lock, const std::string& name);
+  void restore(Lock& lock, const detail::Roster::Entry& entry, std::size_t kept_bytes,
+               std::size_t added_bytes, bool in_full, std::size_t free_bytes);
+
+  // In arbiter_warden.cpp.
+  void run_warden();
+  std::optional<Clock::time_point> forget_the_absent();
+  [[nodiscard]] std::optional<std::size_t> allowance(const Lease& lease, const Belief& consumer) const;
+  void keep_clear(Lock& lock);
 
   const std::function<Result<Card>()> read_card_;
-  const std::chrono::milliseconds settle_;
+  const std::function<void(const Event&)> on_event_;
   const std::chrono::milliseconds poll_;
-  detail::Roster roster_;
+  const std::size_t most_waiting_;
+  detail::Roster roster_;  // Its members change only under the lock.
 
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable changed_;
+  std::chrono::milliseconds settle_;
   detail::LeaseBook book_;
-  std::list<Waiter*> queue_;         // By priority, and then by arrival.
-  const Consumer* asked_ = nullptr;  // Is being told to let go, or to load again. One is, at most.
-  std::size_t moving_bytes_ = 0;     // What it may allocate meanwhile.
-  std::map<const Consumer*, Loading> loading_;
+  std::list<Waiter*> queue_;  // By priority, and then by arrival.
+  std::map<std::string, Asking> asking_;
   Settling settling_;
+  std::shared_ptr<const Consumer> restoring_;  // Its call has not returned.
+  detail::Loads loads_;
+  std::map<std::string, CalledOff> called_off_;
+  std::map<std::string, Clock::time_point> spared_until_;  // By the warden, which has just asked them.
+  std::map<std::string, Clock::time_point> absent_since_;
   std::map<std::string, Setback> setbacks_;
   bool closed_ = false;
-  std::thread housekeeper_;
+  std::jthread restorer_;
+  std::jthread warden_;
 };
 
 }  // namespace sluice::share

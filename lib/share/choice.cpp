@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
-#include "share/saturating.hpp"
 #include "share/wording.hpp"
 
 namespace sluice::share::detail {
+namespace {
+
+bool takes_room(const Belief& consumer) noexcept { return consumer.bytes > 0 || consumer.loading_bytes > 0; }
+
+}  // namespace
 
 const char* protection(const Belief& consumer, const LeaseRequest& request) noexcept {
-  if (consumer.bytes == 0) return "holds nothing";
+  if (!takes_room(consumer)) return "holds nothing";
   if (consumer.exempt) return "is exempt";
   if (consumer.name == request.holder) return "is the one that asks";
   if (consumer.priority >= request.priority) {
@@ -18,18 +22,26 @@ const char* protection(const Belief& consumer, const LeaseRequest& request) noex
 }
 
 bool is_in_the_way(const Belief& consumer, const LeaseRequest& request) noexcept {
-  return request.exclusive && consumer.bytes > 0 && !consumer.exempt && consumer.name != request.holder;
+  return request.exclusive && takes_room(consumer) && !consumer.exempt && consumer.name != request.holder;
+}
+
+Tally tally_of(std::span<const Victim> victims) noexcept {
+  Tally tally;
+  for (const Victim& victim : victims) {
+    tally = {sum({tally.promised_bytes, victim.promised_bytes}), sum({tally.seen_bytes, victim.seen_bytes})};
+  }
+  return tally;
 }
 
 const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short_bytes,
                               std::size_t owed_bytes) {
-  std::ranges::sort(candidates, {}, [](const Candidate& each) {
-    return std::tuple(each.consumer->priority, each.last_used, each.consumer);
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& each) {
+    return std::tuple(each.entry.consumer->priority, each.loading_bytes == 0, each.entry.last_used);
   });
   std::size_t bytes = 0;
   std::size_t count = 0;
   while (count < candidates.size() && (count == 0 || bytes < short_bytes)) {
-    bytes = sum({bytes, candidates[count++].holding.bytes});
+    bytes = sum({bytes, candidates[count++].bytes()});
   }
   if (count == 0 || sum({bytes, owed_bytes}) < short_bytes) return nullptr;
 
@@ -37,8 +49,8 @@ const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short
   // first.
   const Candidate* first = &candidates[count - 1];
   for (std::size_t index = count - 1; index-- > 0;) {
-    if (bytes - candidates[index].holding.bytes >= short_bytes) {
-      bytes -= candidates[index].holding.bytes;
+    if (bytes - candidates[index].bytes() >= short_bytes) {
+      bytes -= candidates[index].bytes();
     } else {
       first = &candidates[index];
     }
@@ -64,10 +76,15 @@ Error refusal(const LeaseRequest& request, const Overview& overview, std::span<c
                 : fmt::format("; '{}' would not let go: {}", victim.name, victim.failure);
   }
   for (const Belief& consumer : overview.consumers) {
-    if (consumer.bytes == 0) continue;
-    const char* reason = protection(consumer, request);
-    text += fmt::format("; '{}' holds {}{}", consumer.name, in_mebibytes(consumer.bytes),
-                        reason ? fmt::format(", and {}", reason) : "");
+    if (!takes_room(consumer)) continue;
+    text += fmt::format("; '{}' holds {}", consumer.name, in_mebibytes(consumer.bytes));
+    if (consumer.loading_bytes > 0)
+      text += fmt::format(", is loading {}", in_mebibytes(consumer.loading_bytes));
+    if (const char* reason = protection(consumer, request)) text += fmt::format(", and {}", reason);
+    if (consumer.name == request.holder && !request.counts_held) text += " (counts_held would count that)";
+  }
+  if (request.counts_held && std::ranges::count(overview.consumers, request.holder, &Belief::name) == 0) {
+    text += fmt::format("; '{}' is no consumer, so what it holds is not known", request.holder);
   }
   text += fmt::format("; {} are untracked", in_mebibytes(overview.untracked_bytes));
   return {request.bytes > overview.total_bytes ? Code::too_large : Code::out_of_device_memory,

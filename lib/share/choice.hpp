@@ -4,6 +4,7 @@
 #include <span>
 
 #include "share/roster.hpp"
+#include "share/saturating.hpp"
 #include "sluice/share/arbiter.hpp"
 
 namespace sluice::share::detail {
@@ -17,15 +18,24 @@ const char* protection(const Belief& consumer, const LeaseRequest& request) noex
 // Whether an exclusive request needs this consumer's memory gone.
 bool is_in_the_way(const Belief& consumer, const LeaseRequest& request) noexcept;
 
+struct Tally {
+  std::size_t promised_bytes = 0;
+  std::size_t seen_bytes = 0;
+};
+Tally tally_of(std::span<const Victim> victims) noexcept;
+
 struct Candidate {
-  const Consumer* consumer;
-  Holding holding;
-  Clock::time_point last_used;
+  Roster::Entry entry;
+  std::size_t held_bytes = 0;
+  std::size_t loading_bytes = 0;
+
+  // The room that is kept for it to load is to be had too.
+  [[nodiscard]] std::size_t bytes() const noexcept { return sum({held_bytes, loading_bytes}); }
 };
 
-// The first of the fewest victims that cover `short_bytes`, taking the lowest priority first and then the
-// least recently used. If only the bytes that earlier victims still owe would make up the rest, it is the
-// first of them all. Null if even that would not be enough.
+// The first of the fewest victims that cover `short_bytes`, taking the lowest priority first, then one that
+// has yet to load, and then the least recently used. If only the bytes that earlier victims still owe would
+// make up the rest, it is the first of them all. Null if even that would not be enough.
 const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short_bytes,
                               std::size_t owed_bytes);
 

@@ -117,39 +117,79 @@ Result<Claim> try_claim(const Card& card, const std::string& folder) {
   return Claim{card, std::move(lock)};
 }
 
-// The kernel can wait for only one lock at a time, and with no time limit.
-Result<Claim> claim_first(const std::vector<const Card*>& cards, const ClaimOptions& options) {
-  constexpr std::chrono::milliseconds between_tries{20};
-  const auto start = std::chrono::steady_clock::now();
-  for (;; std::this_thread::sleep_for(between_tries)) {
-    std::string holders;
-    bool any_busy = false;
-    for (const Card* card : cards) {
-      Result<Claim> outcome = try_claim(*card, options.folder);
-      if (outcome) return outcome;
-      any_busy |= outcome.status().code() == Code::busy;
+using Claims = std::vector<Claim>;
+
+// Gives Code::busy if waiting could help.
+Result<Claims> try_first(const std::vector<const Card*>& cards, std::size_t count,
+                         const std::string& folder) {
+  Claims claims;
+  std::string holders;
+  std::size_t busy = 0;
+  for (const Card* card : cards) {
+    Result<Claim> outcome = try_claim(*card, folder);
+    if (outcome) {
+      claims.push_back(std::move(*outcome));
+      if (claims.size() == count) return claims;
+    } else {
+      if (outcome.status().code() == Code::busy) ++busy;
       holders += (holders.empty() ? "" : "; ") + outcome.status().message();
     }
+  }
+  return Error(claims.size() + busy >= count ? Code::busy : Code::unavailable, holders);
+}
+
+// The kernel can wait for only one lock at a time, and with no time limit.
+template <class Try>
+auto retrying(std::chrono::milliseconds patience, const Try& attempt) -> decltype(attempt()) {
+  constexpr std::chrono::milliseconds between_tries{20};
+  for (const auto start = std::chrono::steady_clock::now();; std::this_thread::sleep_for(between_tries)) {
+    auto outcome = attempt();
     const auto waited =
         std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
-    if (!any_busy || waited >= options.wait) return Error(any_busy ? Code::busy : Code::unavailable, holders);
+    if (outcome.status().code() != Code::busy || waited >= patience) return outcome;
   }
+}
+
+// Rivals for several cards take turns, or each could get some and both be refused. One that has stopped in
+// its turn is not waited for.
+Result<Claims> try_first_in_turn(const std::vector<const Card*>& cards, std::size_t count,
+                                 const std::string& folder) {
+  if (count == 1) return try_first(cards, count, folder);
+  const Result<Claim> turn =
+      retrying(std::chrono::seconds(1), [&] { return try_claim({.uuid = "turn"}, folder); });
+  return try_first(cards, count, folder);
+}
+
+Result<Claim> only_one(Result<Claims> claims) {
+  if (!claims) return claims.status();
+  return std::move(claims->front());
 }
 
 }  // namespace
 
-Result<Claim> claim(const Card& card, const ClaimOptions& options) { return claim_first({&card}, options); }
+Result<Claim> claim(const Card& card, const ClaimOptions& options) {
+  return only_one(retrying(options.wait, [&] { return try_first({&card}, 1, options.folder); }));
+}
 
 Result<Claim> claim_emptiest(std::span<const Card> cards, const ClaimOptions& options) {
+  return only_one(claim_several(cards, 1, options));
+}
+
+Result<Claims> claim_several(std::span<const Card> cards, std::size_t count, const ClaimOptions& options) {
+  if (count == 0) return Error(Code::invalid_argument, "at least one card must be claimed");
   std::vector<const Card*> usable;
   for (const Card& card : cards) {
     if (!card.hidden) usable.push_back(&card);
   }
   if (usable.empty()) return Error(Code::unavailable, "there is no card that this process can use");
+  if (usable.size() < count) {
+    return Error(Code::unavailable,
+                 fmt::format("{} cards are wanted, and this process can use {}", count, usable.size()));
+  }
   std::ranges::sort(usable, [](const Card* a, const Card* b) {
     return a->free_bytes != b->free_bytes ? a->free_bytes > b->free_bytes : a < b;
   });
-  return claim_first(usable, options);
+  return retrying(options.wait, [&] { return try_first_in_turn(usable, count, options.folder); });
 }
 
 }  // namespace sluice::share

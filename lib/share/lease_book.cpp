@@ -6,6 +6,7 @@
 #include <random>
 
 #include "share/saturating.hpp"
+#include "share/wording.hpp"
 
 namespace sluice::share::detail {
 namespace {
@@ -21,10 +22,12 @@ Error no_such_lease() {
 
 }  // namespace
 
-LeaseBook::LeaseBook(const Records& records, std::function<Status(const Records&)> save)
-    : records_(records), save_(std::move(save)) {
+LeaseBook::LeaseBook(Records records, std::function<Status(const Records&)> save,
+                     std::function<void(const Event&)> report)
+    : records_(std::move(records)), save_(std::move(save)), report_(std::move(report)) {
   const auto today = std::chrono::system_clock::now();
-  for (const Lease& lease : records.leases) {
+  for (Lease& lease : records_.leases) {
+    lease.used_bytes = std::min(lease.used_bytes, lease.bytes);
     ends_[lease.id] = Clock::now() + (std::max(lease.expires, today) - today);
   }
 }
@@ -32,6 +35,22 @@ LeaseBook::LeaseBook(const Records& records, std::function<Status(const Records&
 std::size_t LeaseBook::unfilled_bytes() const noexcept {
   std::size_t bytes = 0;
   for (const Lease& lease : leases()) bytes = sum({bytes, minus(lease.bytes, lease.used_bytes)});
+  return bytes;
+}
+
+std::size_t LeaseBook::bytes_leased_to(const std::string& holder) const noexcept {
+  std::size_t bytes = 0;
+  for (const Lease& lease : leases()) {
+    if (lease.holder == holder) bytes = sum({bytes, lease.bytes});
+  }
+  return bytes;
+}
+
+std::size_t LeaseBook::bytes_counted_for(const std::string& holder) const noexcept {
+  std::size_t bytes = 0;
+  for (const Lease& lease : leases()) {
+    if (lease.holder == holder && lease.counts_held) bytes = sum({bytes, lease.used_bytes});
+  }
   return bytes;
 }
 
@@ -52,29 +71,35 @@ std::optional<Clock::time_point> LeaseBook::next_expiry() const noexcept {
   return first;
 }
 
-Result<Lease> LeaseBook::grant(const LeaseRequest& request, std::vector<std::string> displaced) {
+Result<Lease> LeaseBook::grant(const LeaseRequest& request, std::size_t used_bytes,
+                               std::vector<std::string> displaced) {
   Records next = records_;
-  next.leases.push_back({random_id(),
-                         request.holder,
-                         request.bytes,
-                         request.priority,
-                         request.exclusive,
-                         0,
-                         {},
-                         std::move(displaced)});
-  return extend(std::move(next), leases().size(), request.term);
+  next.leases.push_back({.id = random_id(),
+                         .holder = request.holder,
+                         .bytes = request.bytes,
+                         .priority = request.priority,
+                         .exclusive = request.exclusive,
+                         .used_bytes = std::min(used_bytes, request.bytes),
+                         .displaced = std::move(displaced),
+                         .term = request.term,
+                         .counts_held = request.counts_held});
+  return extend(std::move(next), leases().size());
 }
 
-Result<Lease> LeaseBook::renew(const std::string& id, milliseconds term,
+Result<Lease> LeaseBook::renew(const std::string& id, std::optional<milliseconds> term,
                                std::optional<std::size_t> used_bytes) {
   const auto index = static_cast<std::size_t>(std::ranges::find(leases(), id, &Lease::id) - leases().begin());
   if (index == leases().size()) return no_such_lease();
   Records next = records_;
-  if (used_bytes && std::exchange(next.leases[index].used_bytes, *used_bytes) < *used_bytes) ++edition_;
-  return extend(std::move(next), index, term);
+  Lease& lease = next.leases[index];
+  lease.term = term.value_or(lease.term);
+  lease.used_bytes = std::min(used_bytes.value_or(lease.used_bytes), lease.bytes);
+  if (lease.used_bytes > leases()[index].used_bytes) ++edition_;
+  return extend(std::move(next), index);
 }
 
-Result<Lease> LeaseBook::extend(Records next, std::size_t index, milliseconds term) {
+Result<Lease> LeaseBook::extend(Records next, std::size_t index) {
+  const milliseconds term = next.leases[index].term;
   next.leases[index].expires = std::chrono::system_clock::now() + term;
   if (Status saved = commit(std::move(next)); !saved) return saved;
   ends_[leases()[index].id] = Clock::now() + term;
@@ -88,14 +113,18 @@ Result<Lease> LeaseBook::end(const std::string& id) {
   records_.leases.erase(found);
   ends_.erase(ended.id);
   ++edition_;
-  static_cast<void>(save(records_));
+  save_as_is();
   return ended;
 }
 
 std::vector<Lease> LeaseBook::expire() {
   std::vector<Lease> ended;
   for (const auto& [id, at] : std::map(ends_)) {
-    if (at <= Clock::now()) ended.push_back(end(id).value());
+    if (at > Clock::now()) continue;
+    const Lease& lease = ended.emplace_back(end(id).value());
+    report_({Event::Kind::expired, lease.holder,
+             fmt::format("lease {} of {} to {} expired, since it was not renewed", id,
+                         in_mebibytes(lease.bytes), describe_holder(lease.holder))});
   }
   return ended;
 }
@@ -110,12 +139,22 @@ Status LeaseBook::owe(const std::string& consumer, std::size_t bytes) {
 
 void LeaseBook::forgive(const std::string& consumer) {
   std::erase_if(records_.debts, [&](const Records::Debt& debt) { return debt.consumer == consumer; });
-  static_cast<void>(save(records_));
+  save_as_is();
+}
+
+void LeaseBook::save_as_is() { note_outcome(save(records_)); }
+
+void LeaseBook::note_outcome(Status outcome) {
+  if (saved_ && !outcome)
+    report_({Event::Kind::unsaved, "", outcome.message() + "; that will be tried again"});
+  if (!saved_ && outcome) report_({Event::Kind::saved, "", "the leases have now been saved"});
+  saved_ = std::move(outcome);
 }
 
 Status LeaseBook::commit(Records next) {
   if (Status saved = save(next); !saved) return saved;
   records_ = std::move(next);
+  note_outcome({});
   return {};
 }
 

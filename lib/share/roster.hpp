@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -24,34 +25,46 @@ auto attempt(const Function& function, const Arguments&... arguments) -> decltyp
   }
 }
 
+// Throws Error for one that makes no sense.
+void check_consumer(const Consumer& consumer, bool is_name_taken = false);
+
+inline void interrupt(const Consumer& consumer) {
+  static_cast<void>(attempt([&] {
+    consumer.interrupt();
+    return Status();
+  }));
+}
+
 // The consumers, and what each was last known to hold. Thread-safe; its lock is never held across a call.
 class Roster {
  public:
   struct Entry {
-    const Consumer* consumer;
+    std::shared_ptr<const Consumer> consumer;  // A call may outlast its place on the roster.
     Holding holding = {};
     Clock::time_point last_used = {};
     Clock::time_point as_of = {};
     std::string probe_failure = {};
+
+    [[nodiscard]] const std::string& name() const noexcept { return consumer->name; }
   };
 
-  // Throws Error.
-  explicit Roster(std::vector<Consumer> consumers);
+  // What is known of a name that stays is kept. Throws Error, and then changes nothing.
+  void replace(std::vector<Consumer> consumers);
 
   // Asks them all at once. A probe that fails leaves the last belief.
   void probe(milliseconds patience);
-  [[nodiscard]] std::vector<Entry> entries();
-  // Null if there is none.
-  [[nodiscard]] const Consumer* find(const std::string& name) const noexcept;
+  [[nodiscard]] std::vector<Entry> entries() const;
+  [[nodiscard]] std::optional<Entry> find(const std::string& name) const;
 
-  void note_promise(const Consumer& consumer, std::size_t bytes);
+  void note_promise(const std::string& name, std::size_t bytes);
   void note_use(const std::string& name);
 
  private:
-  void probe_one(Entry& entry, milliseconds patience);
+  void probe_one(const Consumer& consumer, milliseconds patience);
+  // Null if there is none. The lock must be held.
+  Entry* entry_of(const std::string& name) noexcept;
 
-  const std::vector<Consumer> consumers_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<Entry> entries_;
 };
 

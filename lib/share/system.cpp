@@ -8,6 +8,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "share/control_groups.hpp"
 #include "share/descriptor.hpp"
 #include "sluice/data.hpp"
 
@@ -72,18 +73,6 @@ std::string user_name(std::size_t uid) {
   return found ? found->pw_name : std::to_string(uid);
 }
 
-// Docker, containerd, CRI-O and Podman all put a container's id of 64 hex digits in its control group's path.
-std::string container_id(const std::string& groups) {
-  constexpr std::size_t digits = 64;
-  constexpr const char* hex = "0123456789abcdef";
-  for (std::size_t begin = groups.find_first_of(hex); begin != std::string::npos;) {
-    const std::size_t end = std::min(groups.find_first_not_of(hex, begin), groups.size());
-    if (end - begin == digits) return groups.substr(begin, digits);
-    begin = groups.find_first_of(hex, end);
-  }
-  return {};
-}
-
 // What is left under the tightest limit on this process's control group and those above it, in either
 // version.
 std::size_t group_room_bytes(const fs::path& root) {
@@ -122,7 +111,9 @@ void identify(const fs::path& root, Process& process) {
   known.command = read_start(folder / "cmdline", KiB);
   while (known.command.ends_with('\0')) known.command.pop_back();
   std::ranges::replace(known.command, '\0', ' ');
-  known.container = container_id(read_start(folder / "cgroup"));
+  Whereabouts where = whereabouts_in(read_start(folder / "cgroup"));
+  known.container = std::move(where.container);
+  known.pod = std::move(where.pod);
   if (start_ticks(folder) == started) {
     process = std::move(known);  // Otherwise the id has changed hands meanwhile.
   }

@@ -5,10 +5,11 @@
 #include <csignal>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <tuple>
 
-#include "share/saturating.hpp"
+#include "share/breaches.hpp"
 #include "share/system.hpp"
 #include "share/wording.hpp"
 
@@ -20,40 +21,6 @@ void check_limit(const Limit& limit) {
   const double share = limit.share.value_or(0);
   const bool is_share = share >= 0 && share <= 1;
   if (!is_share) throw Error(Code::invalid_argument, "a limit's share must be from 0 to 1");
-}
-
-std::vector<Breach> breaches_of(const Limit& limit, const Card& card) {
-  if (!limit.card.empty() && limit.card != card.uuid) return {};
-  std::size_t limit_bytes = limit.bytes.value_or(SIZE_MAX);
-  if (limit.share && card.source != Source::none) {
-    limit_bytes =
-        std::min(limit_bytes, static_cast<std::size_t>(*limit.share * static_cast<double>(card.total_bytes)));
-  }
-  const bool by_container = limit.per == Limit::Per::container;
-  std::vector<Breach> groups;
-  for (const Process& process : card.processes) {
-    if (!process.container.starts_with(limit.container) || (by_container && process.container.empty())) {
-      continue;
-    }
-    const auto known =
-        by_container ? std::ranges::find(groups, process.container, &Breach::container) : groups.end();
-    Breach& group = known != groups.end()
-                        ? *known
-                        : groups.emplace_back(Breach{.card = card.uuid,
-                                                     .container = by_container ? process.container : "",
-                                                     .limit_bytes = limit_bytes});
-    group.processes.push_back(process);
-    group.held_bytes = detail::sum({group.held_bytes, process.bytes.value_or(0)});
-  }
-  std::erase_if(groups, [](const Breach& group) { return group.held_bytes <= group.limit_bytes; });
-  for (Breach& breach : groups) {
-    breach.message = fmt::format("{} holds {} on {}, over its limit of {}",
-                                 by_container ? "container " + detail::short_container_id(breach.container)
-                                              : detail::describe(breach.processes.front()),
-                                 detail::in_mebibytes(breach.held_bytes), detail::describe(card),
-                                 detail::in_mebibytes(limit_bytes));
-  }
-  return groups;
 }
 
 }  // namespace
@@ -79,16 +46,15 @@ class [[gnu::visibility("hidden")]] Watcher::State {
     const std::lock_guard lock(mutex_);
     std::map<Key, Episode> current;
     for (const Card& card : census_.cards()) {
-      for (std::size_t index = 0; index < limits_.size(); ++index) {
-        for (Breach& breach : breaches_of(limits_[index], card)) {
-          breach.limit_index = index;
-          const Key key{index, card.uuid, breach.container,
-                        breach.container.empty() ? who(breach.processes.front()) : Who{}};
-          const bool is_new = !episodes_.contains(key);
-          Episode& episode = current[key] = episodes_[key];
-          const bool acted = limits_[index].ends_offender && end_offender(breach, episode);
-          if (is_new || acted) on_breach_(breach);
-        }
+      note_blindness(card);
+      for (Breach& breach : detail::breaches_on(card, limits_)) {
+        const Limit& limit = limits_[breach.limit_index];
+        const Key key{breach.limit_index, card.uuid, breach.pod + "/" + breach.container,
+                      limit.per == Limit::Per::process ? who(breach.processes.front()) : Who{}};
+        const bool is_new = !episodes_.contains(key);
+        Episode& episode = current[key] = episodes_[key];
+        const bool acted = limit.ends_offender && end_offender(breach, episode);
+        if (is_new || acted) on_breach_(breach);
       }
     }
     episodes_ = std::move(current);
@@ -106,6 +72,15 @@ class [[gnu::visibility("hidden")]] Watcher::State {
   };
 
   static Who who(const Process& process) noexcept { return {process.pid, process.start_ticks}; }
+
+  void note_blindness(const Card& card) {
+    const std::string why = detail::blindness_on(card, limits_);
+    if (why.empty()) {
+      unseen_cards_.erase(card.uuid);
+    } else if (unseen_cards_.insert(card.uuid).second && options_.on_blindness) {
+      options_.on_blindness(why);
+    }
+  }
 
   void run(const std::stop_token& stop) {
     std::mutex unshared;
@@ -142,6 +117,7 @@ class [[gnu::visibility("hidden")]] Watcher::State {
   const WatcherOptions options_;
   std::mutex mutex_;
   std::map<Key, Episode> episodes_;
+  std::set<std::string> unseen_cards_;
   std::jthread thread_;
 };
 

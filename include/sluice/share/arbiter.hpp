@@ -4,9 +4,11 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -26,6 +28,11 @@ struct LeaseRequest {
   std::chrono::milliseconds wait = std::chrono::seconds(15);
   /// How long it lasts unless it is renewed.
   std::chrono::milliseconds term = std::chrono::minutes(5);
+  /// What the consumer that `holder` names has already counts toward `bytes`, unless another of its leases
+  /// covers it.
+  bool counts_held = false;
+  /// Withdraws the request while it waits. Nobody is asked to let go for it after that.
+  std::stop_token withdrawal = {};
 };
 
 /// A promise that no other lease will count these bytes. It is never revoked.
@@ -35,20 +42,24 @@ struct Lease {
   std::size_t bytes = 0;    ///< As requested.
   int priority = 0;         ///< As requested.
   bool exclusive = false;   ///< As requested.
-  /// What its holder says that it has allocated. The rest is set aside from the card's free figure.
+  /// What its holder has allocated, up to `bytes`. The rest is set aside from the card's free figure.
   std::size_t used_bytes = 0;
   std::chrono::system_clock::time_point expires = {};  ///< Unless it is renewed.
   std::vector<std::string> displaced = {};             ///< The consumers that were asked to make room for it.
+  std::chrono::milliseconds term = std::chrono::minutes(5);  ///< As requested, or as last renewed.
+  /// As requested. If its holder then frees what was counted, that is set aside again.
+  bool counts_held = false;
 };
 
 /// What an arbiter believes of a consumer.
 struct Belief {
-  std::string name = {};     ///< The consumer's.
-  int priority = 0;          ///< The consumer's.
-  bool exempt = false;       ///< The consumer's.
-  std::size_t bytes = 0;     ///< What it holds.
-  bool busy = false;         ///< It says so, or it holds a lease.
-  std::string failure = {};  ///< Why its last probe or restore failed, if it did.
+  std::string name = {};          ///< The consumer's.
+  int priority = 0;               ///< The consumer's.
+  bool exempt = false;            ///< The consumer's.
+  std::size_t bytes = 0;          ///< What it holds.
+  bool busy = false;              ///< It says so, or it holds a lease.
+  std::string failure = {};       ///< Why its last probe or restore failed, if it did.
+  std::size_t loading_bytes = 0;  ///< The room that is kept for it, since it was told to load again.
 };
 
 /// A card as an arbiter sees it.
@@ -89,6 +100,24 @@ struct Records {
   std::vector<Debt> debts = {};    ///< One for each such consumer.
 };
 
+/// Something that an arbiter did, or that befell it, which no call returns as it happens.
+struct Event {
+  /// What happened.
+  enum class Kind : std::uint8_t {
+    yielded,       ///< A consumer agreed to let go.
+    not_yielded,   ///< It was asked to, and failed.
+    restored,      ///< A consumer was told to load again.
+    not_restored,  ///< That failed, or was interrupted.
+    expired,       ///< A lease was not renewed in time.
+    unsaved,       ///< The records could not be saved, and are behind.
+    saved,         ///< They have caught up.
+  };
+
+  Kind kind = Kind::yielded;  ///< What happened.
+  std::string name = {};      ///< Of the consumer or the holder, if there is one.
+  std::string message = {};   ///< A sentence with who, how much and why. It holds names as they were given.
+};
+
 /// For Arbiter's constructor.
 struct ArbiterOptions {
   /// How long a victim has to answer, unless it is divisible, and then how long its memory has to come back
@@ -101,11 +130,15 @@ struct ArbiterOptions {
   /// Makes each change durable before anybody hears of it. If it fails, so does the lease or the renewal. It
   /// is called with the arbiter's lock held.
   std::function<Status(const Records&)> save = {};
+  /// When one more would wait, the least urgent is refused with Code::busy: among equals, the latest.
+  std::size_t most_waiting = SIZE_MAX;
+  /// It is called with the arbiter's lock held, and must not throw.
+  std::function<void(const Event&)> on_event = {};
 };
 
 /// Hands out one card's memory. A lease can always take memory from an idle consumer of a lower priority, and
-/// never from an equal, a higher or a busy one. Thread-safe. It has a thread, which ends leases and restores
-/// consumers.
+/// never from an equal, a higher or a busy one. Thread-safe. It has two threads, which end leases, keep the
+/// card clear for them, and restore consumers.
 class SLUICE_API Arbiter {
  public:
   /// `read_card` gives the card's figures now, as Census::card() does, and may be called from several threads
@@ -118,17 +151,25 @@ class SLUICE_API Arbiter {
   ~Arbiter();
 
   /// Blocks until there is room, or for as long as the request allows. Gives Code::out_of_device_memory then,
-  /// and Code::too_large at once for more than the card has.
+  /// Code::too_large at once for more than the card has, and Code::cancelled if it is withdrawn.
   Decision lease(const LeaseRequest& request);
-  /// Makes a lease last for `term` from now, and notes what its holder has allocated, if that is given. Gives
-  /// Code::unavailable for a lease that has ended.
-  Result<Lease> renew(const std::string& id, std::chrono::milliseconds term,
+  /// Makes a lease last for `term` from now, or else for its own, and notes what its holder has allocated, if
+  /// that is given. Gives Code::unavailable for a lease that has ended.
+  Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term = {},
                       std::optional<std::size_t> used_bytes = {});
   /// Ends a lease. The consumers that it displaced are restored once there is room. Gives Code::unavailable
-  /// likewise.
+  /// likewise. The lease ends even if that cannot be saved, which saved() then says.
   Status release(const std::string& id);
+  /// Success, or why the saved records are behind. Saving is tried again until it works.
+  Status saved();
   /// Probes the consumers, and reads the card. Blocks.
   Result<Overview> overview();
+  /// Replaces the consumers, and keeps the leases. One whose name stays keeps what is known of it, and what
+  /// it is owed. A call to an earlier one may still be running. Throws Error as the constructor does, and
+  /// then changes nothing.
+  void set_consumers(std::vector<Consumer> consumers);
+  /// Changes ArbiterOptions::settle. Throws Error likewise.
+  void set_settle(std::chrono::milliseconds settle);
   /// Refuses waiting and later requests with Code::cancelled.
   void close();
 

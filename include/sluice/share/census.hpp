@@ -35,8 +35,9 @@ struct Process {
   Identity identity = Identity::unknown;     ///< If unknown, the fields below are empty.
   std::string user = {};                     ///< A name, or else a number.
   std::string command = {};                  ///< With its arguments. It is untrusted text.
-  std::string container = {};                ///< Its id, or empty if it is in none.
+  std::string container = {};     ///< Its id, or its name under LXC or nspawn. Empty if it is in none.
   std::uint64_t start_ticks = 0;  ///< When it started, which tells it from a later process with its id.
+  std::string pod = {};           ///< Kubernetes's UID for its pod, or empty if it is in none.
 };
 
 /// Where a card's figures come from.

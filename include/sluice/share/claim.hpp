@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "sluice/share/census.hpp"
 
@@ -15,7 +16,7 @@ namespace detail {
 class CardLock;
 }
 
-/// For claim() and claim_emptiest().
+/// For each of the functions below.
 struct ClaimOptions {
   /// Where the lock files are. Every rival must name the same folder, and containers must share it.
   std::string folder = "/run/lock";
@@ -34,5 +35,8 @@ struct Claim {
 SLUICE_API Result<Claim> claim(const Card& card, const ClaimOptions& options = {});
 /// Claims the unclaimed card with the most memory free, leaving out those that are hidden.
 SLUICE_API Result<Claim> claim_emptiest(std::span<const Card> cards, const ClaimOptions& options = {});
+/// Claims the `count` emptiest such cards, or none: it holds no card while it waits for another.
+SLUICE_API Result<std::vector<Claim>> claim_several(std::span<const Card> cards, std::size_t count,
+                                                    const ClaimOptions& options = {});
 
 }  // namespace sluice::share

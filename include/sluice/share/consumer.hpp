@@ -37,6 +37,12 @@ struct Consumer {
   /// Lets it load again. `most_bytes` is `SIZE_MAX`, unless it is divisible and there is room for only that
   /// much in all. Leave this empty for a consumer that reloads when it is next used.
   std::function<Status(std::size_t most_bytes, std::chrono::milliseconds patience)> restore = {};
+  /// Makes a `restore` that is running return soon, with Code::cancelled, because a more urgent request wants
+  /// the room. It must not block, and may be called when none is running. Without it, that request cannot
+  /// have this consumer's room until `restore` returns.
+  std::function<void()> interrupt = {};
+  /// `restore` has loaded all that it will when it returns, so no room is kept after that.
+  bool loads_before_answering = false;
 };
 
 /// A context's device as a consumer, through Context::limit_pool(). It yields between tasks: it writes back,
