@@ -1,5 +1,5 @@
 # The installed libraries, the CMake and pkg-config files that find them, and the archives. Every path in them is
-# relative, so the whole prefix can be moved.
+# relative, so the whole prefix can be moved; only the systemd unit then has to follow.
 include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/sluice")
@@ -40,13 +40,31 @@ install(DIRECTORY include/sluice TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN Doxyfile EXCLUDE)
 
-foreach(program sluice-broker sluice-doctor sluice-qualify sluice-replay sluice-stress)
+foreach(program sluice-broker sluice-doctor sluice-lease sluice-qualify sluice-replay sluice-stress)
   if(TARGET ${program})
     file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
     set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${program})
   endif()
+  if(TARGET ${program}-man)
+    install(FILES "${PROJECT_BINARY_DIR}/man/man1/${program}.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+  endif()
 endforeach()
+
+# A unit cannot have a relative path, so it is written once the prefix is known. That of a package is not, and there
+# systemd looks for the program itself, in /usr/bin and /usr/local/bin.
+if(TARGET sluice-broker)
+  install(CODE "
+    set(folder \"${CMAKE_INSTALL_BINDIR}\")
+    get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}/\" ABSOLUTE)
+    get_filename_component(broker \"\${folder}/sluice-broker\" ABSOLUTE BASE_DIR \"\${prefix}\")
+    if(prefix MATCHES /_CPack_Packages/)
+      set(broker sluice-broker)
+    endif()
+    configure_file(\"${PROJECT_SOURCE_DIR}/cmake/sluice-broker.service.in\" \"${PROJECT_BINARY_DIR}/sluice-broker.service\" @ONLY)")
+  install(FILES "${PROJECT_BINARY_DIR}/sluice-broker.service" DESTINATION lib/systemd/system)
+  install(FILES examples/broker.toml TYPE DOC)
+endif()
 
 configure_package_config_file(cmake/sluiceConfig.cmake.in sluiceConfig.cmake INSTALL_DESTINATION "${package_dir}")
 write_basic_package_version_file(sluiceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

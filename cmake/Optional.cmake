@@ -41,6 +41,15 @@ sluice_optional(SLUICE_HAS_HTTPLIB "${httplib_FOUND}" cpp-httplib sluice-broker)
 sluice_find(sluice-toml tomlplusplus tomlplusplus::tomlplusplus "tomlplusplus>=3")
 sluice_optional(SLUICE_HAS_TOML "${tomlplusplus_FOUND}" toml++ sluice-broker)
 
+sluice_find(sluice-spdlog spdlog spdlog::spdlog spdlog)
+sluice_optional(SLUICE_HAS_SPDLOG "${spdlog_FOUND}" spdlog sluice-broker)
+
+sluice_find(sluice-prometheus prometheus-cpp prometheus-cpp::core prometheus-cpp-core)
+sluice_optional(SLUICE_HAS_PROMETHEUS "${prometheus-cpp_FOUND}" prometheus-cpp sluice-broker)
+
+find_program(SLUICE_HELP2MAN help2man)
+sluice_optional(SLUICE_HAS_HELP2MAN "${SLUICE_HELP2MAN}" help2man "the man pages")
+
 find_package(benchmark 1.6 QUIET CONFIG)
 sluice_optional(SLUICE_HAS_BENCHMARK "${benchmark_FOUND}" "Google Benchmark" sluice-bench)
 

@@ -4,6 +4,7 @@ sluice_program(sluice-conjugate-gradient SOURCES solver/conjugate_gradient.cpp L
 foreach(example filter halos lookups)
   sluice_program(sluice-${example} SOURCES parts/${example}.cpp LIBRARIES sluice::graph)
 endforeach()
+sluice_program(sluice-neighbour SOURCES leases/neighbour.cpp LIBRARIES sluice::share)
 add_subdirectory(embedding)
 
 # nvcc is called directly, because CMake only knows its C++20 from version 3.25.2.

@@ -35,6 +35,9 @@ set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES
 
 add_test(NAME Docs.TheirCodeIsCompiled
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")
+foreach(program bench broker cholesky doctor gemm lease qualify replay stress weights)
+  sluice_expect(Programs.Version.${program} 0 "^sluice-${program} ${PROJECT_VERSION}\n" sluice-${program} --version)
+endforeach()
 sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)
 sluice_expect(Programs.QuickstartInC 0 "updated 3 times" sluice-quickstart-c)
 sluice_expect(Programs.ConjugateGradient 0 "which is 0.([012][0-9]|3[0-5]) of plain LRU.*the result is right" sluice-conjugate-gradient)
@@ -64,6 +67,7 @@ sluice_expect(Programs.ReplayRefusesATimelineItCannotWrite 2 "cannot be written"
 sluice_expect(Programs.StressOnThreeHostDevices 0 "0 wrong values.*passed" sluice-stress --devices 3 --threads 8 --tasks 20000 --largest 4KiB)
 sluice_expect(Programs.StressWithADisk 0 "[1-9][0-9]* mirrors evicted.*0 wrong values.*passed"
   sluice-stress --devices 2 --threads 6 --tasks 20000 --largest 4KiB --host-memory 16KiB --spill .)
+sluice_expect(Programs.StressTakesADuration 0 "passed" sluice-stress --duration 50ms --watchdog 5m --largest 4k)
 sluice_expect(Programs.StressOnSimulatedDevices 0 "0 wrong values.*passed" sluice-stress --backend sim --devices 2 --tasks 20000 --largest 4KiB)
 
 sluice_expect(Programs.StressWithSharedCopies 0 "0 wrong values.*passed" sluice-stress --backend sim --machine pcie5 --tasks 20000 --largest 4KiB)

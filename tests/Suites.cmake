@@ -117,7 +117,9 @@ sluice_stand_in(sluice-no-driver cuda "${CMAKE_CURRENT_BINARY_DIR}/no_driver.c")
 
 if(TARGET sluice-doctor)
   sluice_suite(sluice-test-share
-    SOURCES share/admission_test.cpp share/arbiter_test.cpp share/census_test.cpp share/doctor_test.cpp share/watcher_test.cpp
+    SOURCES share/admission_test.cpp share/arbiter_test.cpp share/census_test.cpp share/doctor_test.cpp
+            share/quantities_test.cpp share/upkeep_test.cpp share/urgency_test.cpp share/watcher_test.cpp
+            "${lib}/programs/doctor/limits.cpp"
     LIBRARIES sluice-tools nlohmann_json::nlohmann_json)
   add_dependencies(sluice-test-share sluice-doctor sluice-nvml-stand-in sluice-no-driver)
   target_include_directories(sluice-test-share PRIVATE "${PROJECT_SOURCE_DIR}/lib")
@@ -127,11 +129,14 @@ endif()
 
 if(TARGET sluice-broker)
   sluice_suite(sluice-test-broker
-    SOURCES broker/input_test.cpp broker/leases_test.cpp
+    SOURCES broker/client_test.cpp broker/input_test.cpp broker/leases_test.cpp broker/ollama_test.cpp
+            broker/service_test.cpp
     LIBRARIES sluice-tools nlohmann_json::nlohmann_json sluice-httplib)
-  add_dependencies(sluice-test-broker sluice-broker sluice-nvml-stand-in sluice-no-driver)
+  add_dependencies(sluice-test-broker sluice-broker sluice-lease sluice-neighbour sluice-nvml-stand-in sluice-no-driver)
   target_compile_definitions(sluice-test-broker PRIVATE
     SLUICE_STAND_INS="$<TARGET_FILE_DIR:sluice-nvml-stand-in>" SLUICE_BROKER="$<TARGET_FILE:sluice-broker>"
+    SLUICE_LEASE="$<TARGET_FILE:sluice-lease>" SLUICE_NEIGHBOUR="$<TARGET_FILE:sluice-neighbour>"
+    SLUICE_FIRST_RELEASE="${CMAKE_CURRENT_SOURCE_DIR}/broker/first_release"
     SLUICE_EXAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/examples/broker.toml")
   # The CPU stand-in for CUDA, if it lies beside the checkout and has what it needs to build itself.
   set(cuda_on_cpu "${PROJECT_SOURCE_DIR}/../shared/cuda-on-cpu/run")

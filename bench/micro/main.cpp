@@ -1,8 +1,10 @@
 // sluice-bench. Besides Google Benchmark's flags it takes --dense_n=N and --dense_tile=N, for the GPU runs.
 #include <charconv>
+#include <cstdio>
 #include <string_view>
 
 #include "micro/suites.hpp"
+#include "sluice/sluice.h"
 
 namespace sluice::bench {
 namespace {
@@ -32,6 +34,10 @@ int main(int argc, char** argv) {
   using namespace sluice::bench;
   int dense_n = 32768;
   int dense_tile = 2048;
+  if (argc == 2 && std::string_view(argv[1]) == "--version") {
+    std::printf("sluice-bench %s\n", sluice_version());
+    return 0;
+  }
   benchmark::Initialize(&argc, argv);
   take_flag(argc, argv, "--dense_n=", dense_n);
   take_flag(argc, argv, "--dense_tile=", dense_tile);

@@ -1,7 +1,8 @@
 # The tools, and the parts of them that tests and benchmarks share. They see only sluice's public headers.
 
 sluice_part(sluice-tools
-  SOURCES common/hardware.cpp common/text.cpp common/workloads.cpp measure/eviction.cpp measure/link.cpp
+  SOURCES common/files.cpp common/hardware.cpp common/quantities.cpp common/supervise.cpp common/text.cpp common/token.cpp
+          common/workloads.cpp measure/eviction.cpp measure/link.cpp
   LIBRARIES sluice::graph sluice::share sluice-queue-device fmt::fmt Threads::Threads)
 if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-tools PUBLIC sluice::cuda)
@@ -34,24 +35,44 @@ if(NOT SLUICE_HAS_CLI11)
   return()
 endif()
 
+# A program's page is made from its --help, so the two cannot differ.
+function(sluice_man_page program)
+  if(NOT SLUICE_HAS_HELP2MAN OR SLUICE_SANITIZE OR CMAKE_CROSSCOMPILING)
+    return()
+  endif()
+  set(page "${PROJECT_BINARY_DIR}/man/man1/${program}.1")
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/man/man1")
+  set(scripts "${PROJECT_SOURCE_DIR}/cmake/ManPage.cmake" "${PROJECT_SOURCE_DIR}/cmake/man_page.in")
+  add_custom_command(OUTPUT "${page}" DEPENDS ${program} ${scripts} VERBATIM
+    COMMAND "${CMAKE_COMMAND}" "-DHELP2MAN=${SLUICE_HELP2MAN}" "-DPROGRAM=$<TARGET_FILE:${program}>" "-DPAGE=${page}"
+            -P "${PROJECT_SOURCE_DIR}/cmake/ManPage.cmake")
+  add_custom_target(${program}-man ALL DEPENDS "${page}")
+endfunction()
+
 # sluice_tool(<target> SOURCES <source>... LIBRARIES <library>...). These sources only read flags, wait and print, and
 # their parsers take long to optimise.
 function(sluice_tool target)
   sluice_program(${target} ${ARGN} CLI11::CLI11 nlohmann_json::nlohmann_json)
   sluice_unity(${target})
   target_compile_options(${target} PRIVATE -O0)
+  sluice_man_page(${target})
 endfunction()
 
 sluice_tool(sluice-replay SOURCES replay/main.cpp LIBRARIES sluice-replay-parts)
 sluice_tool(sluice-stress SOURCES stress/main.cpp LIBRARIES sluice-stress-parts)
 sluice_tool(sluice-weights SOURCES weights/main.cpp LIBRARIES sluice-weights-parts)
-sluice_tool(sluice-doctor SOURCES doctor/census_report.cpp doctor/main.cpp doctor/supervise.cpp LIBRARIES sluice-tools)
+sluice_tool(sluice-doctor
+  SOURCES doctor/census_report.cpp doctor/claiming.cpp doctor/estimate_report.cpp doctor/limits.cpp doctor/main.cpp
+  LIBRARIES sluice-replay-parts)
+sluice_tool(sluice-lease SOURCES lease/main.cpp LIBRARIES sluice-tools)
 
 if(SLUICE_HAS_OPENBLAS)
   sluice_part(sluice-dense-example SOURCES dense/example.cpp LIBRARIES sluice-dense CLI11::CLI11)
   target_compile_options(sluice-dense-example PRIVATE -O0)
   sluice_program(sluice-cholesky SOURCES dense/cholesky.cpp LIBRARIES sluice-dense-example)
   sluice_program(sluice-gemm SOURCES dense/gemm.cpp LIBRARIES sluice-dense-example)
+  sluice_man_page(sluice-cholesky)
+  sluice_man_page(sluice-gemm)
 
   sluice_part(sluice-qualify-parts
     SOURCES qualify/isolate.cpp qualify/report.cpp qualify/sections.cpp
@@ -61,9 +82,10 @@ if(SLUICE_HAS_OPENBLAS)
 endif()
 
 # ThreadSanitizer cannot see inside cpp-httplib, and reports its statics.
-if(SLUICE_HAS_HTTPLIB AND SLUICE_HAS_TOML AND NOT SLUICE_SANITIZE STREQUAL "thread")
+if(SLUICE_HAS_HTTPLIB AND SLUICE_HAS_TOML AND SLUICE_HAS_SPDLOG AND SLUICE_HAS_PROMETHEUS AND NOT SLUICE_SANITIZE STREQUAL "thread")
   sluice_tool(sluice-broker
-    SOURCES broker/calls.cpp broker/config.cpp broker/consumers.cpp broker/files.cpp broker/main.cpp broker/ollama.cpp
-            broker/routes.cpp broker/state_file.cpp
-    LIBRARIES sluice-tools sluice-httplib sluice-toml)
+    SOURCES broker/answers.cpp broker/calls.cpp broker/check.cpp broker/config.cpp broker/connection.cpp
+            broker/consumers.cpp broker/guard.cpp broker/log.cpp broker/main.cpp broker/members.cpp broker/metrics.cpp
+            broker/ollama.cpp broker/routes.cpp broker/server.cpp broker/service.cpp broker/state_file.cpp
+    LIBRARIES sluice-tools Boost::headers sluice-httplib sluice-prometheus sluice-spdlog sluice-toml)
 endif()

@@ -11,8 +11,8 @@ class BrokerInput : public Site {
   std::string complaint_about(const std::string& text) {
     folder.write("broker.toml", text);
     const Ran ran = run_to_end({SLUICE_BROKER, "--check", folder / "broker.toml"});
-    EXPECT_EQ(ran.status, ran.said.empty() ? 0 : 2);
-    return ran.said;
+    EXPECT_THAT(ran.status, testing::AnyOf(0, 2));
+    return ran.status == 0 ? "" : ran.said;
   }
 };
 
@@ -31,7 +31,10 @@ TEST_F(BrokerInput, ABadFileIsRefusedWithItsLineAndCause) {
       {top + "token = 'short'", "at least 16"},
       {top + "token_file = 'missing'", "missing' cannot be read"},
       {top + "version = 2", "later broker"},
-      {top + "settle_seconds = '5'", "line 2: 'settle_seconds' must be a number"},
+      {top + "settle_seconds = 'soon'", "line 2: 'settle_seconds' is wrong: 'soon' is not a duration"},
+      {top + "settle_seconds = 0", "must be above 0"},
+      {top + "state = 'missing/leases'", "missing' cannot be used as a folder to write in"},
+      {top + "state = 'broker.toml'", "cannot be understood"},
       {top + "[consumer]\nname = 'a'", "[[consumer]]"},
       {chat, "line 2: 'url' is missing"},
       {chat + "url = '127.0.0.1:1'", "not a URL"},
@@ -41,11 +44,54 @@ TEST_F(BrokerInput, ABadFileIsRefusedWithItsLineAndCause) {
       {service, "'stop' is missing"},
       {service + "stop = 'systemctl stop a'", "there is no shell"},
       {service + "stop = []", "list of words"},
-      {service + "exempt = true\nsize = '8 GB'", "'size' is wrong"}};
+      {service + "exempt = true\nsize = '8 XB'", "'size' is wrong"}};
   for (const auto& [text, cause] : cases) EXPECT_THAT(complaint_about(text), HasSubstr(cause)) << text;
   EXPECT_EQ(complaint_about("\xEF\xBB\xBFlisten = '[::1]:1'\r\n"), "");
   EXPECT_EQ(complaint_about("listen = '0.0.0.0:1'\ntoken = '0123456789abcdef'"), "");
   EXPECT_EQ(run_to_end({SLUICE_BROKER, "--check", SLUICE_EXAMPLE_CONFIG}).status, 0);
+}
+
+TEST_F(BrokerInput, CheckSaysWhatItReadAndWhatIsDoubtful) {
+  folder.write("secret",
+               "\xEF\xBB\xBF"
+               "0123456789abcdef \r\n");
+  std::filesystem::permissions(folder / "secret", std::filesystem::perms::others_read,
+                               std::filesystem::perm_options::add);
+  folder.write("broker.toml", R"(listen = '127.0.0.1:1'
+    token_file = 'secret'
+    settle_seconds = '1m'
+    longest_wait_seconds = 0.25
+    [[consumer]]
+    name = "a\u001b[2J"
+    kind = 'command'
+    size = 11000
+    probe = ['true']
+    stop = ['stop', 'it'])");
+  const Ran ran =
+      run_to_end({SLUICE_BROKER, "--check", "--state", folder / "elsewhere", folder / "broker.toml"});
+  EXPECT_EQ(ran.status, 0);
+  for (const char* words : {"16 characters", "60 s", "0.25 s", "elsewhere (leases: 0",
+                            R"('a\x1b[2J' at priority 0: holds 11000 bytes)", R"(unloaded by ["stop","it"])",
+                            "line 8", "11000 MiB was probably meant", "can be read by every user"}) {
+    EXPECT_THAT(ran.said, HasSubstr(words));
+  }
+  EXPECT_THAT(ran.said, testing::Not(testing::AnyOf(HasSubstr("\x1b"), HasSubstr("0123456789abcdef"))));
+  EXPECT_FALSE(std::filesystem::exists(folder / "elsewhere"));
+}
+
+TEST_F(BrokerInput, SizesAndTimesAreAsPeopleTypeThem) {
+  start();
+  const Json decimal =
+      send("POST", "/v1/lease", R"({"bytes": "8 gb", "term_seconds": "1h", "wait_seconds": "30s"})").body;
+  EXPECT_EQ(decimal.at("bytes"), 8'000'000'000);
+  EXPECT_EQ(decimal.at("term_seconds"), 3600);
+  EXPECT_THAT(decimal.at("warnings").at(0), HasSubstr("7629.4 MiB"));
+  EXPECT_THAT(send("POST", "/v1/lease", R"({"bytes": 11000})").body.at("warnings").at(0),
+              HasSubstr("11000 MiB was probably"));
+  const Json floating = send("POST", "/v1/lease", R"({"bytes": 1.5e9})").body;
+  EXPECT_EQ(floating.at("bytes"), 1'500'000'000);
+  EXPECT_FALSE(floating.contains("warnings"));
+  EXPECT_EQ(send("POST", "/v1/lease", R"({"bytes": 18446744073709551615})").status, 503);
 }
 
 TEST_F(BrokerInput, ABadRequestIsRefusedWithItsCauseAndLeasesNothing) {
@@ -56,10 +102,12 @@ TEST_F(BrokerInput, ABadRequestIsRefusedWithItsCauseAndLeasesNothing) {
       {std::string(1000, '['), "nested too deeply"},
       {"{}", "needs some bytes"},
       {R"({"bytes": -1})", "'bytes' must be"},
-      {R"({"bytes": "11 GB"})", "'bytes' is wrong"},
+      {R"({"bytes": "11 XB"})", "'bytes' is wrong"},
       {R"({"bytes": 1, "prio": 2})", "'prio' is not a field"},
       {R"({"bytes": 1, "priority": 99999999999})", "too large"},
       {R"({"bytes": 1, "wait_seconds": 11})", "from 0 to 10"},
+      {R"({"bytes": 1, "wait_seconds": "1m"})", "from 0 to 10"},
+      {R"({"bytes": 1, "counts_held": true})", "needs a holder"},
       {R"({"bytes": 1, "term_seconds": 0})", "term must be above 0"},
       {R"({"bytes": 1, "holder": 7})", "must be text"}};
   for (const auto& [body, cause] : cases) {
@@ -81,31 +129,35 @@ TEST_F(BrokerInput, ABadRequestIsRefusedWithItsCauseAndLeasesNothing) {
             holder);
 }
 
-TEST_F(BrokerInput, ATokenIsNeededOnEveryRoute) {
+TEST_F(BrokerInput, ATokenIsNeededOnEveryRouteButThatOfHealth) {
   folder.write("secret", "0123456789abcdef\n");
   start("token_file = 'secret'");
   EXPECT_EQ(send("GET", "/v1/status").status, 401);
+  EXPECT_EQ(send("GET", "/metrics").status, 401);
+  EXPECT_EQ(send("GET", "/healthz").status, 200);
   EXPECT_EQ(send("DELETE", "/v1/lease/a", "", {{"Authorization", "Bearer 0123456789abcde"}}).status, 401);
-  for (const char* path : {"/v1/lease", "/v1/lease/a/renew"}) {
+  for (const char* path : {"/v1/lease", "/v1/lease/a/renew", "/v1/consumer", "/v1/order/a"}) {
     EXPECT_EQ(send("POST", path, R"({"bytes": 1})").status, 401) << path;
   }
   EXPECT_EQ(send("GET", "/v1/status", "", {{"Authorization", "Bearer 0123456789abcdeX"}}).status, 401);
   EXPECT_EQ(send("GET", "/v1/status", "", {{"Authorization", "Bearer 0123456789abcdef"}}).status, 200);
 }
 
-TEST_F(BrokerInput, AFullQueueStillLetsAReleaseThroughAndAStopAnswersTheWaiters) {
+TEST_F(BrokerInput, AFullQueueStillLetsAnUrgentRequestAndAReleaseThroughAndAStopAnswersTheRest) {
   start();
   const Reply granted = lease(card_mib, 0);
   std::vector<std::future<Reply>> waiters;
   for (int count = 1; count <= 48; ++count) {
     waiters.push_back(std::async(std::launch::async, [&] { return lease(card_mib, 0); }));
-    while (send("GET", "/v1/status").body.at("waiting") != count) std::this_thread::yield();
+    await_waiting(count);
   }
   EXPECT_EQ(lease(1, 0).status, 429);
+  std::future<Reply> urgent = std::async(std::launch::async, [&] { return lease(card_mib, 1); });
+  EXPECT_EQ(waiters.back().get().status, 429);
   release(granted);
-  EXPECT_EQ(waiters.front().get().status, 200);
+  EXPECT_EQ(urgent.get().status, 200);
   EXPECT_EQ(broker->end(SIGTERM), 0);
-  EXPECT_EQ(waiters.back().get().body.at("error"), "closing");
+  EXPECT_EQ(waiters.front().get().body.at("error"), "closing");
 }
 
 TEST_F(BrokerInput, ProbesThatHangFloodOrBabbleAreFailuresWithACause) {
@@ -126,6 +178,26 @@ TEST_F(BrokerInput, ProbesThatHangFloodOrBabbleAreFailuresWithACause) {
   EXPECT_THAT(failures, ElementsAre(HasSubstr("took too long"), HasSubstr("plenty"),
                                     HasSubstr("No such file"), "", HasSubstr("too long")));
   EXPECT_EQ(all.at(3).at("bytes"), 3 * GiB);
+}
+
+// The first release shipped the one file, and wrote the other.
+TEST_F(BrokerInput, TheFilesOfTheFirstReleaseOpenWhole) {
+  const Ran checked =
+      run_to_end({SLUICE_BROKER, "--check", "--state", folder / "none", SLUICE_FIRST_RELEASE "/broker.toml"});
+  EXPECT_EQ(checked.status, 0);
+  EXPECT_THAT(checked.said, AllOf(HasSubstr("'chat' at priority 1: ollama"),
+                                  HasSubstr("'speech' at priority 0: holds 3072 MiB")));
+
+  std::filesystem::copy(SLUICE_FIRST_RELEASE "/broker.toml.state", folder.path());
+  Json state = Json::parse(std::ifstream(folder / "broker.toml.state"));
+  state["leases"][0]["expires_at"] = 4e9;  // So that this test does not expire with the lease.
+  folder.write("broker.toml.state", state.dump());
+  start();
+  Json expected = state["leases"][0];
+  expected.update({{"used_bytes", 11000 * MiB}, {"term_seconds", 86400}, {"counts_held", false}});
+  EXPECT_EQ(status().at("leases"), Json::array({expected}));
+  EXPECT_EQ(Json::parse(std::ifstream(folder / "broker.toml.state")).at("debts").at(0).at("bytes"), 8 * GiB);
+  release({200, expected});
 }
 
 TEST_F(BrokerInput, TheFirstStateFormatOpensAndADamagedOrSharedFileStopsTheStart) {

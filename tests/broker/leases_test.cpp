@@ -1,37 +1,11 @@
 #include <future>
 
 #include "broker/site.hpp"
-#include "sluice/share.hpp"
-#include "support/forwarder.hpp"
 
 namespace sluice::test {
 namespace {
 
-class BrokerLeases : public Site {
- protected:
-  // Answers as ollama does, for whichever of these models hold memory.
-  void add_ollama(const std::string& more = "") {
-    consumers.Get("/api/ps", [this](const auto&, auto& response) {
-      Json models = Json::array({{{"name", "in host memory"}, {"size_vram", 0}}});
-      for (const char* name : {"llama:8b", "embed:v2"}) {
-        if (held(name) > 0) {
-          models.push_back(
-              {{"name", name}, {"size_vram", held(name) * MiB}, {"expires_at", "2030-01-01T00:00:00Z"}});
-        }
-      }
-      response.set_content(Json{{"models", models}}.dump(), "application/json");
-    });
-    consumers.Post("/api/generate", [this](const httplib::Request& request, auto&) {
-      const Json body = Json::parse(request.body);
-      const bool unloading = body.value("keep_alive", -1) == 0;
-      unloads += unloading ? 1 : 0;
-      hold(body.at("model"), unloading ? 0 : 8192);
-    });
-    tables += fmt::format("[[consumer]]\nname = 'chat'\nkind = 'ollama'\npriority = 1\nurl = '{}'\n{}\n",
-                          url("/"), more);
-    hold("llama:8b", 8192);
-  }
-};
+using BrokerLeases = Site;
 
 TEST_F(BrokerLeases, AnUrgentJobTakesAnIdleModelsMemoryAndAgainAfterItReloadsUnseen) {
   add_ollama();
@@ -154,7 +128,7 @@ TEST_F(BrokerLeases, ARestartKeepsLiveLeasesAndStillRestoresAStoppedService) {
   start();
   const Reply granted = lease(11000, 1);
   ASSERT_EQ(granted.status, 200) << granted.body;
-  EXPECT_EQ(broker->read_until(), "stopped $HOME;");
+  EXPECT_EQ(await_log("stopped"), "stopped $HOME;");
   broker->end(SIGKILL);
 
   start();
@@ -162,87 +136,8 @@ TEST_F(BrokerLeases, ARestartKeepsLiveLeasesAndStillRestoresAStoppedService) {
   const Reply renewed = send("POST", path_of(granted) + "/renew", R"({"term_seconds": 1000})");
   EXPECT_GT(renewed.body.at("expires_at"), granted.body.at("expires_at"));
   EXPECT_EQ(send("POST", path_of(granted) + "/renew", R"({"term_seconds": 0.01})").status, 200);
-  EXPECT_EQ(broker->read_until(), "started ");
+  EXPECT_EQ(await_log("started"), "started ");
   EXPECT_EQ(send("DELETE", path_of(granted)).status, 404);
-}
-
-// A host device whose pool counts as the card's memory.
-class Mirrored final : public Forwarder {
- public:
-  explicit Mirrored(std::function<void(std::size_t)> mirror)
-      : Forwarder(host_device()), mirror_(std::move(mirror)) {}
-
-  Result<void*> allocate(std::size_t size_bytes) override {
-    return mirror_(size_bytes / MiB), Forwarder::allocate(size_bytes);
-  }
-  void deallocate(void* memory, std::size_t size_bytes) override {
-    Forwarder::deallocate(memory, size_bytes), mirror_(0);
-  }
-
- private:
-  std::function<void(std::size_t)> mirror_;
-};
-
-TEST_F(BrokerLeases, ARunningComputationShrinksForALeaseAndStillGetsTheRightAnswer) {
-  constexpr std::size_t tiles = 12;
-  constexpr std::size_t cells = MiB / sizeof(int);
-  std::vector<int> matrix(tiles * cells);
-  Context context;
-  const Place gpu =
-      context.add_device(std::make_unique<Mirrored>([this](std::size_t mib) { hold("solver", mib); }),
-                         {.capacity_bytes = 16 * MiB});
-  hold("strangers", card_mib - 16);
-
-  const share::Consumer solver = share::consumer_of(context, gpu, "solver");
-  const auto patience = std::chrono::seconds(100);
-  consumers.Get("/memory", [&](const auto&, auto& response) {
-    response.set_content(Json{{"bytes", solver.probe(patience)->bytes}, {"divisible", true}}.dump(),
-                         "application/json");
-  });
-  consumers.Post("/(unload|restore)", [&](const httplib::Request& request, auto&) {
-    const Json bytes = Json::parse(request.body).at("bytes");
-    (request.matches[1] == "unload" ? solver.let_go : solver.restore)(
-        bytes.is_null() ? SIZE_MAX : bytes.get<std::size_t>(), patience)
-        .check();
-  });
-  tables = fmt::format(
-      "[[consumer]]\nname = 'solver'\nkind = 'http'\nprobe_url = '{}'\nunload_url = '{}'\nrestore_url = "
-      "'{}'\n",
-      url("/memory"), url("/unload"), url("/restore"));
-  start("settle_seconds = 100");
-
-  std::vector<Data> data;
-  for (std::size_t tile = 0; tile < tiles; ++tile) data.push_back(context.wrap(&matrix[tile * cells], MiB));
-  std::atomic<int> rounds = 0;
-  std::jthread computation([&](const std::stop_token& stop) {
-    const auto increment = [](const Launch& on) {
-      host_launch(on.stream(), [all = std::span(on.data<int>(0), cells)] {
-        for (std::size_t cell = 0; cell < all.size(); cell += 1024) ++all[cell];
-      });
-    };
-    for (; !stop.stop_requested(); ++rounds, rounds.notify_all()) {
-      for (const Data& tile : data) context.submit(gpu, {update(tile)}, increment);
-      EXPECT_TRUE(context.wait_idle());
-    }
-  });
-  const auto await_progress = [&] {
-    for (int twice = 0; twice < 2; ++twice) rounds.wait(rounds.load());
-  };
-
-  await_progress();
-  const Reply some = lease(12, 1);
-  EXPECT_EQ(held("solver"), 4) << some.body;
-  await_progress();
-  const Reply all = lease(4, 1);
-  EXPECT_EQ(held("solver"), 0) << all.body;
-  release(some);
-  release(all);
-  await_holding("solver", 16);
-  await_progress();
-  computation = {};
-  stop_consumers();
-  for (const Data& tile : data) EXPECT_TRUE(context.retire_blocking(tile));
-  EXPECT_EQ(std::ranges::count(matrix, rounds.load()), tiles * cells / 1024);
 }
 
 }  // namespace

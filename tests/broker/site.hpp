@@ -31,7 +31,18 @@ class Site : public testing::Test {
     if (broker) {
       EXPECT_EQ(broker->end(SIGTERM), 0) << broker->read_all();
     }
+    meanwhile([&] { is_over = true; });
     stop_consumers();
+  }
+
+  void meanwhile(const std::function<void()>& change) {
+    const std::lock_guard lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+  void await(const std::function<bool()>& condition) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, condition);
   }
 
   void hold(const std::string& name, std::size_t mib) {
@@ -51,8 +62,7 @@ class Site : public testing::Test {
     return held_[name];
   }
   void await_holding(const std::string& name, std::size_t mib) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return held_[name] == mib; });
+    await([&] { return held_[name] == mib; });
   }
 
   [[nodiscard]] std::string url(const std::string& path) const {
@@ -70,6 +80,48 @@ class Site : public testing::Test {
     tables += fmt::format(
         "[[consumer]]\nname = '{0}'\nkind = 'http'\npriority = {1}\nprobe_url = '{2}'\nunload_url = '{2}'\n",
         name, priority, url("/" + name));
+  }
+
+  // Answers as ollama does, for whichever of its models hold memory. A test changes these within meanwhile().
+  struct Model {
+    std::size_t mib = 0;
+    bool embeds = false;
+    std::function<std::string()> expiry = [] { return "2099-01-01T00:00:00.5+02:00"; };
+    int load_status = 200;
+    Json last_load = {};
+  };
+  std::map<std::string, Model> models = {{"embed:v2", {500, true}}, {"llama:8b", {8192}}};
+
+  void add_ollama(const std::string& more = "") {
+    consumers.Get("/api/ps", [this](const auto&, auto& response) {
+      Json loaded = Json::array({{{"name", "in host memory"}, {"size_vram", 0}}});
+      const std::lock_guard lock(mutex_);
+      for (const auto& [name, model] : models) {
+        if (held_[name] == 0) continue;
+        loaded.push_back({{"name", name},
+                          {"size_vram", held_[name] * MiB},
+                          {"expires_at", model.expiry()},
+                          {"context_length", 32768}});
+      }
+      response.set_content(Json{{"models", loaded}}.dump(), "application/json");
+    });
+    consumers.Post(
+        "/api/(generate|embed)", [this](const httplib::Request& request, httplib::Response& response) {
+          const Json body = Json::parse(request.body);
+          Model& model = models.at(body.at("model"));
+          if (body.value("keep_alive", -1) == 0) {
+            ++unloads;
+            return hold(body.at("model"), 0);
+          }
+          meanwhile([&] {
+            model.last_load = body;
+            response.status = model.embeds == (request.matches[1] == "embed") ? model.load_status : 400;
+          });
+          if (response.status == 200) hold(body.at("model"), model.mib);
+        });
+    tables += fmt::format("[[consumer]]\nname = 'chat'\nkind = 'ollama'\npriority = 1\nurl = '{}'\n{}\n",
+                          url("/"), more);
+    hold("llama:8b", 8192);
   }
 
   [[nodiscard]] std::vector<std::string> command() const {
@@ -93,12 +145,32 @@ class Site : public testing::Test {
 #endif
   }
 
+  void write_config(const std::string& settings) const {
+    folder.write("broker.toml",
+                 fmt::format("listen = '127.0.0.1:{}'\ncard = 'GPU-'\n{}\n{}", asked_port, settings, tables));
+  }
+
   void start(const std::string& settings = "") {
     if (!listener_.joinable()) listen();
-    folder.write("broker.toml", "listen = '127.0.0.1:0'\ncard = 'GPU-'\n" + settings + "\n" + tables);
+    write_config(settings);
     const std::string line = broker.emplace(command()).read_until();
     ASSERT_THAT(line, HasSubstr("on 127.0.0.1 port "));
     port = std::stoi(line.substr(line.rfind(' ')));
+  }
+
+  // Reads on to the next line that has `words`.
+  std::string await_log(const std::string& words) {
+    std::string line;
+    do {
+      line = broker->read_until();
+    } while (!line.empty() && line.find(words) == std::string::npos);
+    EXPECT_THAT(line, HasSubstr(words));
+    return line;
+  }
+
+  [[nodiscard]] Json status() const { return send("GET", "/v1/status").body; }
+  void await_waiting(int count) const {
+    while (status().at("waiting") != count) std::this_thread::yield();
   }
 
   void stop_consumers() {
@@ -117,7 +189,8 @@ class Site : public testing::Test {
     request.headers = std::move(headers);
     request.body = body;
     const httplib::Result reply = client.send(request);
-    return reply ? Reply{reply->status, Json::parse(reply->body)} : Reply{0, to_string(reply.error())};
+    if (!reply) return {0, to_string(reply.error())};
+    return {reply->status, path == "/metrics" ? Json(reply->body) : Json::parse(reply->body)};
   }
 
   [[nodiscard]] Reply lease(std::size_t mib, int priority, double wait_seconds = 100) const {
@@ -136,7 +209,9 @@ class Site : public testing::Test {
   std::string tables;
   std::atomic<int> unloads = 0;
   std::optional<Child> broker;
+  int asked_port = 0;
   int port = 0;
+  bool is_over = false;
 
  private:
   void listen() {

@@ -73,6 +73,14 @@ TEST(TraceFormat, TasksCommuteAddAndHaveScratch) {
   EXPECT_EQ(trace.graph.tasks[1].workspace_bytes, 1536 * KiB);
 }
 
+TEST(TraceFormat, SizesAreAsPeopleTypeThemAndTheFirstDecimalOneIsPointedOut) {
+  const Trace trace =
+      parse("data A 8k\ndata T 2 MB temp\ndata U 1 GB\npart P A 1 K 0.3 KiB\ntask a scratch=2 M r:A");
+  EXPECT_THAT(summary(trace), StartsWith("A 8192 0;T 2000000 1;U 1000000000 0;P 308 0;"));
+  EXPECT_EQ(trace.graph.tasks[0].workspace_bytes, 2 * MiB);
+  EXPECT_EQ(trace.warning, "line 2: '2 MB' is decimal, which is 1.9 MiB");
+}
+
 TEST(TraceFormat, NamesAreInAnyScriptAndKeepTheirCase) {
   EXPECT_EQ(summary(parse("data 行列 1\ndata a:b=c 2\ndata A:B=C 3\ntask умножить r:行列 w:A:B=C")),
             "行列 1 0;a:b=c 2 0;A:B=C 3 0;умножить 0 1行列 2A:B=C;");
@@ -86,7 +94,7 @@ TEST(TraceFormat, ABrokenLineIsNamedWithItsCause) {
       {"free B", "'B' has not been declared"},
       {"free A A", "free takes one name"},
       {"data B", "'B' needs a size"},
-      {"data B 4 MB", "'4 MB' is not a size"},
+      {"data B 4 XB", "'4 XB' is not a size"},
       {"data B -1", "'-1' is not a size"},
       {"data B 1,024", "'1,024' is not a size"},
       {"data B 4.000", "not a whole number"},
@@ -100,7 +108,7 @@ TEST(TraceFormat, ABrokenLineIsNamedWithItsCause) {
       {"task t us=-1", "'us=-1' is not a number"},
       {"task t us=nan", "'us=nan' is not a number"},
       {"task t us=1 us=2", "'us=2' repeats"},
-      {"task t scratch=1MB", "'1MB' is not a size"},
+      {"task t scratch=1XB", "'1XB' is not a size"},
       {"task t scratch=1 scratch=2", "'scratch=2' repeats"},
       {"task t c:T", "'T' is read, but was never written"},
       {"task t on=gpu", "'on=gpu' is neither"},

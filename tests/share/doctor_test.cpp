@@ -1,6 +1,5 @@
 // Claims, and sluice-doctor, which is also the rival process.
 #include <poll.h>
-#include <sys/inotify.h>
 
 #include "share/machine.hpp"
 
@@ -71,6 +70,10 @@ TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInFor
   ASSERT_EQ(holder.read_until(), "GPU-bb");
   const std::vector<std::string> patient = claimant({"--card", "GPU-bb", "--wait", "200"});
   std::array rivals = {Child(patient), Child(patient)};
+  for (const Child& rival : rivals) {
+    EXPECT_THAT(rival.read_until(),
+                HasSubstr("waiting up to 200 s for a claim: card GPU-bb is claimed by process"));
+  }
   holder.end(SIGKILL);
   EXPECT_EQ(holder.read_all(), "") << "the pipe closes, so its command and the wrapper died with it";
 
@@ -91,13 +94,31 @@ TEST_F(Claims, WhenTheHolderIsKilledExactlyOneRivalGetsTheCardAndLimitsStayInFor
 
 TEST_F(Claims, AWaiterGoesByTheMemoryThatIsFreeWhenItsTurnComes) {
   Result<share::Claim> roomy = emptiest();
-  pollfd tries{inotify_init1(IN_CLOEXEC), POLLIN, 0};
-  ASSERT_GE(inotify_add_watch(tries.fd, (root / "sluice-bb.lock").c_str(), IN_CLOSE_WRITE), 0);
-  const Child waiter(claimant({"--wait", "200", "--require-free", "11GiB"}));
-  EXPECT_EQ(poll(&tries, 1, -1), 1);  // It has taken a census, and found the roomy card claimed.
-  close(tries.fd);
+  const Child waiter(claimant({"--wait", "4m", "--require-free", "11G"}));
+  EXPECT_THAT(waiter.read_until(), HasSubstr("waiting up to 240 s"));
   set_cards({card("GPU-aa", 12287, 12000), card("GPU-bb", 12287, 12000)});
   EXPECT_EQ(waiter.read_until(), "GPU-aa");
+}
+
+TEST_F(Claims, SeveralCardsAreClaimedTogetherOrNotAtAll) {
+  Result<share::Claim> one = emptiest();
+  const Child waiter(claimant({"--count", "2", "--wait", "200"}));
+  EXPECT_THAT(waiter.read_until(), HasSubstr("GPU-bb is claimed"));
+  EXPECT_TRUE(
+      claim(census().card("GPU-aa").value(), {.folder = root.path(), .wait = std::chrono::seconds(200)}))
+      << "it holds neither while it waits";
+  one->lock.reset();
+  EXPECT_EQ(waiter.read_until(), "GPU-bb,GPU-aa");
+  EXPECT_EQ(emptiest().status().code(), Code::busy);
+  EXPECT_EQ(claim_several(census().cards(), 3, {.folder = root.path()}).status().code(), Code::unavailable);
+}
+
+TEST_F(Claims, OfRivalsForTheSameCardsExactlyOneGetsThem) {
+  std::deque<Child> rivals;
+  for (int count = 0; count < 4; ++count) rivals.emplace_back(claimant({"--card", "GPU-aa,GPU-bb"}));
+  std::vector<std::string> said;
+  for (const Child& rival : rivals) said.push_back(rival.read_until());
+  EXPECT_EQ(std::ranges::count(said, "GPU-bb,GPU-aa"), 1);
 }
 
 TEST_F(Claims, AForkedChildThatDropsAnInheritedClaimKeepsItsOwn) {
@@ -153,6 +174,39 @@ TEST_F(Doctor, ACommandRunsWithNoShellAndGivesItsStatus) {
   EXPECT_EQ(under_claim({root / "missing"}).status, 127);
 }
 
+TEST_F(Doctor, WarnsOfSizesThatMayNotMeanWhatWasIntended) {
+  const Ran bare = doctor({"--require-free", "11000"});
+  EXPECT_EQ(bare.status, 0);
+  EXPECT_THAT(bare.said,
+              HasSubstr("--require-free: 11000 is taken as bytes, but 11000 MiB was probably meant"));
+  EXPECT_THAT(doctor({"--require-free", "8 GB"}).said, HasSubstr("'8 GB' is decimal, which is 7629.4 MiB"));
+  EXPECT_THAT(doctor({"--\x1b[2J"}).said, AllOf(HasSubstr("\\x1b[2J"), Not(HasSubstr("\x1b"))));
+}
+
+TEST_F(Doctor, EstimatesATracesPeakWithNoCard) {
+  set_cards({});
+  root.write("job.trace",
+             "data A 4M\ndata T 8M temp\ndata B 6M\ndata Unused 1M\n"
+             "task make r:A w:T size=2M:T\ntask other rw:B scratch=1M\ntask use r:T rw:A");
+  const Json figures = Json::parse(doctor({"--estimate", root / "job.trace", "--json"}).said);
+  EXPECT_EQ(figures.at("least_pool_bytes"), 7 * MiB);
+  EXPECT_EQ(figures.at("peak_data_bytes"), 13 * MiB) << "A, what is left of T, B and the scratch";
+  EXPECT_EQ(figures.at("device_bytes"), 14 * MiB);
+  EXPECT_EQ(figures.at("home_bytes"), 11 * MiB);
+  EXPECT_THAT(doctor({"--estimate", root / "job.trace"}).said, HasSubstr("13 MiB  are alive at once"));
+  const Ran tight = doctor({"--estimate", root / "job.trace", "--capacity", "6M"});
+  EXPECT_EQ(tight.status, 2);
+  EXPECT_THAT(tight.said, HasSubstr("7 MiB"));
+}
+
+TEST_F(Doctor, SaysWhenItCanSeeNoProcessesMemory) {
+  const std::vector<std::string> flags = {"--watch", "--once", "--limit", "1G", "--limit", "abc=2G"};
+  set_cards({card("GPU-aa", 12287, 550)});
+  EXPECT_THAT(doctor(flags).said, HasSubstr("11737 MiB are in use and no process's memory can be seen"));
+  set_cards({card("GPU-aa", 12287, 12000)});
+  EXPECT_EQ(doctor(flags).said, "");
+}
+
 TEST_F(Doctor, WatchesOnceAndRefusesBadFlags) {
   const Ran breach = doctor({"--watch", "--once", "--json", "--limit", "10GiB"});
   EXPECT_EQ(breach.status, 1);
@@ -162,9 +216,13 @@ TEST_F(Doctor, WatchesOnceAndRefusesBadFlags) {
                                                      {"--claim"},
                                                      {"--end-offenders"},
                                                      {"--card", "7"},
-                                                     {"--require-free", "1GB"},
+                                                     {"--require-free", "1XB"},
                                                      {"--watch", "--limit", "101%"},
-                                                     {"--watch", "--limit", "1G"},
+                                                     {"--watch", "--limit", "1G", "--limit", "2G"},
+                                                     {"--watch", "--limit", "=1G"},
+                                                     {"--card", "GPU-aa,GPU-a"},
+                                                     {"--claim", "--count", "3", "--", "true"},
+                                                     {"--claim", "--wait", "soon", "--", "true"},
                                                      {"--watch", "--limit", "1", "--interval", "0"}};
   for (const auto& flags : bad) EXPECT_EQ(doctor(flags).status, 2) << flags.back();
 }

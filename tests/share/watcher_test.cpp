@@ -1,6 +1,7 @@
 // Only children that a test started are ever listed with their real ids.
 #include <future>
 
+#include "doctor/limits.hpp"
 #include "share/machine.hpp"
 
 namespace sluice::test {
@@ -48,6 +49,68 @@ TEST_F(Watching, AContainersProcessesAreAddedUpAgainstAShareOfTheCard) {
   EXPECT_EQ(heard[0].held_bytes, 26 * MiB);
   EXPECT_EQ(watch({.share = 0.1, .container = "bb"}).look(), 1);
   EXPECT_EQ(watch({.share = 0.1, .card = "GPU-other"}).look(), 0);
+}
+
+TEST_F(Watching, ContainersAndPodsAreNamedWhereTheControlGroupShowsThem) {
+  const std::string id(64, 'c');
+  const std::string uid = "12345678-aaaa-bbbb-cccc-1234567890ab";
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"0::/kubepods/burstable/pod" + uid + "/" + id, id, uid},
+      {"0::/kubepods.slice/kubepods-pod12345678_aaaa_bbbb_cccc_1234567890ab.slice/cri-containerd-" + id +
+           ".scope",
+       id, uid},
+      {"0::/machine.slice/libpod-" + id + ".scope/container", id, ""},
+      {"0::/lxc.payload.a-rather-long-name/system.slice/job.service", "a-rather-long-name", ""},
+      {"5:memory:/lxc/web\n0::/", "web", ""},
+      {"0::/machine.slice/machine-my\\x2dbox.scope/payload", "my-box", ""},
+      {"0::/machine.slice/systemd-nspawn@box.service/payload", "box", ""},
+      {"0::/user.slice/podcast.service", "", ""}};
+  add_process(7, "job");
+  hold({{7, 12}});
+  for (const auto& [group, container, pod] : cases) {
+    root.write("proc/7/cgroup", group + "\n");
+    const share::Process process = only_card().processes.at(0);
+    EXPECT_EQ(process.container, container) << group;
+    EXPECT_EQ(process.pod, pod) << group;
+  }
+  root.write("proc/7/cgroup", cases[0][0]);
+  EXPECT_THAT(describe_holders(only_card()), HasSubstr("in container cccccccccccc of pod " + uid));
+}
+
+TEST_F(Watching, EachContainerOrPodCanHaveALimitOfItsOwn) {
+  const std::string pod = "0::/kubepods/pod12345678-aaaa-bbbb-cccc-1234567890ab/";
+  const std::vector<std::string> groups = {"0::/docker/" + std::string(64, 'a'), "0::/lxc.payload.web",
+                                           "0::/lxc.payload.web2", pod + std::string(64, 'b'),
+                                           pod + std::string(64, 'c')};
+  for (std::size_t pid = 0; pid < groups.size(); ++pid) {
+    add_process(static_cast<int>(pid) + 10, "job");
+    root.write(fmt::format("proc/{}/cgroup", pid + 10), groups[pid]);
+  }
+  hold({{10, 30}, {11, 6}, {12, 7}, {13, 15}, {14, 14}});
+  std::vector<Limit> limits;
+  tools::Warnings warnings;
+  for (const char* text : {"10%", "aaa=30M", "web = 5M", "pod:1234=28%"})
+    limits.push_back(doctor::parse_limit(text, warnings));
+  std::vector<std::string> said;
+  Watcher(census(), limits, [&](const Breach& breach) { said.push_back(breach.message); },
+          {.interval = std::nullopt})
+      .look();
+  EXPECT_THAT(said, ElementsAre(HasSubstr("container web holds 6 MiB"),
+                                HasSubstr("pod 12345678-aaaa-bbbb-cccc-1234567890ab holds 29 MiB")));
+}
+
+TEST_F(Watching, ItSaysOnceThatItCannotSeeWhoHoldsACard) {
+  std::vector<std::string> said;
+  Watcher blind(
+      census(), {{.per = Limit::Per::container, .bytes = MiB}}, [](const Breach&) {},
+      {.interval = std::nullopt, .on_blindness = [&](const std::string& why) { said.push_back(why); }});
+  add_process(8, "seen");
+  for (const auto& [pid, mib] : std::vector<std::pair<int, int>>{{8, -1}, {8, -1}, {8, 5}, {7, 5}}) {
+    hold({{pid, mib}});
+    blind.look();
+  }
+  EXPECT_THAT(said,
+              ElementsAre(HasSubstr("no process's memory can be seen"), HasSubstr("no process's container")));
 }
 
 TEST_F(Watching, AnOffenderIsEndedOnlyWhenThatIsAskedFor) {

@@ -21,6 +21,7 @@ namespace {
 
 constexpr std::size_t longest_reply_bytes = MiB;
 constexpr std::size_t longest_output_bytes = 4 * KiB;
+constexpr std::chrono::milliseconds between_looks{2};
 
 Error no_answer(const std::string& subject, const std::string& cause, Code code = Code::unavailable) {
   return {code, fmt::format("{} gave no answer: {}", subject, cause)};
@@ -58,11 +59,8 @@ int spawn(pid_t& pid, const Command& command, int output) {
 }
 
 // Empty if it took too long. One that cannot be killed, or is stuck in a driver, is left to a thread to reap.
-std::optional<int> await(pid_t pid, std::chrono::milliseconds patience) {
-  constexpr std::chrono::milliseconds between_looks{2};
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (int status = 0; std::chrono::steady_clock::now() < deadline;
-       std::this_thread::sleep_for(between_looks)) {
+std::optional<int> await(pid_t pid, const Patience& patience) {
+  for (int status = 0; !patience.is_over(); std::this_thread::sleep_for(between_looks)) {
     if (waitpid(pid, &status, WNOHANG) == pid) return status;
   }
   kill(-pid, SIGKILL);
@@ -71,6 +69,16 @@ std::optional<int> await(pid_t pid, std::chrono::milliseconds patience) {
 }
 
 }  // namespace
+
+std::chrono::milliseconds Patience::left() const {
+  return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now()),
+                  std::chrono::milliseconds(1));
+}
+
+Error Patience::given_up(const std::string& subject) const {
+  return stop.stop_requested() ? no_answer(subject, "it was interrupted", Code::cancelled)
+                               : no_answer(subject, "it took too long", Code::timed_out);
+}
 
 Url parse_url(const std::string& text) {
   constexpr std::size_t longest = 2 * KiB;
@@ -92,12 +100,12 @@ void Answer::check() const {
 }
 
 // The client's own timeouts are for each read, so another thread holds it to the whole.
-Answer call(const Url& url, const std::optional<std::string>& body, std::chrono::milliseconds patience) {
+Answer call(const Url& url, const std::optional<std::string>& body, const Patience& patience) {
   const std::string subject = url.origin + url.path;
   httplib::Client client(url.origin);
-  client.set_connection_timeout(patience);
-  client.set_read_timeout(patience + std::chrono::seconds(1));
-  client.set_write_timeout(patience + std::chrono::seconds(1));
+  client.set_connection_timeout(patience.left());
+  client.set_read_timeout(patience.left() + std::chrono::seconds(1));
+  client.set_write_timeout(patience.left() + std::chrono::seconds(1));
   send_paths_as_given(client);
   std::string text;
   httplib::Request request;
@@ -110,16 +118,18 @@ Answer call(const Url& url, const std::optional<std::string>& body, std::chrono:
     return text.append(data, length).size() <= longest_reply_bytes;
   };
   std::future<httplib::Result> sent = std::async(std::launch::async, [&] { return client.send(request); });
-  const bool in_time = sent.wait_for(patience) == std::future_status::ready;
-  if (!in_time) client.stop();
+  while (sent.wait_for(between_looks) != std::future_status::ready) {
+    if (patience.is_over())
+      client.stop();  // Again and again, since it does nothing before the connection is made.
+  }
   const httplib::Result reply = sent.get();
   if (text.size() > longest_reply_bytes) throw no_answer(subject, "its reply is too long");
-  if (!reply && !in_time) throw no_answer(subject, "it took too long", Code::timed_out);
+  if (!reply && patience.is_over()) throw patience.given_up(subject);
   if (!reply) throw no_answer(subject, to_string(reply.error()));
   return {subject, reply->status / 100 == 2, reply->status, std::move(text)};
 }
 
-Answer call(const Command& command, bool keeps_output, std::chrono::milliseconds patience) {
+Answer call(const Command& command, bool keeps_output, const Patience& patience) {
   const std::string subject = tools::quote(command.front());
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
@@ -132,7 +142,7 @@ Answer call(const Command& command, bool keeps_output, std::chrono::milliseconds
   text.resize(static_cast<std::size_t>(std::max<ssize_t>(::read(ends[0], text.data(), text.size()), 0)));
   for (const int end : ends) close(end);
   if (error != 0) throw no_answer(subject, std::generic_category().message(error));
-  if (!status) throw no_answer(subject, "it took too long, and was killed", Code::timed_out);
+  if (!status) throw patience.given_up(subject);
   if (!WIFEXITED(*status)) throw no_answer(subject, fmt::format("signal {} ended it", WTERMSIG(*status)));
   return {subject, WEXITSTATUS(*status) == 0, WEXITSTATUS(*status), std::move(text)};
 }

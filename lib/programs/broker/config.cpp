@@ -6,8 +6,9 @@
 #include <charconv>
 
 #include "broker/consumers.hpp"
-#include "broker/files.hpp"
 #include "broker/section.hpp"
+#include "common/files.hpp"
+#include "common/token.hpp"
 
 namespace sluice::broker {
 namespace {
@@ -29,56 +30,76 @@ std::pair<std::string, int> parse_listen(const std::string& text) {
   return {address, port};
 }
 
-std::string checked_token(std::string token) {
-  constexpr std::size_t shortest = 16;
-  while (token.ends_with('\n') || token.ends_with('\r')) token.pop_back();
-  if (token.size() >= shortest &&
-      std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
-    return token;
-  }
-  throw Error(Code::invalid_argument,
-              fmt::format("a token is at least {} printable ASCII characters, with no spaces", shortest));
+std::string summary_of(const Url& url) { return url.origin + url.path; }
+std::string summary_of(const Command& command) {
+  return Json(command).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-share::Consumer read_adapter(Section& section) {
+template <class Way>
+void set_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std::size_t> size_bytes,
+              share::Consumer (*make)(const Ways<Way>&, std::optional<std::size_t>)) {
+  consumer.make = [=](StateFile& /*state*/) { return make(ways, size_bytes); };
+  consumer.can_let_go = ways.let_go.has_value();
+  if (size_bytes)
+    consumer.summary = fmt::format("holds {} while it is up, ", tools::format_card_size(*size_bytes));
+  consumer.summary += "probed by " + summary_of(ways.probe);
+  if (ways.let_go) consumer.summary += ", unloaded by " + summary_of(*ways.let_go);
+  if (ways.restore) consumer.summary += ", restored by " + summary_of(*ways.restore);
+}
+
+void read_kind(Section& section, FiledConsumer& consumer) {
   const std::string kind = section.required("kind", section.text("kind"));
   const auto url = [&](std::string_view key) { return section.parsed(key, parse_url); };
   if (kind == "ollama") {
     const Url server = section.required("url", url("url"));
-    return ollama_consumer(server, section.flag("restore"));
+    const bool restores = section.flag("restore");
+    consumer.make = [=, name = consumer.name](StateFile& state) {
+      return ollama_consumer(server, restores, name, state);
+    };
+    consumer.summary =
+        fmt::format("ollama at {}, {}", summary_of(server), restores ? "restored" : "not restored");
+  } else if (kind == "http") {
+    set_ways<Url>(consumer,
+                  {section.required("probe_url", url("probe_url")), url("unload_url"), url("restore_url")},
+                  section.card_size("size"), http_consumer);
+  } else if (kind == "command") {
+    set_ways<Command>(consumer,
+                      {section.required("probe", section.command("probe")), section.command("stop"),
+                       section.command("start")},
+                      section.card_size("size"), command_consumer);
+  } else {
+    section.refuse("kind", "must be ollama, http or command");
   }
-  const std::optional<std::size_t> size_bytes = section.parsed("size", tools::parse_size);
-  if (kind == "http") {
-    return http_consumer(
-        {section.required("probe_url", url("probe_url")), url("unload_url"), url("restore_url")}, size_bytes);
-  }
-  if (kind == "command") {
-    return command_consumer({section.required("probe", section.command("probe")), section.command("stop"),
-                             section.command("start")},
-                            size_bytes);
-  }
-  section.refuse("kind", "must be ollama, http or command");
 }
 
-share::Consumer read_consumer(Section section, const std::vector<share::Consumer>& earlier) {
-  share::Consumer consumer = read_adapter(section);
+FiledConsumer read_consumer(Section section, const std::vector<FiledConsumer>& earlier) {
+  FiledConsumer consumer;
   consumer.name = section.required("name", section.text("name"));
   consumer.priority = section.integer("priority", 0);
   consumer.exempt = section.flag("exempt");
+  read_kind(section, consumer);
   section.refuse_other_keys();
-  if (std::ranges::count(earlier, consumer.name, &share::Consumer::name) > 0) {
+  if (std::ranges::count(earlier, consumer.name, &FiledConsumer::name) > 0) {
     section.refuse("name", "is that of an earlier consumer");
   }
-  if (!consumer.let_go && !consumer.exempt) {
+  if (!consumer.can_let_go && !consumer.exempt) {
     section.refuse(section.text("kind") == "http" ? "unload_url" : "stop",
                    "is missing, and the consumer is not exempt");
   }
   return consumer;
 }
 
+std::string read_token_file(Section& top, const std::filesystem::path& path) {
+  std::string token = tools::read_token(path);
+  if ((status(path).permissions() & std::filesystem::perms::others_read) != std::filesystem::perms::none) {
+    top.warn("token_file", "can be read by every user");
+  }
+  return token;
+}
+
 toml::table parse_toml(const std::filesystem::path& path) {
   try {
-    return toml::parse(read_file(path, MiB));
+    return toml::parse(tools::read_file(path, MiB));
   } catch (const toml::parse_error& error) {
     throw Error(Code::invalid_argument, fmt::format("{}, line {}: {}", path.string(),
                                                     error.source().begin.line, error.description()));
@@ -96,22 +117,25 @@ bool is_loopback(const std::string& address) {
   return inet_pton(AF_INET6, address.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six);
 }
 
-Config read_config(const std::filesystem::path& path) {
+Config read_config(const Source& source) {
+  const std::filesystem::path& path = source.path;
+  Config config;
+  config.source = source;
   const toml::table table = parse_toml(path);
-  Section top(table, path.string());
+  Section top(table, path.string(), config.warnings);
   if (top.integer("version", 1) != 1) top.refuse("version", "is not 1, so this file is for a later broker");
   const auto beside = [&](const std::string& name) { return path.parent_path() / name; };
 
-  Config config;
   const auto listen = top.parsed("listen", parse_listen);
   config.card = top.text_or_number("card").value_or("0");
-  config.state = beside(top.text("state").value_or(path.filename().string() + ".state"));
+  config.state = source.state.empty() ? beside(path.filename().string() + ".state") : source.state;
+  if (const std::optional<std::string> state = top.text("state")) config.state = beside(*state);
   config.settle = top.seconds("settle_seconds", config.settle);
   config.longest_wait = top.seconds("longest_wait_seconds", config.longest_wait);
   config.longest_term = top.seconds("longest_term_seconds", config.longest_term);
-  const auto token = top.parsed("token", checked_token);
-  const auto filed_token = top.parsed(
-      "token_file", [&](const std::string& name) { return checked_token(read_file(beside(name), KiB)); });
+  const auto token = top.parsed("token", tools::checked_token);
+  const auto filed_token =
+      top.parsed("token_file", [&](const std::string& name) { return read_token_file(top, beside(name)); });
   const toml::node* consumers = top.node("consumer");
   top.refuse_other_keys();
 
@@ -124,7 +148,8 @@ Config read_config(const std::filesystem::path& path) {
   if (!consumers) return config;
   if (!consumers->is_array_of_tables()) top.refuse("consumer", "must be written [[consumer]]");
   for (const toml::node& each : *consumers->as_array()) {
-    config.consumers.push_back(read_consumer({*each.as_table(), path.string()}, config.consumers));
+    config.consumers.push_back(
+        read_consumer({*each.as_table(), path.string(), config.warnings}, config.consumers));
   }
   return config;
 }

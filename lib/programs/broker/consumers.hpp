@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/calls.hpp"
+#include "broker/state_file.hpp"
 #include "sluice/share/consumer.hpp"
 
 namespace sluice::broker {
@@ -17,6 +18,14 @@ struct Ways {
 share::Consumer http_consumer(const Ways<Url>& routes, std::optional<std::size_t> size_bytes);
 share::Consumer command_consumer(const Ways<Command>& commands, std::optional<std::size_t> size_bytes);
 
-share::Consumer ollama_consumer(const Url& server, bool restores);
+// `state` keeps the models that are to be restored, under `name`, and must outlive the consumer.
+share::Consumer ollama_consumer(const Url& server, bool restores, const std::string& name, StateFile& state);
+
+// What the kinds have in common. `restore` throws Error, and gives up when its patience is stopped.
+void set_restore(share::Consumer& consumer,
+                 std::function<void(std::size_t most_bytes, const Patience&)> restore);
+share::Holding holding_in(Fields& answer);
+// Null stands for all that there is.
+Json bytes_json(std::size_t bytes);
 
 }  // namespace sluice::broker

@@ -3,20 +3,22 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
+#include <cmath>
 #include <optional>
 #include <set>
 
+#include "common/json_text.hpp"
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "sluice/error.hpp"
 
 namespace sluice::broker {
 
-using Json = nlohmann::ordered_json;
+using tools::Json;
+using tools::to_text;
 
-// A name need not be UTF-8.
-inline std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+inline double in_seconds(std::chrono::milliseconds time) {
+  return std::chrono::duration<double>(time).count();
 }
 
 // A JSON object from outside. Each function throws Error, naming the field, for a value of the wrong kind. A
@@ -65,27 +67,34 @@ class Fields {
     return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
   }
 
-  std::optional<std::size_t> size(const std::string& key) {
-    if (const Json* found = find(key); found && found->is_string()) {
-      try {
-        return tools::parse_size(found->get<std::string>());
-      } catch (const Error& error) {
-        refuse(key, fmt::format("is wrong: {}", error.what()));
-      }
-    }
-    return get<std::size_t>(key, &Json::is_number_unsigned,
-                            R"(a whole number of bytes, or a size such as "11000 MiB")");
+  // Text that is short enough for a log line.
+  std::optional<std::string> name(const std::string& key) {
+    constexpr std::size_t longest_bytes = 256;
+    std::optional<std::string> value = text(key);
+    if (value && value->size() > longest_bytes)
+      refuse(key, fmt::format("is longer than {} bytes", longest_bytes));
+    return value;
+  }
+
+  std::optional<std::size_t> size(const std::string& key) { return size_by(tools::parse_size, key); }
+  std::optional<std::size_t> card_size(const std::string& key) {
+    return size_by(tools::parse_card_size, key);
   }
 
   std::optional<std::chrono::milliseconds> seconds(const std::string& key, std::chrono::milliseconds most) {
-    const auto value = get<double>(key, &Json::is_number, "a number");
-    if (!value) return std::nullopt;
-    const std::chrono::duration<double> given(*value);
-    if (*value < 0 || given > most) {
-      refuse(key, fmt::format("must be from 0 to {:g}", std::chrono::duration<double>(most).count()));
-    }
-    return std::chrono::ceil<std::chrono::milliseconds>(given);
+    const Json* found = find(key);
+    if (!found) return std::nullopt;
+    if (!found->is_number() && !found->is_string())
+      refuse(key, R"(must be a number, or a time such as "5m")");
+    const bool is_in_range =
+        found->is_string() || (found->get<double>() >= 0 && found->get<double>() <= in_seconds(most));
+    const auto time = is_in_range ? parsed(key, tools::parse_duration) : std::chrono::milliseconds::max();
+    if (time > most) refuse(key, fmt::format("must be from 0 to {:g} seconds", in_seconds(most)));
+    return time;
   }
+
+  [[nodiscard]] const Json& all() const noexcept { return object_; }
+  [[nodiscard]] const tools::Warnings& warnings() const noexcept { return warnings_; }
 
   void refuse_other_keys() const {
     for (const auto& [key, value] : object_.items()) {
@@ -108,7 +117,36 @@ class Fields {
     return std::optional<T>(std::in_place, found->get<T>());
   }
 
+  // A number stands for its digits.
+  template <class Read>
+  auto parsed(const std::string& key, Read read) -> decltype(read(std::string())) {
+    const Json& value = object_.at(key);
+    try {
+      return read(value.is_string() ? value.get<std::string>() : value.dump());
+    } catch (const Error& error) {
+      refuse(key, fmt::format("is wrong: {}", error.what()));
+    }
+  }
+
+  std::optional<std::size_t> size_by(std::size_t (*read)(std::string_view, tools::Warnings&),
+                                     const std::string& key) {
+    constexpr std::size_t beyond_any_card = std::size_t{1} << 50U;
+    const Json* found = find(key);
+    if (!found) return std::nullopt;
+    if (!found->is_string() && !(found->is_number() && found->get<double>() >= 0)) {
+      refuse(key, R"(must be a number of bytes, or a size such as "11000 MiB")");
+    }
+    // Such a request is well formed, and is refused for want of room.
+    if (found->is_number_unsigned() && found->get<std::size_t>() > beyond_any_card)
+      return found->get<std::size_t>();
+    return parsed(key, [&](const std::string& text) {
+      return read(found->is_number_float() ? fmt::format("{:.0f}", std::ceil(found->get<double>())) : text,
+                  warnings_);
+    });
+  }
+
   Json object_;
+  tools::Warnings warnings_;
   std::set<std::string> asked_;
 };
 

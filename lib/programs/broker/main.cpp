@@ -2,68 +2,71 @@
 #include <csignal>
 #include <future>
 
-#include "broker/files.hpp"
+#include "broker/check.hpp"
+#include "broker/log.hpp"
 #include "broker/routes.hpp"
-#include "broker/state_file.hpp"
+#include "broker/server.hpp"
 #include "common/command_line.hpp"
+#include "common/files.hpp"
 
 namespace sluice::broker {
 namespace {
 
-share::ArbiterOptions options_for(const Config& config) {
-  lock_for_good(config.state.string() + ".lock");
-  share::ArbiterOptions options{.settle = config.settle, .records = load_records(config.state)};
-  options.save = [path = config.state](const share::Records& records) {
-    save_records(path, records);
-    return Status();
-  };
-  options.save(options.records)
-      .check();  // A file that cannot be written is better found now than at the first lease.
-  return options;
+constexpr const char* program = "sluice-broker";
+
+int check(const Source& source) {
+  const Config config = read_config(source);
+  fmt::print("{}", summary_of(config, StateFile(config.state, config.longest_term).records()));
+  std::fflush(stdout);
+  for (const std::string& warning : config.warnings) tools::print_message(program, "warning: " + warning);
+  return 0;
 }
 
-int bind_port(httplib::Server& server, const Config& config) {
-  if (config.port != 0 && server.bind_to_port(config.address, config.port)) return config.port;
-  if (const int port = config.port == 0 ? server.bind_to_any_port(config.address) : -1; port > 0) return port;
-  throw Error(Code::unavailable, fmt::format("port {} of {} cannot be listened on: {}", config.port,
-                                             config.address, std::generic_category().message(errno)));
-}
-
-int run(const std::string& path, bool only_checks) {
-  const Config config = read_config(path);
-  if (only_checks) return 0;
-
-  // Before any thread starts, so that only sigwait() gets them.
-  sigset_t stops{};
-  sigemptyset(&stops);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&stops, signal);
-  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+// Before any thread starts, so that only sigwait() gets them.
+sigset_t take_over_signals() {
+  sigset_t signals{};
+  sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, commands would leave no status.
+  return signals;
+}
 
+void serve_until_stopped(Server& server, Service& service, const sigset_t& signals) {
+  std::future<void> served = std::async(std::launch::async, [&] {
+    try {
+      server.run([&](Exchange& exchange) { route(service, exchange); });
+    } catch (const std::exception& error) {
+      // Its requests' threads wait for it, and cannot be joined. The leases are in the state file.
+      tools::print_message(program, fmt::format("the server failed: {}", error.what()));
+      std::_Exit(tools::exit_fault);
+    }
+  });
+  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) service.reload();
+  log_info("stopping; live leases stay in the state file");
+  service.close();
+  server.stop();
+}
+
+int serve(const Source& source) {
+  const sigset_t signals = take_over_signals();
+  const Config config = read_config(source);
   const share::Census census;
   const share::Card card = census.card(config.card).value();
-  share::Arbiter arbiter([&] { return census.card(card.uuid); }, config.consumers, options_for(config));
-  httplib::Server server;
-  serve_leases(server, arbiter, config);
-  const int port = bind_port(server, config);
-  fmt::print("sluice-broker: leasing {} by the {} figure, on {} port {}\n", tools::printable(card.uuid),
-             to_string(card.source), config.address, port);
+  if (const std::string lock = config.state.string() + ".lock"; !tools::lock_for_good(lock)) {
+    throw Error(Code::unavailable, fmt::format("another broker has '{}' locked", lock));
+  }
+  StateFile state(config.state, config.longest_term);
+  state.save(state.records()).check();  // A full disk is better found now than at the first lease.
+  Server server(config.address, config.port);
+  fmt::print("{}: leasing {} by the {} figure, on {} port {}\n", program, tools::printable(card.uuid),
+             to_string(card.source), config.address, server.port());
   std::fflush(stdout);
 
-  std::future<bool> served = std::async(std::launch::async, [&] {
-    const bool ended_well = server.listen_after_bind();
-    kill(getpid(), SIGTERM);
-    return ended_well;
-  });
-  int signal = 0;
-  sigwait(&stops, &signal);
-  arbiter.close();
-  // A server that has not yet begun to listen would ignore the call.
-  while (!server.is_running() && served.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
-  }
-  server.stop();
-  if (!served.get()) throw Error(Code::task_failed, "connections could no longer be accepted");
+  const Logging logging;
+  Service service(config, state, [&] { return census.card(card.uuid); });
+  serve_until_stopped(server, service, signals);
   return 0;
 }
 
@@ -71,13 +74,18 @@ int run(const std::string& path, bool only_checks) {
 }  // namespace sluice::broker
 
 int main(int argc, char** argv) {
-  std::string path;
+  using namespace sluice::broker;
+  Source source;
   bool only_checks = false;
   const auto describe = [&](CLI::App& app) {
-    app.add_option("FILE", path, "The TOML file of settings and consumers")->required();
-    app.add_flag("--check", only_checks, "Only check the file");
+    app.add_option("FILE", source.path, "The TOML file of settings and consumers, which SIGHUP reads again")
+        ->required();
+    app.add_flag("--check", only_checks,
+                 "Only say what the file means, and check its token and its state file");
+    app.add_option("--state", source.state, "Where leases are saved, unless the file says")
+        ->type_name("FILE");
   };
   return sluice::tools::run_program(
-      "sluice-broker", "Leases a card's memory, and takes it back from idle consumers of a lower priority.",
-      argc, argv, describe, [&] { return sluice::broker::run(path, only_checks); });
+      program, "Leases a card's memory, and takes it back from idle consumers of a lower priority.", argc,
+      argv, describe, [&] { return only_checks ? check(source) : serve(source); });
 }

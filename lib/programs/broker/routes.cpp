@@ -1,221 +1,161 @@
 #include "broker/routes.hpp"
 
-#include <cstdlib>
-#include <semaphore>
-
-#include "broker/state_file.hpp"
+#include "broker/answers.hpp"
+#include "broker/guard.hpp"
+#include "broker/log.hpp"
 
 namespace sluice::broker {
 namespace {
 
-using httplib::Request;
-using httplib::Response;
-using Handled = httplib::Server::HandlerResponse;
+using tools::format_card_size;
 
-// A request that waits keeps its thread, so there are always threads left for the releases that it waits for.
-constexpr std::ptrdiff_t most_waiting = 48;
-constexpr std::size_t threads = most_waiting + 16;
-constexpr std::size_t longest_body_bytes = 8 * KiB;
-constexpr std::size_t longest_holder_bytes = 256;
-
-void reply(Response& response, int status, const Json& body) {
-  response.status = status;
-  response.set_content(to_text(body), "application/json");
-}
-
-Json error_json(std::string_view code, const std::string& message) {
-  return {{"error", code}, {"message", message}};
-}
-
-void reply_with(Response& response, const Error& error) {
-  switch (error.code()) {
-    case Code::invalid_argument:
-      return reply(response, 400, error_json("bad_request", error.what()));
-    case Code::unavailable:
-      return reply(response, 404, error_json("no_such_lease", error.what()));
-    case Code::cancelled:
-      return reply(response, 503, error_json("closing", error.what()));
-    case Code::device_lost:
-      return reply(response, 503, error_json("card_unreadable", error.what()));
-    default:
-      return reply(response, 500, error_json("failed", error.what()));
-  }
-}
-
-Json overview_json(const share::Overview& overview) {
-  Json json = {{"total_bytes", overview.total_bytes},
-               {"free_bytes", overview.free_bytes},
-               {"set_aside_bytes", overview.set_aside_bytes},
-               {"untracked_bytes", overview.untracked_bytes},
-               {"waiting", overview.waiting},
-               {"consumers", Json::array()},
-               {"leases", Json::array()}};
-  for (const share::Belief& each : overview.consumers) {
-    json["consumers"].push_back({{"name", each.name},
-                                 {"priority", each.priority},
-                                 {"exempt", each.exempt},
-                                 {"bytes", each.bytes},
-                                 {"busy", each.busy},
-                                 {"failure", each.failure}});
-  }
-  for (const share::Lease& lease : overview.leases) json["leases"].push_back(lease_json(lease));
-  return json;
-}
-
-Json victims_json(const std::vector<share::Victim>& victims) {
-  Json all = Json::array();
-  for (const share::Victim& each : victims) {
-    all.push_back({{"name", each.name},
-                   {"promised_bytes", each.promised_bytes},
-                   {"seen_bytes", each.seen_bytes},
-                   {"failure", each.failure}});
-  }
-  return all;
-}
-
-std::chrono::milliseconds term_of(Fields& fields, const Config& config) {
-  return fields.seconds("term_seconds", config.longest_term)
-      .value_or(std::min(share::LeaseRequest().term, config.longest_term));
-}
-
-share::LeaseRequest request_of(Fields fields, const Config& config) {
+share::LeaseRequest request_in(Fields& fields, const Config& config) {
   share::LeaseRequest request;
-  request.holder = fields.text("holder").value_or("");
-  request.bytes = fields.size("bytes").value_or(0);
+  request.holder = fields.name("holder").value_or("");
+  request.bytes = fields.card_size("bytes").value_or(0);
   request.priority = fields.integer("priority").value_or(0);
   request.exclusive = fields.flag("exclusive");
+  request.counts_held = fields.flag("counts_held");
   request.wait = fields.seconds("wait_seconds", config.longest_wait)
                      .value_or(std::min(request.wait, config.longest_wait));
-  request.term = term_of(fields, config);
+  request.term = fields.seconds("term_seconds", config.longest_term)
+                     .value_or(std::min(request.term, config.longest_term));
   fields.refuse_other_keys();
-  if (request.holder.size() > longest_holder_bytes) {
-    Fields::refuse("holder", fmt::format("is longer than {} bytes", longest_holder_bytes));
-  }
   return request;
 }
 
-void answer_request(Response& response, const share::LeaseRequest& request, const share::Decision& decision) {
-  const Code code = decision.lease.status().code();
-  const bool is_short = code == Code::out_of_device_memory || code == Code::too_large;
-  Json body = is_short ? error_json("cannot_be_met", decision.lease.status().message())
-                       : lease_json(decision.lease.value());
-  body["victims"] = victims_json(decision.victims);
-  if (is_short) {
-    body["needed_bytes"] = request.bytes;
-    body.update(overview_json(decision.overview));
+std::string account_of(const share::Decision& decision) {
+  if (!decision.lease) return "not granted: " + decision.lease.status().message();
+  std::string text = "granted lease " + decision.lease->id;
+  if (decision.lease->used_bytes > 0)
+    text += "; it holds " + format_card_size(decision.lease->used_bytes) + " already";
+  for (const share::Victim& victim : decision.victims) {
+    text += victim.failure.empty() ? fmt::format("; '{}' yielded {}, being idle at a lower priority",
+                                                 victim.name, format_card_size(victim.promised_bytes))
+                                   : fmt::format("; '{}' would not yield: {}", victim.name, victim.failure);
   }
-  reply(response, is_short ? 503 : 200, body);
+  return decision.victims.empty() ? text + "; nobody had to yield" : text;
 }
 
-// Takes the same time wherever they differ.
-bool is_same_secret(const std::string& given, const std::string& secret) {
-  std::size_t difference = given.size() ^ secret.size();
-  for (std::size_t index = 0; index < given.size(); ++index) {
-    difference |= static_cast<unsigned char>(given[index] ^ secret[index % secret.size()]);
-  }
-  return difference == 0;
+Outcome outcome_of(const share::LeaseRequest& request, const share::Decision& decision) {
+  if (decision.lease) return Outcome::granted;
+  if (request.withdrawal.stop_requested()) return Outcome::withdrawn;
+  if (is_short(decision)) return Outcome::refused;
+  return decision.lease.status().code() == Code::busy ? Outcome::crowded_out : Outcome::failed;
 }
 
-bool names_loopback(std::string host) {
-  host = host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':'));
-  return host.empty() || tools::lower_case(host) == "localhost" || is_loopback(host);
+Json release(Service& service, const std::string& id, const std::string& why) {
+  service.arbiter().release(id).check();
+  service.metrics().count_release();
+  log_info(fmt::format("lease {} was released {}", id, why));
+  const Status saved = service.arbiter().saved();
+  Json body = {{"released", id}, {"saved", saved.ok()}};
+  if (!saved) body["warnings"] = {saved.message() + "; that will be tried again"};
+  return body;
 }
 
-// Runs before any body is read. Loopback alone is no guard against a web page in a browser on this machine.
-bool refuses(const Request& request, Response& response, const std::string& token) {
-  const auto refuse = [&](int status, const char* code, const std::string& message) {
-    reply(response, status, error_json(code, message));
-    return true;
-  };
-  if (!token.empty() && !is_same_secret(request.get_header_value("Authorization"), "Bearer " + token)) {
-    response.set_header("WWW-Authenticate", "Bearer");
-    return refuse(401, "unauthorised", "this broker needs its token, as 'Authorization: Bearer TOKEN'");
-  }
-  if (token.empty() && (request.has_header("Origin") || !names_loopback(request.get_header_value("Host")))) {
-    return refuse(403, "forbidden",
-                  "with no token, a request must name a loopback host and not come from a web page");
-  }
-  if (request.has_header("Transfer-Encoding") || request.has_header("Content-Encoding") ||
-      (request.method != "GET" && request.method != "DELETE" && !request.has_header("Content-Length"))) {
-    return refuse(411, "bad_request",
-                  "a body needs a Content-Length, and no encoding; send {} if there is nothing to say");
-  }
-  if (std::strtoull(request.get_header_value("Content-Length").c_str(), nullptr, 10) > longest_body_bytes) {
-    return refuse(413, "bad_request", fmt::format("the body is longer than {} bytes", longest_body_bytes));
-  }
-  return false;
+void lease(Service& service, Exchange& exchange) {
+  Fields fields = Fields::parse(exchange.request().body);
+  share::LeaseRequest request = request_in(fields, *service.config());
+  request.withdrawal = exchange.hang_up();
+  const std::string who =
+      fmt::format("{} at {}", request.holder.empty() ? "an unnamed holder" : "'" + request.holder + "'",
+                  exchange.request().peer);
+  for (const std::string& warning : fields.warnings()) log_warning(fmt::format("{}: {}", who, warning));
+
+  const auto start = std::chrono::steady_clock::now();
+  const share::Decision decision = service.arbiter().lease(request);
+  const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+  service.metrics().count(outcome_of(request, decision), waited);
+  log_info(fmt::format("{} asked for {}{} at priority {}, and after {:.1f} s was {}", who,
+                       format_card_size(request.bytes), request.exclusive ? ", exclusively," : "",
+                       request.priority, waited.count(), account_of(decision)));
+
+  const bool was_told = !request.withdrawal.stop_requested() &&
+                        exchange.reply(response_to(request, decision, fields.warnings()));
+  if (decision.lease && !was_told) release(service, decision.lease->id, "because its client had hung up");
 }
 
-template <class Handle>
-httplib::Server::Handler reporting_errors(const Handle& handle) {
-  return [handle](const Request& request, Response& response) {
-    try {
-      handle(request, response);
-    } catch (const Error& error) {
-      reply_with(response, error);
+Response renew(Service& service, const std::string& id, const std::string& body) {
+  Fields fields = Fields::parse(body.empty() ? "{}" : body);
+  const auto term = fields.seconds("term_seconds", service.config()->longest_term);
+  const std::optional<std::size_t> used_bytes = fields.card_size("used_bytes");
+  fields.refuse_other_keys();
+  const share::Lease renewed = service.arbiter().renew(id, term, used_bytes).value();
+  tools::Warnings warnings = fields.warnings();
+  if (used_bytes > renewed.bytes) {
+    warnings.push_back(fmt::format("'used_bytes' is {}, and only the lease's {} of that count",
+                                   format_card_size(*used_bytes), format_card_size(renewed.bytes)));
+  }
+  Json answer = lease_json(renewed);
+  if (!warnings.empty()) answer["warnings"] = warnings;
+  return json_response(200, answer);
+}
+
+// It needs no token, so it gives no names or paths.
+Response health(Service& service) {
+  if (!service.can_read_card())
+    return error_response(503, "card_unreadable", "the card's memory cannot be read");
+  if (!service.arbiter().saved())
+    return error_response(503, "state_unsaved", "the state file cannot be written");
+  return json_response(200, {{"status", "ok"}});
+}
+
+// The one step of `path` that lies between `before` and `after`, if it has that shape.
+std::optional<std::string> id_in(std::string_view path, std::string_view before,
+                                 std::string_view after = "") {
+  if (path.size() <= before.size() + after.size() || !path.starts_with(before) || !path.ends_with(after)) {
+    return std::nullopt;
+  }
+  const std::string id(path.substr(before.size(), path.size() - before.size() - after.size()));
+  return id.find('/') == std::string::npos ? std::optional(id) : std::nullopt;
+}
+
+// The routes that answer at once.
+Response answer(Service& service, const Request& request) {
+  const std::string& path = request.path;
+  if (request.method == "GET" || request.method == "HEAD") {
+    if (path == "/v1/status") return json_response(200, overview_json(service.arbiter().overview().value()));
+    if (path == "/healthz") return health(service);
+    if (path == "/metrics") {
+      return {200, service.metrics().text(service.arbiter().overview(), service.arbiter().saved().ok()),
+              "text/plain; version=0.0.4; charset=utf-8"};
     }
-  };
-}
-
-void set_bounds(httplib::Server& server, const Config& config) {
-  server.new_task_queue = [] { return new httplib::ThreadPool(threads); };
-  server.set_payload_max_length(longest_body_bytes);
-  server.set_read_timeout(std::chrono::seconds(5));
-  server.set_write_timeout(std::chrono::seconds(5));
-  // A refused request's body is left unread, and must not pass for the next request.
-  server.set_keep_alive_max_count(1);
-  // The library's default would let a second broker share the port.
-  server.set_socket_options([](socket_t socket) {
-    const int yes = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  });
-  server.set_pre_routing_handler([&config](const Request& request, Response& response) {
-    return refuses(request, response, config.token) ? Handled::Handled : Handled::Unhandled;
-  });
-  server.set_error_handler([](const Request& /*request*/, Response& response) {
-    if (!response.body.empty()) return;
-    reply(response, response.status,
-          response.status == 404 ? error_json("no_such_route",
-                                              "the routes are POST /v1/lease, POST /v1/lease/ID/renew, "
-                                              "DELETE /v1/lease/ID and GET /v1/status")
-                                 : error_json("bad_request", "the request could not be read"));
-  });
+  }
+  if (const auto id = id_in(path, "/v1/lease/"); id && request.method == "DELETE") {
+    return json_response(200, release(service, *id, "by " + request.peer));
+  }
+  if (const auto id = id_in(path, "/v1/lease/", "/renew"); id && request.method == "POST") {
+    return renew(service, *id, request.body);
+  }
+  if (const auto id = id_in(path, "/v1/order/"); id && request.method == "POST") {
+    const bool is_awaited = service.members().take_answer(*id, Fields::parse(request.body).all());
+    return is_awaited ? json_response(200, Json::object())
+                      : error_response(404, "no_such_order", "nobody waits for that answer any more");
+  }
+  return error_response(
+      404, "no_such_route",
+      "the routes are POST /v1/lease, POST /v1/lease/ID/renew, DELETE /v1/lease/ID, GET /v1/status, "
+      "POST /v1/consumer, POST /v1/order/ID, GET /metrics and GET /healthz");
 }
 
 }  // namespace
 
-void serve_leases(httplib::Server& server, share::Arbiter& arbiter, const Config& config) {
-  using Seats = std::counting_semaphore<most_waiting>;
-  set_bounds(server, config);
-  const auto lease = [&arbiter, &config, seats = std::make_shared<Seats>(most_waiting)](
-                         const Request& request, Response& response) {
-    const share::LeaseRequest wanted = request_of(Fields::parse(request.body), config);
-    if (!seats->try_acquire()) {
-      return reply(
-          response, 429,
-          error_json("too_many_requests", fmt::format("{} requests are waiting already", most_waiting)));
-    }
-    const std::unique_ptr<Seats, void (*)(Seats*)> seat(seats.get(), [](Seats* same) { same->release(); });
-    answer_request(response, wanted, arbiter.lease(wanted));
-  };
-  const auto renew = [&arbiter, &config](const Request& request, Response& response) {
-    Fields fields = Fields::parse(request.body.empty() ? "{}" : request.body);
-    const std::chrono::milliseconds term = term_of(fields, config);
-    const std::optional<std::size_t> used_bytes = fields.size("used_bytes");
-    fields.refuse_other_keys();
-    reply(response, 200, lease_json(arbiter.renew(request.matches[1], term, used_bytes).value()));
-  };
-  const auto release = [&arbiter](const Request& request, Response& response) {
-    arbiter.release(request.matches[1]).check();
-    reply(response, 200, {{"released", request.matches[1].str()}});
-  };
-  const auto status = [&arbiter](const Request& /*request*/, Response& response) {
-    reply(response, 200, overview_json(arbiter.overview().value()));
-  };
-  server.Post("/v1/lease", reporting_errors(lease));
-  server.Post("/v1/lease/([^/]{1,64})/renew", reporting_errors(renew));
-  server.Delete("/v1/lease/([^/]{1,64})", reporting_errors(release));
-  server.Get("/v1/status", reporting_errors(status));
+void route(Service& service, Exchange& exchange) noexcept try {
+  const Request& request = exchange.request();
+  if (const std::optional<Response> refusal = refusal_of(request, service.config()->token)) {
+    exchange.reply(*refusal);
+  } else if (request.method == "POST" && request.path == "/v1/lease") {
+    lease(service, exchange);
+  } else if (request.method == "POST" && request.path == "/v1/consumer") {
+    service.members().serve(exchange, Fields::parse(request.body));
+  } else {
+    exchange.reply(answer(service, request));
+  }
+} catch (const Error& error) {
+  exchange.reply(response_to(error));
+} catch (const std::exception& error) {
+  exchange.reply(error_response(500, "failed", error.what()));
 }
 
 }  // namespace sluice::broker

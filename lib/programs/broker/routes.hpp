@@ -1,12 +1,10 @@
 #pragma once
 
-#include <httplib.h>
-
-#include "broker/config.hpp"
+#include "broker/service.hpp"
 
 namespace sluice::broker {
 
-// Sets the server's bounds, its guard and its routes. The other two must outlive it.
-void serve_leases(httplib::Server& server, share::Arbiter& arbiter, const Config& config);
+// Answers one request, whatever goes wrong.
+void route(Service& service, Exchange& exchange) noexcept;
 
 }  // namespace sluice::broker

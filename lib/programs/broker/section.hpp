@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "sluice/error.hpp"
 
@@ -17,14 +18,13 @@ namespace sluice::broker {
 // One table of a TOML file. Each function throws Error, with the line, for a value of the wrong kind.
 class Section {
  public:
-  Section(const toml::table& table, std::string file) : table_(table), file_(std::move(file)) {}
+  Section(const toml::table& table, std::string file, tools::Warnings& warnings)
+      : table_(table), file_(std::move(file)), warnings_(warnings) {}
 
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const {
-    const toml::node* node = table_.get(key);
-    throw Error(Code::invalid_argument,
-                fmt::format("{}, line {}: {} {}", file_, (node ? *node : table_).source().begin.line,
-                            tools::quote(key), problem));
+    throw Error(Code::invalid_argument, about(key, problem));
   }
+  void warn(std::string_view key, std::string_view problem) { warnings_.push_back(about(key, problem)); }
 
   const toml::node* node(std::string_view key) { return asked_.emplace(key), table_.get(key); }
 
@@ -58,18 +58,24 @@ class Section {
   }
 
   std::chrono::milliseconds seconds(std::string_view key, std::chrono::milliseconds otherwise) {
-    const toml::node* found = node(key);
-    if (!found) return otherwise;
-    const double value = found->is_number() ? found->value_or(0.0) : 0;
-    if (value > 0 && value <= 1e8) {
-      return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
-    }
-    refuse(key, "must be a number of seconds above 0, and at most 10^8");
+    constexpr std::chrono::seconds longest{100'000'000};
+    const std::chrono::milliseconds time = parsed(key, tools::parse_duration).value_or(otherwise);
+    if (time.count() == 0 || time > longest) refuse(key, "must be above 0, and at most 10^8 seconds");
+    return time;
   }
 
-  // An integer may stand for its digits.
+  std::optional<std::size_t> card_size(std::string_view key) {
+    tools::Warnings warnings;
+    const auto bytes =
+        parsed(key, [&](const std::string& text) { return tools::parse_card_size(text, warnings); });
+    for (const std::string& each : warnings) warn(key, "is doubtful: " + each);
+    return bytes;
+  }
+
+  // A number may stand for its digits.
   std::optional<std::string> text_or_number(std::string_view key) {
     const toml::node* found = node(key);
+    if (found && found->is_floating_point()) return fmt::format("{}", found->value_or(0.0));
     return found && found->is_integer() ? std::to_string(found->value_or(std::int64_t{})) : text(key);
   }
 
@@ -103,8 +109,15 @@ class Section {
   }
 
  private:
+  [[nodiscard]] std::string about(std::string_view key, std::string_view problem) const {
+    const toml::node* node = table_.get(key);
+    return fmt::format("{}, line {}: {} {}", file_, (node ? *node : table_).source().begin.line,
+                       tools::quote(key), problem);
+  }
+
   const toml::table& table_;
   std::string file_;
+  tools::Warnings& warnings_;
   std::set<std::string, std::less<>> asked_;
 };
 

@@ -1,4 +1,4 @@
-// What the programs' command lines have in common: sizes, back ends and exit statuses.
+// What the programs' command lines have in common: sizes, durations, back ends and exit statuses.
 #pragma once
 
 #include <fmt/format.h>
@@ -9,24 +9,71 @@
 #include <string>
 
 #include "common/hardware.hpp"
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "sluice/graph.hpp"
+#include "sluice/sluice.h"
 
 namespace sluice::tools {
 
 inline constexpr int exit_fault = 1;
 inline constexpr int exit_bad_input = 2;
 
+inline void print_message(std::string_view program, std::string_view text) {
+  std::fputs(fmt::format("{}: {}\n", program, printable(text)).c_str(), stderr);
+}
+
+// `parse` takes the text and a list for its warnings, which are printed, and may throw Error.
+template <class Parse>
+void parse_flag(const CLI::App& app, const std::string& name, const std::string& text, const Parse& parse) {
+  Warnings warnings;
+  try {
+    parse(text, warnings);
+  } catch (const Error& error) {
+    throw CLI::ValidationError(name, error.what());
+  }
+  for (const std::string& each : warnings)
+    print_message(app.get_name(), fmt::format("warning: {}: {}", name, each));
+}
+
+template <class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& name, const Parse& parse, const std::string& help) {
+  return app.add_option_function<std::string>(
+      name, [&app, name, parse](const std::string& text) { parse_flag(app, name, text, parse); }, help);
+}
+
 template <class Size>
 CLI::Option* add_size(CLI::App& app, const std::string& name, Size& size_bytes, const std::string& help) {
-  const auto parse = [&size_bytes, name](const std::string& text) {
-    try {
-      size_bytes = parse_size(text);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(name, error.what());
+  const auto parse = [&size_bytes](const std::string& text, Warnings& warnings) {
+    size_bytes = parse_size(text, warnings);
+  };
+  return add_parsed(app, name, parse, help)->type_name("SIZE");
+}
+
+template <class Size>
+CLI::Option* add_card_size(CLI::App& app, const std::string& name, Size& size_bytes,
+                           const std::string& help) {
+  const auto parse = [&size_bytes](const std::string& text, Warnings& warnings) {
+    size_bytes = parse_card_size(text, warnings);
+  };
+  return add_parsed(app, name, parse, help)->type_name("SIZE");
+}
+
+// A target that is a number gets seconds.
+template <class Target>
+CLI::Option* add_duration(CLI::App& app, const std::string& name, Target& target, const std::string& help,
+                          std::chrono::milliseconds least = {}) {
+  const auto parse = [&target, least](const std::string& text, Warnings& /*warnings*/) {
+    const std::chrono::milliseconds time = parse_duration(text);
+    if (time < least)
+      throw Error(Code::invalid_argument, quote(text) + " is under " + format_duration(least));
+    if constexpr (std::is_floating_point_v<Target>) {
+      target = std::chrono::duration<Target>(time).count();
+    } else {
+      target = time;
     }
   };
-  return app.add_option_function<std::string>(name, parse, help)->type_name("SIZE");
+  return add_parsed(app, name, parse, help)->type_name("TIME");
 }
 
 // Sets `target` to the value that goes with one of the words in `choices`.
@@ -114,11 +161,15 @@ inline int run_program(const char* name, const char* about, int argc, char** arg
                        const std::function<void(CLI::App&)>& describe,
                        const std::function<int()>& work) noexcept {
   const auto complain = [&](const char* what, int status) {
-    std::fputs(fmt::format("{}: {}\n", name, printable(what)).c_str(), stderr);
+    print_message(name, what);
     return status;
   };
   try {
     CLI::App app(about, name);
+    app.set_version_flag("--version", fmt::format("{} {}", name, sluice_version()));
+    app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+      return printable(error.what()) + "\nRun with --help for more information.\n";
+    });
     describe(app);
     try {
       app.parse(argc, argv);

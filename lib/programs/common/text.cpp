@@ -3,17 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
-
-#include "sluice/error.hpp"
 
 namespace sluice::tools {
 namespace {
-
-constexpr std::array<std::string_view, 5> units = {"B", "KiB", "MiB", "GiB", "TiB"};
-constexpr std::size_t largest_size_bytes = std::size_t{1} << 50U;
 
 bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 
@@ -57,43 +49,25 @@ std::string quote(std::string_view word) {
   return fmt::format("'{}...'", printable(word.substr(0, cut)));
 }
 
-std::optional<double> parse_decimal(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value) ||
-      std::signbit(value)) {
-    return std::nullopt;
+std::size_t blank_length(std::string_view text) {
+  if (static_cast<unsigned char>(text[0]) < 0x80) {
+    return std::string_view(" \t\v\f\r\n").find(text[0]) != std::string_view::npos ? 1 : 0;
   }
-  return value;
+  for (const std::string_view blank : {"\u00A0", "\u202F", "\u3000", "\uFEFF"}) {
+    if (text.starts_with(blank)) return blank.size();
+  }
+  return 0;
 }
 
-std::size_t parse_size(std::string_view text) {
-  const auto refusal = [&](std::string_view why) {
-    return Error(Code::invalid_argument, fmt::format("{} {}", quote(text), why));
-  };
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::string unit =
-      lower_case(text.substr(std::min(text.find_first_not_of(' ', digits), text.size())));
-  const std::optional<double> number = parse_decimal(text.substr(0, digits));
-  const auto* known = std::ranges::find(units, unit.empty() ? "b" : unit, lower_case);
-  if (!number || known == units.end()) {
-    throw refusal("is not a size: give a number of bytes, or a number and one of B, KiB, MiB, GiB and TiB");
+std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && blank_length(text) > 0) text.remove_prefix(blank_length(text));
+  std::size_t end = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t blank = blank_length(text.substr(at));
+    at += std::max<std::size_t>(blank, 1);
+    if (blank == 0) end = at;
   }
-  const double bytes = std::ldexp(*number, 10 * static_cast<int>(known - units.begin()));
-  if (bytes > static_cast<double>(largest_size_bytes)) throw refusal("is over the limit of 1024 TiB");
-  // A point in a plain number of bytes may be meant to separate thousands.
-  const bool has_point = text.substr(0, digits).find('.') != std::string_view::npos;
-  if (bytes != std::floor(bytes) || (has_point && known == units.begin())) {
-    throw refusal("is not a whole number of bytes");
-  }
-  return static_cast<std::size_t>(bytes);
-}
-
-std::string format_size(std::size_t size_bytes) {
-  std::size_t unit = 0;
-  auto value = static_cast<double>(size_bytes);
-  for (; value >= 1024 && unit + 1 < units.size(); ++unit) value /= 1024;
-  return fmt::format("{:.{}f} {}", value, unit == 0 ? 0 : 1, units[unit]);
+  return text.substr(0, end);
 }
 
 }  // namespace sluice::tools

@@ -1,8 +1,7 @@
-// Sizes and words, as people type and read them.
+// Words, as people type and read them.
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,11 +14,9 @@ std::string printable(std::string_view text);
 // A word in quotes, cut short if it is long.
 std::string quote(std::string_view word);
 
-// A plain decimal number that is not negative.
-std::optional<double> parse_decimal(std::string_view text);
-
-// "4096", "4 KiB" or "1.5gib". Throws Error, quoting the text.
-std::size_t parse_size(std::string_view text);
-std::string format_size(std::size_t size_bytes);
+// The length of the blank that `text` starts with, or 0. Besides ASCII's, editors and web pages leave three
+// wide or unbreakable spaces between words, and the byte order mark, which joining files can put on any line.
+std::size_t blank_length(std::string_view text);
+std::string_view trimmed(std::string_view text);
 
 }  // namespace sluice::tools

@@ -31,8 +31,8 @@ void describe_flags(CLI::App& app, const Algorithm& algorithm, Flags& flags) {
   app.add_option("-t,--tile", flags.tile, "A tile's side (default: what suits the GPU, or else 256)")
       ->check(CLI::Range(1, 1 << 20));
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
-  tools::add_size(app, "--capacity", settings.capacity_bytes,
-                  "The room on each device (default: a quarter of the data in all)");
+  tools::add_card_size(app, "--capacity", settings.capacity_bytes,
+                       "The room on each device (default: a quarter of the data in all)");
   tools::add_policy(app, settings.policy);
   tools::add_timeline(app, flags.timeline_path);
   app.add_option("--record", flags.trace_path, "Also write the tasks to this file, for sluice-replay")

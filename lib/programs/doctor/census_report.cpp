@@ -8,7 +8,7 @@
 namespace sluice::doctor {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using tools::Json;
 using tools::printable;
 
 template <class T>
@@ -32,12 +32,14 @@ Json processes_json(const std::vector<share::Process>& processes) {
                    {"identity", to_string(process.identity)},
                    {"user", process.user},
                    {"command", process.command},
-                   {"container", process.container}});
+                   {"container", process.container},
+                   {"pod", process.pod}});
   }
   return all;
 }
 
 std::string process_rows(const share::Card& card) {
+  constexpr std::size_t id_digits = 64;  // A container's id is shown as Docker shortens it, and a name whole.
   const auto row = [](const auto&... cells) {
     return fmt::format("  {:>8}  {:>10}  {:>7}  {:<12}  {:<12}  {}\n", cells...);
   };
@@ -47,8 +49,11 @@ std::string process_rows(const share::Card& card) {
     const std::string command = process.identity == share::Identity::unknown
                                     ? "(owner unknown)"
                                     : (is_likely ? "(probably) " : "") + printable(process.command);
+    const std::string container =
+        process.container.substr(0, process.container.size() == id_digits ? 12 : SIZE_MAX);
+    const std::string pod = process.pod.empty() ? "" : fmt::format("(pod {}) ", process.pod);
     rows += row(process.pid, mebibytes(process.bytes), percentage(process.utilisation),
-                printable(process.user), process.container.substr(0, 12), command);
+                printable(process.user), printable(container), pod + command);
   }
   return rows;
 }
@@ -113,15 +118,12 @@ Json census_json(std::span<const share::Card> cards, const Status& nvml) {
 Json breach_json(const share::Breach& breach) {
   return {{"card", breach.card},
           {"container", breach.container},
+          {"pod", breach.pod},
           {"held_bytes", breach.held_bytes},
           {"limit_bytes", breach.limit_bytes},
           {"signal", breach.signal},
           {"processes", processes_json(breach.processes)},
           {"message", breach.message}};
-}
-
-std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace sluice::doctor

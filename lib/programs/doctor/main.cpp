@@ -1,164 +1,179 @@
-// sluice-doctor: who holds each card, a check for a job's prologue, exclusive claims, and limits on other
-// processes.
+// sluice-doctor: who holds each card, a check for a job's prologue, exclusive claims, limits on other
+// processes, and what a trace would take.
 #include <unistd.h>
 
-#include <thread>
-
 #include "common/command_line.hpp"
+#include "common/supervise.hpp"
 #include "doctor/census_report.hpp"
-#include "doctor/supervise.hpp"
+#include "doctor/claiming.hpp"
+#include "doctor/estimate_report.hpp"
+#include "doctor/limits.hpp"
 
 namespace sluice::doctor {
 namespace {
 
 using Per = share::Limit::Per;
-using share::Card;
+using tools::to_text;
 
 struct Flags {
   bool json = false;
-  std::string card;
-  std::optional<std::size_t> required_bytes;
+  Wish wish;
+
   bool claims = false;
+  std::optional<std::size_t> count;
   std::vector<std::string> command;
   share::ClaimOptions claim;
+
   bool watches = false;
   bool once = false;
-  share::Limit limit;
+  bool ends_offenders = false;
+  std::optional<Per> per;
+  std::vector<share::Limit> limits;
   share::WatcherOptions watcher;
+
+  std::optional<std::string> trace;
+  std::optional<std::size_t> capacity_bytes;
+  std::size_t devices = 1;
 };
 
-template <class Duration>
-CLI::Option* add_seconds(CLI::App& app, const std::string& name, Duration& target, const std::string& help) {
-  const auto parse = [&target, name](const std::string& text) {
-    const std::optional<double> seconds = tools::parse_decimal(text);
-    if (!seconds || *seconds > 1e7) {
-      throw CLI::ValidationError(name, tools::quote(text) + " is not a number of seconds from 0 to 10^7");
-    }
-    target = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(*seconds));
-  };
-  return app.add_option_function<std::string>(name, parse, help)->type_name("SECONDS");
+CLI::Option* describe_claims(CLI::App& app, Flags& flags) {
+  CLI::Option* claim = app.add_flag("--claim", flags.claims,
+                                    "Run the command after -- under a claim on the emptiest unclaimed card");
+  app.add_option("--count", flags.count, "How many cards to claim, all or none (default: 1, or each --card)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->needs(claim);
+  tools::add_duration(app, "--wait", flags.claim.wait, "How long to wait for a claim (default: 0)")
+      ->needs(claim);
+  app.add_option("--claim-folder", flags.claim.folder, "Where the locks are (default: /run/lock)")
+      ->type_name("DIR")
+      ->needs(claim);
+  return claim;
 }
 
-void parse_limit(const std::string& text, share::Limit& limit) {
-  if (!text.ends_with('%')) {
-    limit.bytes = tools::parse_size(text);
-    return;
+void add_limit(Flags& flags, const std::string& text, tools::Warnings& warnings) {
+  const share::Limit limit = parse_limit(text, warnings);
+  const auto is_same = [&](const share::Limit& other) {
+    return other.container == limit.container && other.pod == limit.pod;
+  };
+  if (std::ranges::any_of(flags.limits, is_same)) {
+    throw Error(Code::invalid_argument, tools::quote(text) + " is a second limit on the same processes");
   }
-  const std::optional<double> percent = tools::parse_decimal(text.substr(0, text.size() - 1));
-  if (!percent || *percent > 100) {
-    throw CLI::ValidationError("--limit", tools::quote(text) + " is not from 0% to 100%");
-  }
-  limit.share = *percent / 100;
+  flags.limits.push_back(limit);
+}
+
+CLI::Option* describe_watching(CLI::App& app, Flags& flags) {
+  CLI::Option* watch = app.add_flag("--watch", flags.watches, "Report whatever goes over a --limit");
+  const auto add_limits = [&app, &flags](const std::vector<std::string>& all) {
+    for (const std::string& text : all)
+      tools::parse_flag(app, "--limit", text, std::bind_front(add_limit, std::ref(flags)));
+  };
+  watch->needs(
+      app.add_option_function<std::vector<std::string>>(
+             "--limit", add_limits,
+             "A size, or a percentage of the card. Repeat it as CONTAINER=LIMIT or pod:UID=LIMIT for those "
+             "that have their own")
+          ->type_name("LIMIT")
+          ->needs(watch));
+  tools::add_choice<std::optional<Per>, Per>(
+      app, "--per", flags.per, {{"process", Per::process}, {"container", Per::container}, {"pod", Per::pod}},
+      "What a limit that names nobody is on (default: process)")
+      ->needs(watch);
+  tools::add_duration(app, "--interval", flags.watcher.interval, "How often to look (default: 1s)")
+      ->needs(watch);
+  app.add_flag("--once", flags.once, "Look once, and exit with 1 if there is a breach")->needs(watch);
+  CLI::Option* ends =
+      app.add_flag("--end-offenders", flags.ends_offenders, "Send them SIGTERM, and then SIGKILL")
+          ->needs(watch);
+  tools::add_duration(app, "--grace", flags.watcher.grace, "From the one to the other (default: 10s)")
+      ->needs(ends);
+  return watch;
+}
+
+CLI::Option* describe_estimates(CLI::App& app, Flags& flags) {
+  CLI::Option* estimate = app.add_option("--estimate", flags.trace,
+                                         "Say how much memory a trace takes at its peak. It needs no card")
+                              ->type_name("TRACE");
+  tools::add_card_size(app, "--capacity", flags.capacity_bytes, "The pool on each device (default: the peak)")
+      ->needs(estimate);
+  app.add_option("--devices", flags.devices, "How many devices (default: 1)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 64).description(""))
+      ->needs(estimate);
+  return estimate;
 }
 
 void describe(CLI::App& app, Flags& flags) {
   CLI::Option* json = app.add_flag("--json", flags.json, "Print JSON in place of text");
-  app.add_option("--card", flags.card, "Only this card, by CUDA ordinal or UUID")->type_name("ID");
+  CLI::Option* card =
+      app.add_option("--card", flags.wish.cards, "Only these cards, by CUDA ordinal or UUID, with commas")
+          ->type_name("ID")
+          ->delimiter(',');
   CLI::Option* required =
-      tools::add_size(app, "--require-free", flags.required_bytes,
-                      "Exit with 1, naming the holders, if a card that this process can use has less");
-
-  CLI::Option* claim = app.add_flag("--claim", flags.claims,
-                                    "Run the command after -- under a claim on the emptiest unclaimed card")
-                           ->excludes(json);
+      tools::add_card_size(app, "--require-free", flags.wish.free_bytes,
+                           "Exit with 1, naming the holders, if a card that this process can use has less");
+  CLI::Option* claim = describe_claims(app, flags)->excludes(json);
+  CLI::Option* watch = describe_watching(app, flags)->excludes(claim, required);
+  describe_estimates(app, flags)->excludes(card, required, claim, watch);
   app.callback([&flags] {
-    if (flags.claims == flags.command.empty()) {
+    std::erase(flags.wish.cards, "");  // As from a variable that is not set.
+    if (flags.claims == flags.command.empty())
       throw CLI::ValidationError("--claim and -- COMMAND go together");
+  });
+}
+
+std::vector<share::Limit> limits_of(const share::Census& census, const Flags& flags) {
+  const std::vector<share::Card> cards =
+      flags.wish.cards.empty() ? std::vector<share::Card>(1) : chosen_cards(census, flags.wish);
+  std::vector<share::Limit> limits;
+  for (const share::Card& card : cards) {
+    for (share::Limit limit : flags.limits) {
+      limit.card = card.uuid;
+      limit.ends_offender = flags.ends_offenders;
+      if (limit.is_fallback) limit.per = flags.per.value_or(Per::process);
+      limits.push_back(std::move(limit));
     }
-  });
-  add_seconds(app, "--wait", flags.claim.wait, "How long to wait for a claim (default: 0)")->needs(claim);
-  app.add_option("--claim-folder", flags.claim.folder, "Where the locks are (default: /run/lock)")
-      ->needs(claim);
-
-  CLI::Option* watch =
-      app.add_flag("--watch", flags.watches, "Report whatever goes over --limit")->excludes(claim, required);
-  const auto set_limit = [&flags](const std::string& text) { parse_limit(text, flags.limit); };
-  watch->needs(
-      app.add_option_function<std::string>("--limit", set_limit, "A size, or a percentage of the card")
-          ->needs(watch));
-  tools::add_choice<Per, Per>(app, "--per", flags.limit.per,
-                              {{"process", Per::process}, {"container", Per::container}},
-                              "What the limit is on (default: process)")
-      ->needs(watch);
-  add_seconds(app, "--interval", flags.watcher.interval, "How often to look (default: 1)")->needs(watch);
-  app.add_flag("--once", flags.once, "Look once, and exit with 1 if there is a breach")->needs(watch);
-  CLI::Option* ends =
-      app.add_flag("--end-offenders", flags.limit.ends_offender, "Send them SIGTERM, and then SIGKILL")
-          ->needs(watch);
-  add_seconds(app, "--grace", flags.watcher.grace, "From the one to the other (default: 10)")->needs(ends);
-}
-
-int complain(const std::vector<std::string>& complaints) {
-  for (const std::string& each : complaints) {
-    fmt::print(stderr, "sluice-doctor: {}\n", tools::printable(each));
   }
-  return complaints.empty() ? 0 : tools::exit_fault;
+  return limits;
 }
 
-std::vector<Card> chosen_cards(const share::Census& census, const Flags& flags) {
-  return flags.card.empty() ? census.cards() : std::vector{census.card(flags.card).value()};
-}
-
-// Those with enough free, and a complaint for each of the rest. A card whose figures cannot be read has none
-// free.
-std::vector<Card> fit_cards(std::vector<Card> cards, const Flags& flags,
-                            std::vector<std::string>& complaints) {
-  const std::size_t required_bytes = flags.required_bytes.value_or(0);
-  for (Card& card : cards) card.hidden &= flags.card.empty();
-  std::erase_if(cards, [](const Card& card) { return card.hidden; });
-  if (cards.empty()) complaints.emplace_back("there is no card that this process can use");
-  std::erase_if(cards, [&](const Card& card) {
-    if (card.free_bytes >= required_bytes) return false;
-    const std::string why =
-        card.source == share::Source::none ? "its memory cannot be read" : describe_holders(card);
-    complaints.push_back(fmt::format("{} has {} MiB free of {} MiB, and {} MiB are required: {}",
-                                     title_of(card), card.free_bytes / MiB, card.total_bytes / MiB,
-                                     (required_bytes + MiB - 1) / MiB, why));
-    return true;
-  });
-  return cards;
-}
-
-int watch(const share::Census& census, Flags flags) {
+int watch(const share::Census& census, const Flags& flags) {
   if (const Status nvml = census.nvml(); !nvml) {
     throw Error(Code::unavailable, "no process can be seen, because " + nvml.message());
   }
-  if (!flags.card.empty()) flags.limit.card = census.card(flags.card)->uuid;
-  if (flags.once) flags.watcher.interval.reset();
+  share::WatcherOptions options = flags.watcher;
+  if (flags.once) options.interval.reset();
+  options.on_blindness = [](const std::string& why) { tools::print_message(program, "warning: " + why); };
   const auto report = [&](const share::Breach& breach) {
     fmt::print("{}", flags.json ? to_text(breach_json(breach)) : tools::printable(breach.message) + "\n");
     std::fflush(stdout);
   };
-  share::Watcher watcher(census, {flags.limit}, report, flags.watcher);
+  share::Watcher watcher(census, limits_of(census, flags), report, options);
   if (flags.once) return watcher.look() > 0 ? tools::exit_fault : 0;
   while (true) pause();
 }
 
-// Each try takes a new census, since memory comes and goes with the claims.
-int run_under_claim(const share::Census& census, const Flags& flags) {
-  constexpr std::chrono::milliseconds between_tries{100};
-  for (const auto deadline = std::chrono::steady_clock::now() + flags.claim.wait;;
-       std::this_thread::sleep_for(between_tries)) {
-    std::vector<std::string> complaints;
-    if (const std::vector<Card> fit = fit_cards(chosen_cards(census, flags), flags, complaints);
-        !fit.empty()) {
-      const Result<share::Claim> claim = claim_emptiest(fit, {.folder = flags.claim.folder});
-      if (claim.status().code() != Code::busy) return supervise(flags.command, claim->card.uuid);
-      complaints.push_back(claim.status().message());
-    }
-    if (std::chrono::steady_clock::now() >= deadline) return complain(complaints);
-  }
+int estimate(const Flags& flags) {
+  const tools::Trace trace = tools::load_trace(*flags.trace);
+  if (!trace.warning.empty()) tools::print_message(program, "warning: " + trace.warning);
+  const Estimate figures = estimate_of(trace, flags.capacity_bytes, flags.devices);
+  fmt::print("{}", flags.json ? to_text(estimate_json(figures)) : estimate_table(figures));
+  return 0;
 }
 
 int run(const Flags& flags) {
+  if (flags.trace) return estimate(flags);
   const share::Census census;
   if (flags.watches) return watch(census, flags);
-  if (flags.claims) return run_under_claim(census, flags);
-  const std::vector<Card> cards = chosen_cards(census, flags);
+  if (flags.claims) {
+    const std::size_t count = flags.count.value_or(std::max<std::size_t>(flags.wish.cards.size(), 1));
+    return run_under_claim(census, flags.wish, count, flags.claim, flags.command);
+  }
+  const std::vector<share::Card> cards = chosen_cards(census, flags.wish);
   fmt::print("{}",
              flags.json ? to_text(census_json(cards, census.nvml())) : census_table(cards, census.nvml()));
   std::vector<std::string> complaints;
-  if (flags.required_bytes) fit_cards(cards, flags, complaints);
+  if (flags.wish.free_bytes) fit_cards(cards, flags.wish, complaints);
   return complain(complaints);
 }
 
@@ -167,12 +182,9 @@ int run(const Flags& flags) {
 
 int main(int argc, char** argv) {
   using namespace sluice::doctor;
-  // CLI11 would take an argument such as [a,b] for a list.
-  char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
   Flags flags;
-  flags.command.assign(std::min(dashes + 1, argv + argc), argv + argc);
-  argc = static_cast<int>(dashes - argv);
+  flags.command = sluice::tools::take_command(argc, argv);
   return sluice::tools::run_program(
-      "sluice-doctor", "Says who holds each card's memory, and keeps jobs off each other's cards.", argc,
-      argv, [&](CLI::App& app) { describe(app, flags); }, [&] { return run(flags); });
+      program, "Says who holds each card's memory, and keeps jobs off each other's cards.", argc, argv,
+      [&](CLI::App& app) { describe(app, flags); }, [&] { return run(flags); });
 }

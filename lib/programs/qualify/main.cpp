@@ -10,7 +10,7 @@ namespace {
 struct Flags {
   Settings settings;
   bool json = false;
-  unsigned patience_seconds = 600;
+  std::chrono::milliseconds patience = std::chrono::minutes(10);
 };
 
 void describe(CLI::App& app, Flags& flags) {
@@ -21,15 +21,15 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_flag("--small", flags.settings.small,
                "Run every section at a tiny size, which checks but does not measure");
   app.add_flag("--json", flags.json, "Print one JSON object in place of Markdown");
-  app.add_option("--watchdog", flags.patience_seconds,
-                 "Seconds after which a section counts as hung (default: 600)")
-      ->check(CLI::Range(1, 86400));
+  tools::add_duration(app, "--watchdog", flags.patience,
+                      "The time after which a section counts as hung (default: 10m)",
+                      std::chrono::seconds(1));
 }
 
 int run(const Flags& flags) {
   const auto apart = [&](auto work) {
     return isolate([&](Findings& findings) { work(flags.settings, findings); },
-                   std::chrono::seconds(flags.patience_seconds));
+                   std::chrono::ceil<std::chrono::seconds>(flags.patience));
   };
   const Findings machine = apart(describe_machine);
   if (!machine.problems.empty()) throw Error(Code::unavailable, machine.problems.front());

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "dense/resident.hpp"
 #include "dense/solver.hpp"

@@ -1,7 +1,4 @@
 // sluice-replay: runs a trace through the public API, and says what that moved.
-#include <filesystem>
-#include <fstream>
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "common/command_line.hpp"
@@ -28,8 +25,8 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_option("TRACE", flags.path, "A trace file, or - for standard input")->required();
   const CLI::Option* backend = add_backend(app, settings.backend, "Where it runs (default: host)");
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
-  CLI::Option* capacity = add_size(app, "--capacity", settings.capacity_bytes,
-                                   "The room on each device (default: enough for all the data)");
+  CLI::Option* capacity = add_card_size(app, "--capacity", settings.capacity_bytes,
+                                        "The room on each device (default: enough for all the data)");
   add_host_memory(app, settings.host);
   CLI::Option* policy = add_policy(app, flags.policy);
   const CLI::Option* window = app.add_option("--window", flags.window,
@@ -71,20 +68,6 @@ void describe(CLI::App& app, Flags& flags) {
       require_simulator(*option, flags.settings.backend);
     }
   });
-}
-
-Trace load(const std::string& path) {
-  if (path == "-") return read_trace(std::cin);
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
-    throw Error(Code::invalid_argument, fmt::format("'{}' is a folder, and not a trace", path));
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    throw Error(Code::invalid_argument,
-                fmt::format("'{}' cannot be opened: {}", path, std::generic_category().message(errno)));
-  }
-  return read_trace(file);
 }
 
 void print_json(const ReplayReport& report) {
@@ -162,7 +145,8 @@ void print_sweep_table(const std::vector<SweepPoint>& points) {
 }
 
 int run(const Flags& flags) {
-  Trace trace = load(flags.path);
+  Trace trace = load_trace(flags.path);
+  if (!trace.warning.empty()) print_message("sluice-replay", "warning: " + trace.warning);
   if (flags.sweep) {
     (flags.json ? print_sweep_json : print_sweep_table)(sweep(trace, flags.settings));
     return 0;

@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
 #include <map>
 #include <span>
 #include <unordered_map>
 
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "replay/line_reader.hpp"
 
@@ -19,19 +22,6 @@ namespace {
 using Words = std::span<const std::string_view>;
 
 [[noreturn]] void refuse(const std::string& cause) { throw Error(Code::invalid_argument, cause); }
-
-// Editors and web pages leave these invisible characters between words: three wide or unbreakable spaces, and
-// the byte order mark, which joining files can put on any line.
-std::size_t blank_length(std::string_view text) {
-  constexpr std::array<std::string_view, 4> wide = {"\u00A0", "\u202F", "\u3000", "\uFEFF"};
-  if (static_cast<unsigned char>(text[0]) < 0x80) {
-    return std::string_view(" \t\v\f").find(text[0]) != std::string_view::npos ? 1 : 0;
-  }
-  for (const std::string_view blank : wide) {
-    if (text.starts_with(blank)) return blank.size();
-  }
-  return 0;
-}
 
 void split(std::string_view line, std::vector<std::string_view>& words) {
   words.clear();
@@ -63,10 +53,11 @@ bool is_setting(std::string_view key) {
 
 // A size's unit may be a word of its own.
 bool is_unit(std::string_view word) {
-  return word.find_first_of(":=") == std::string_view::npos && lower_case(word).ends_with('b');
+  return word.size() <= std::string_view("bytes").size() &&
+         word.find_first_of(":=") == std::string_view::npos && lower_case(word).find_first_of("bkmgt") == 0;
 }
 
-std::chrono::nanoseconds parse_duration(std::string_view word, std::string_view value) {
+std::chrono::nanoseconds parse_microseconds(std::string_view word, std::string_view value) {
   constexpr double longest_us = 1e11;
   const std::optional<double> us = parse_decimal(value);
   if (!us || *us > longest_us) refuse(quote(word) + " is not a number of microseconds from 0 to 1e11");
@@ -74,23 +65,23 @@ std::chrono::nanoseconds parse_duration(std::string_view word, std::string_view 
 }
 
 // Takes a size from the front of `rest`, which may have begun with `first`.
-std::size_t take_size(std::string_view first, Words& rest) {
+std::size_t take_size(std::string_view first, Words& rest, Warnings& warnings) {
   std::string size(first);
   if (!rest.empty() && is_unit(rest.front())) {
     size += fmt::format(" {}", rest.front());
     rest = rest.subspan(1);
   }
-  return parse_size(size);
+  return parse_size(size, warnings);
 }
 
 std::string_view take_word(Words& rest) { return std::exchange(rest, rest.subspan(1)).front(); }
 
-Box parse_box(std::string_view name, Words rest) {
+Box parse_box(std::string_view name, Words rest, Warnings& warnings) {
   Box box;
   for (std::size_t* field : {&box.offset_bytes, &box.row_bytes}) {
     if (rest.empty()) refuse(quote(name) + " needs a whole, an offset and a size");
     const std::string_view word = take_word(rest);
-    *field = take_size(word, rest);
+    *field = take_size(word, rest, warnings);
   }
   std::map<std::string, std::size_t*> unset = {{"rows=", &box.rows},
                                                {"pitch=", &box.pitch_bytes},
@@ -104,7 +95,7 @@ Box parse_box(std::string_view name, Words rest) {
       refuse(quote(word) +
              " is out of place: one each of rows=, pitch=, planes= and plane_pitch= may follow");
     }
-    *field.mapped() = take_size(value, rest);
+    *field.mapped() = take_size(value, rest, warnings);
   }
   return box;
 }
@@ -142,6 +133,9 @@ class Parser {
     } else {
       task(words[1], words.subspan(2), line);
     }
+    if (!warnings_.empty() && trace_.warning.empty())
+      trace_.warning = fmt::format("line {}: {}", line, warnings_.front());
+    warnings_.clear();
   }
 
   Trace finish() && { return std::move(trace_); }
@@ -166,7 +160,7 @@ class Parser {
     const bool unit_apart =
         rest.size() > 1 && rest[0].find_first_not_of("0123456789.") == std::string_view::npos;
     const std::size_t size_bytes =
-        parse_size(unit_apart ? fmt::format("{} {}", rest[0], rest[1]) : std::string(rest[0]));
+        parse_size(unit_apart ? fmt::format("{} {}", rest[0], rest[1]) : std::string(rest[0]), warnings_);
     if (const Words extra = rest.subspan(unit_apart ? 2 : 1); !extra.empty()) {
       refuse(quote(extra[0]) + " is out of place: only one temp may follow a size");
     }
@@ -192,8 +186,9 @@ class Parser {
     if (parent.box.rows > 1 || parent.box.planes > 1) {
       refuse(quote(rest[0]) + " has rows: take the part from its whole");
     }
-    graph::Datum datum{
-        .name = std::string(name), .whole = graph::DataId{0}, .box = parse_box(name, rest.subspan(1))};
+    graph::Datum datum{.name = std::string(name),
+                       .whole = graph::DataId{0},
+                       .box = parse_box(name, rest.subspan(1), warnings_)};
     datum.size_bytes = datum.box.size_bytes();
     // The compiler knows what is wrong with a box.
     static_cast<void>(
@@ -222,7 +217,7 @@ class Parser {
       refuse(quote(name) + " is not declared as temp, so it keeps its size");
     }
     datum.is_resized = true;
-    return {datum.id, parse_size(joined.substr(0, colon))};
+    return {datum.id, parse_size(joined.substr(0, colon), warnings_)};
   }
 
   void task(std::string_view name, Words rest, std::size_t line) {
@@ -240,11 +235,11 @@ class Parser {
       if (const std::optional<Mode> mode = mode_of(key)) {
         task.accesses.push_back(access(*mode, word, value));
       } else if (key == "us=" && !std::exchange(timed, true)) {
-        task.cost = parse_duration(word, value);
+        task.cost = parse_microseconds(word, value);
       } else if (key == "on=" && !task.place) {
         task.place = parse_place(word, value);
       } else if (key == "scratch=" && !std::exchange(has_scratch, true)) {
-        task.workspace_bytes = take_size(value, rest);
+        task.workspace_bytes = take_size(value, rest, warnings_);
       } else if (key == "size=") {
         task.sizes.push_back(new_size(word, value, rest));
       } else {
@@ -289,6 +284,7 @@ class Parser {
 
   const TraceLimits& limits_;
   Trace trace_;
+  Warnings warnings_;  // Of the current line.
   std::unordered_map<std::string, Declaration> names_;
   std::vector<bool> has_value_;
   std::size_t accesses_ = 0;
@@ -310,6 +306,20 @@ Trace read_trace(std::istream& input, const TraceLimits& limits) {
     }
   }
   return std::move(parser).finish();
+}
+
+Trace load_trace(const std::string& path) {
+  if (path == "-") return read_trace(std::cin);
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    throw Error(Code::invalid_argument, fmt::format("'{}' is a folder, and not a trace", path));
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) {
+    throw Error(Code::invalid_argument,
+                fmt::format("'{}' cannot be opened: {}", path, std::generic_category().message(errno)));
+  }
+  return read_trace(file);
 }
 
 }  // namespace sluice::tools

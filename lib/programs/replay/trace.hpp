@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <istream>
+#include <string>
 #include <vector>
 
 #include "sluice/graph.hpp"
@@ -20,9 +21,12 @@ struct TraceLimits {
 struct Trace {
   graph::Graph graph;  // With no bodies.
   std::vector<std::size_t> line_of_task;
+  std::string warning;  // The first, if there is any.
 };
 
 // Throws Error, with the line's number.
 Trace read_trace(std::istream& input, const TraceLimits& limits = {});
+// From a file, or with "-" from standard input.
+Trace load_trace(const std::string& path);
 
 }  // namespace sluice::tools

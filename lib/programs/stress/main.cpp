@@ -16,27 +16,26 @@ struct Flags {
 
 void describe(CLI::App& app, Flags& flags) {
   StressSettings& settings = flags.settings;
-  const CLI::Range seconds(1e-3, 1e9);
+  constexpr std::chrono::milliseconds least{1};
   add_backend(app, settings.backend, "Where it runs (default: host)");
   const CLI::Option* machine = add_machine(app, settings.machine);
   app.add_option("--devices", settings.devices, "How many devices (default: 1)")->check(CLI::Range(1, 64));
   app.add_option("--threads", settings.threads, "How many threads submit (default: 4)")
       ->check(CLI::Range(1, 256));
-  const CLI::Option* duration = app.add_option("--duration,--seconds", settings.seconds,
-                                               "Seconds to run for (default: 10, unless --tasks is given)")
-                                    ->check(seconds);
+  const CLI::Option* duration =
+      add_duration(app, "--duration,--seconds", settings.seconds,
+                   "How long to run (default: 10s, unless --tasks is given)", least);
   const CLI::Option* tasks =
       app.add_option("--tasks", settings.tasks, "Stop after this many tasks")->check(CLI::PositiveNumber);
   app.add_option("--seed", settings.seed, "Chooses the sizes and the tasks (default: 1)")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--data", settings.data, "How many data (default: 64)")->check(CLI::Range(1, 1 << 20));
   add_size(app, "--largest", settings.largest_bytes, "The largest datum (default: 64KiB)");
-  add_size(app, "--capacity", settings.capacity_bytes,
-           "The room on each device (default: a quarter of the data in all)");
+  add_card_size(app, "--capacity", settings.capacity_bytes,
+                "The room on each device (default: a quarter of the data in all)");
   add_host_memory(app, settings.host);
-  app.add_option("--watchdog", settings.watchdog_seconds,
-                 "Seconds with no task ending that count as a hang (default: 30)")
-      ->check(seconds);
+  add_duration(app, "--watchdog", settings.watchdog_seconds,
+               "The time with no task ending that counts as a hang (default: 30s)", least);
   app.add_flag("--allow-faults", flags.allow_faults,
                "Pass even if sluice reports device faults, as long as no value is wrong");
   app.callback([&settings, machine, duration, tasks] {

@@ -15,7 +15,8 @@ void describe(CLI::App& app, Flags& flags) {
   app.add_option("FILE", flags.path, "A safetensors file")->required();
   add_choice<Kind, Kind>(app, "--backend", settings.backend, {{"sim", Kind::sim}, {"host", Kind::host}},
                          "Where it runs (default: sim)");
-  add_size(app, "--capacity", settings.capacity_bytes, "The room on the device (default: half the file)");
+  add_card_size(app, "--capacity", settings.capacity_bytes,
+                "The room on the device (default: half the file)");
   app.add_option("--passes", settings.passes, "How many passes to make (default: 6)")
       ->check(CLI::Range(1, 1'000'000));
   app.add_option("--body-gbps", settings.body_gbps,

@@ -1,4 +1,4 @@
-#include "broker/files.hpp"
+#include "common/files.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 
 #include "sluice/error.hpp"
 
-namespace sluice::broker {
+namespace sluice::tools {
 namespace {
 
 void require(bool succeeded, const std::filesystem::path& path, const char* verb) {
@@ -51,13 +51,16 @@ void replace_file(const std::filesystem::path& path, const std::string& text) {
   fsync(fileno(open_file(absolute(path).parent_path(), "re", "read").get()));
 }
 
-void lock_for_good(const std::filesystem::path& path) {
+void check_replaceable(const std::filesystem::path& path) {
+  const std::filesystem::path folder = absolute(path).parent_path();
+  require(access((folder / ".").c_str(), R_OK | W_OK | X_OK) == 0, folder, "used as a folder to write in");
+}
+
+bool lock_for_good(const std::filesystem::path& path) {
   constexpr mode_t owner_only = 0600;
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, owner_only);
   require(file >= 0, path, "written");
-  if (flock(file, LOCK_EX | LOCK_NB) != 0) {
-    throw Error(Code::unavailable, fmt::format("another broker has '{}' locked", path.string()));
-  }
+  return flock(file, LOCK_EX | LOCK_NB) == 0;
 }
 
-}  // namespace sluice::broker
+}  // namespace sluice::tools

@@ -1,12 +1,13 @@
 // The command runs under a keeper: a child of this process that adopts every orphan below it. So the keeper
 // can outlast a wrapper script's whole tree, and can end that tree even if this process is killed outright.
-#include "doctor/supervise.hpp"
+#include "common/supervise.hpp"
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
@@ -19,12 +20,12 @@
 #include "common/text.hpp"
 #include "common/words.hpp"
 
-namespace sluice::doctor {
+namespace sluice::tools {
 namespace {
 
 constexpr int exit_cannot_run = 127;
 constexpr int exit_signalled = 128;
-constexpr int doctor_died = SIGALRM;
+constexpr int supervisor_died = SIGALRM;
 constexpr std::array passed_on = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 volatile std::sig_atomic_t keeper = 0;
@@ -39,11 +40,12 @@ extern "C" void pass_to_keeper(int signal, siginfo_t* sender, void* /*context*/)
   if (!reached_all && keeper > 0) kill(keeper, signal);
 }
 
-std::vector<std::string> environment_for(const std::string& card_uuid) {
-  const std::string name = "CUDA_VISIBLE_DEVICES=";
-  std::vector<std::string> variables = {name + card_uuid};
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& added) {
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : added) variables.push_back(fmt::format("{}={}", name, value));
   for (char** each = environ; *each; ++each) {
-    if (!std::string_view(*each).starts_with(name)) variables.emplace_back(*each);
+    const std::string variable = *each;
+    if (!added.contains(variable.substr(0, variable.find('=')))) variables.push_back(variable);
   }
   return variables;
 }
@@ -83,47 +85,58 @@ int keep(pid_t command, const sigset_t& signals) {
     siginfo_t sender{};
     const int signal = sigtimedwait(&signals, &sender, sweeps ? &between_looks : nullptr);
     if (signal < 0 || signal == SIGCHLD || ending == SIGKILL || sender.si_code == SI_KERNEL) continue;
-    if (!outcome && signal != doctor_died) kill(command, signal);
+    if (!outcome && signal != supervisor_died) kill(command, signal);
     if (signal == SIGUSR1 || signal == SIGUSR2) continue;
-    ending = signal == doctor_died ? SIGKILL : signal;
+    ending = signal == supervisor_died ? SIGKILL : signal;
     told.clear();
   }
 }
 
-[[noreturn]] void run_command(std::vector<std::string> command, const std::string& card_uuid,
-                              const sigset_t& mask) {
-  const tools::Words arguments(std::move(command));
-  const tools::Words environment(environment_for(card_uuid));
+[[noreturn]] void run_command(const Supervision& job, const sigset_t& mask) {
+  const Words arguments(job.command);
+  const Words environment(environment_with(job.variables));
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   execvpe(arguments.get()[0], arguments.get(), environment.get());
-  fmt::print(stderr, "sluice-doctor: {} cannot be run: {}\n", tools::quote(arguments.get()[0]),
+  fmt::print(stderr, "{}: {} cannot be run: {}\n", job.program, quote(arguments.get()[0]),
              std::generic_category().message(errno));
   _exit(exit_cannot_run);
 }
 
+int run_keeper(const Supervision& job, pid_t supervisor, const sigset_t& signals,
+               const sigset_t& mask) noexcept {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  prctl(PR_SET_PDEATHSIG, supervisor_died);
+  const pid_t child = getppid() == supervisor ? fork() : -1;
+  if (child == 0) run_command(job, mask);
+  std::signal(SIGPIPE, SIG_IGN);  // A message that nobody reads must not end the keeper.
+  const std::shared_ptr<const void> companion = job.alongside ? job.alongside() : nullptr;
+  return keep(child, signals);
+}
+
 }  // namespace
 
-int supervise(std::vector<std::string> command, const std::string& card_uuid) {
+std::vector<std::string> take_command(int& argc, char** argv) {
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  argc = static_cast<int>(dashes - argv);
+  return {dashes == end ? end : dashes + 1, end};
+}
+
+int supervise(const Supervision& job) {
   sigset_t signals{};
   sigset_t before{};
   sigemptyset(&signals);
   for (const int signal : passed_on) sigaddset(&signals, signal);
-  for (const int signal : {SIGCHLD, doctor_died}) sigaddset(&signals, signal);
+  for (const int signal : {SIGCHLD, supervisor_died}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, &before);
   std::signal(SIGCHLD, SIG_DFL);  // If it was ignored, there would be no status to wait for.
   std::fflush(stdout);
 
-  const pid_t doctor = getpid();
+  const pid_t supervisor = getpid();
   keeper = fork();
   if (keeper < 0) throw std::system_error(errno, std::generic_category(), "fork");
-  if (keeper == 0) {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_PDEATHSIG, doctor_died);
-    const pid_t child = getppid() == doctor ? fork() : -1;
-    if (child == 0) run_command(std::move(command), card_uuid, before);
-    _exit(keep(child, signals));
-  }
+  if (keeper == 0) _exit(run_keeper(job, supervisor, signals, before));
 
   struct sigaction action{};
   action.sa_sigaction = pass_to_keeper;
@@ -138,4 +151,4 @@ int supervise(std::vector<std::string> command, const std::string& card_uuid) {
   return as_a_shell_would(status);
 }
 
-}  // namespace sluice::doctor
+}  // namespace sluice::tools
