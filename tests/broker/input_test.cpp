@@ -63,7 +63,8 @@ TEST_F(BrokerInput, CheckSaysWhatItReadAndWhatIsDoubtful) {
     longest_wait_seconds = 0.25
     [[consumer]]
     name = "a\u001b[2J"
-    kind = 'command'
+    kind = 'Command'
+    priority = '-2'
     size = 11000
     probe = ['true']
     stop = ['stop', 'it'])");
@@ -71,8 +72,8 @@ TEST_F(BrokerInput, CheckSaysWhatItReadAndWhatIsDoubtful) {
       run_to_end({SLUICE_BROKER, "--check", "--state", folder / "elsewhere", folder / "broker.toml"});
   EXPECT_EQ(ran.status, 0);
   for (const char* words : {"16 characters", "60 s", "0.25 s", "elsewhere (leases: 0",
-                            R"('a\x1b[2J' at priority 0: holds 11000 bytes)", R"(unloaded by ["stop","it"])",
-                            "line 8", "11000 MiB was probably meant", "can be read by every user"}) {
+                            R"('a\x1b[2J' at priority -2: holds 11000 bytes)", R"(unloaded by ["stop","it"])",
+                            "line 9", "11000 MiB was probably meant", "can be read by every user"}) {
     EXPECT_THAT(ran.said, HasSubstr(words));
   }
   EXPECT_THAT(ran.said, testing::Not(testing::AnyOf(HasSubstr("\x1b"), HasSubstr("0123456789abcdef"))));

@@ -48,7 +48,7 @@ void set_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std:
 }
 
 void read_kind(Section& section, FiledConsumer& consumer) {
-  const std::string kind = section.required("kind", section.text("kind"));
+  const std::string kind = tools::lower_case(section.required("kind", section.text("kind")));
   const auto url = [&](std::string_view key) { return section.parsed(key, parse_url); };
   if (kind == "ollama") {
     const Url server = section.required("url", url("url"));
@@ -83,7 +83,7 @@ FiledConsumer read_consumer(Section section, const std::vector<FiledConsumer>& e
     section.refuse("name", "is that of an earlier consumer");
   }
   if (!consumer.can_let_go && !consumer.exempt) {
-    section.refuse(section.text("kind") == "http" ? "unload_url" : "stop",
+    section.refuse(section.node("probe_url") ? "unload_url" : "stop",
                    "is missing, and the consumer is not exempt");
   }
   return consumer;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
+#include <charconv>
 #include <chrono>
 #include <optional>
 #include <set>
@@ -52,9 +53,14 @@ class Section {
   bool flag(std::string_view key) { return get<bool>(key, "true or false").value_or(false); }
 
   int integer(std::string_view key, int otherwise) {
-    const std::int64_t value = get<std::int64_t>(key, "a whole number").value_or(otherwise);
-    if (!std::in_range<int>(value)) refuse(key, "is too large");
-    return static_cast<int>(value);
+    const toml::node* found = node(key);
+    if (!found) return otherwise;
+    const std::string digits = found->is_integer() || found->is_string() ? *text_or_number(key) : "";
+    int value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error == std::errc::result_out_of_range) refuse(key, "is too large");
+    if (error != std::errc{} || end != digits.data() + digits.size()) refuse(key, "must be a whole number");
+    return value;
   }
 
   std::chrono::milliseconds seconds(std::string_view key, std::chrono::milliseconds otherwise) {
