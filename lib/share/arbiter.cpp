@@ -95,8 +95,18 @@ void Arbiter::State::expire() {
   }
 }
 
-void Arbiter::State::probe(Lock& lock, milliseconds patience) {
+bool Arbiter::State::counts_any_held() const {
+  return std::ranges::any_of(book_.leases(), &Lease::counts_held) ||
+         std::ranges::any_of(queue_, [](const Waiter* each) { return each->request.counts_held; });
+}
+
+// Memory that a consumer frees just after it has answered would count both as held and as free.
+Result<Overview> Arbiter::State::probe_and_look(Lock& lock, milliseconds patience) {
+  const Result<Overview> before = look(lock);
   unlocked(lock, [&] { roster_.probe(patience); });
+  Result<Overview> now = look(lock);
+  if (before && now && counts_any_held()) now->free_bytes = std::min(now->free_bytes, before->free_bytes);
+  return now;
 }
 
 // A reading during which a holder may have allocated is taken again.
@@ -110,7 +120,7 @@ Result<Overview> Arbiter::State::look(Lock& lock) {
     if (card->source == Source::none) return Error(Code::device_lost, "the card's memory cannot be read");
   }
   if (card->free_bytes >= settling_.awaited_free_bytes) settling_ = {};
-  loads_.catch_up(card->free_bytes);
+  loads_.catch_up(card->free_bytes, roster_);
 
   Overview now{.total_bytes = card->total_bytes,
                .free_bytes = card->free_bytes,
@@ -160,16 +170,17 @@ std::size_t Arbiter::State::set_aside_bytes(const Overview& now) const {
   for (const auto& [name, asking] : asking_) bytes = detail::sum({bytes, asking.kept_bytes});
   // What a lease counted as held is still its own if the holder frees it, as when a model is unloaded for a
   // time.
-  for (const Belief& consumer : now.consumers) {
-    bytes = detail::sum({bytes, detail::minus(book_.bytes_counted_for(consumer.name), consumer.bytes)});
+  for (const auto& [holder, counted_bytes] : book_.counted_bytes()) {
+    const auto belief = std::ranges::find(now.consumers, holder, &Belief::name);
+    bytes =
+        detail::sum({bytes, detail::minus(counted_bytes, belief == now.consumers.end() ? 0 : belief->bytes)});
   }
   return bytes;
 }
 
 Result<Overview> Arbiter::State::overview() {
   Lock lock(mutex_);
-  probe(lock, probe_patience);
-  return look(lock);
+  return probe_and_look(lock, probe_patience);
 }
 
 Decision Arbiter::State::lease(const LeaseRequest& request) {
@@ -218,7 +229,9 @@ void Arbiter::State::set_consumers(std::vector<Consumer> consumers) {
   const std::vector<detail::Roster::Entry> earlier = roster_.entries();  // Destroyed with no lock held.
   const Lock lock(mutex_);
   roster_.replace(std::move(consumers));
-  std::erase_if(setbacks_, [&](const auto& each) { return !roster_.find(each.first); });
+  const auto has_gone = [&](const auto& each) { return !roster_.find(each.first); };
+  std::erase_if(setbacks_, has_gone);
+  std::erase_if(timed_out_at_, has_gone);
   changed_.notify_all();
 }
 

@@ -14,39 +14,42 @@ Decision Arbiter::State::serve(Lock& lock, Waiter& waiter) {
   // Even with no time left, a refusal should have true figures.
   constexpr std::chrono::milliseconds least_patience{500};
   const LeaseRequest& request = waiter.request;
-  if (request.counts_held) probe(lock, probe_patience);
-  for (bool just_probed = request.counts_held;;) {
-    Result<Overview> now = look(lock);
+  const auto time_left = [&] {
+    return std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now());
+  };
+  for (bool probes = request.counts_held;;) {
+    Result<Overview> now = probes ? probe_and_look(lock, std::clamp<std::chrono::milliseconds>(
+                                                             time_left(), least_patience, probe_patience))
+                                  : look(lock);
     if (Status dismissed = dismissal(waiter); !dismissed) return {dismissed, waiter.victims};
     if (!now) return {now.status(), waiter.victims};
-    if (!waiter.victims.empty() && waiter.victims.back().failure.empty()) {
-      Victim& last = waiter.victims.back();
-      last.seen_bytes = std::max(last.seen_bytes, minus(now->free_bytes, waiter.free_before_last_victim));
-    }
+    note_memory_seen(waiter, *now);
+    // Otherwise the card's free figure settles it, and no consumer need be troubled.
+    const bool rests_on_beliefs = request.exclusive || counts_any_held();
     const bool has_room = can_grant(waiter, *now);
-    if (has_room && (just_probed || !rests_on_beliefs(request))) return grant(waiter, std::move(*now));
+    if (has_room && (probes || !rests_on_beliefs)) return grant(waiter, std::move(*now));
 
-    const auto time_left = std::chrono::ceil<std::chrono::milliseconds>(waiter.deadline - Clock::now());
-    const bool is_over = time_left.count() <= 0 || request.bytes > now->total_bytes;
-    if (is_over && just_probed) {
+    const bool is_over = time_left().count() <= 0 || request.bytes > now->total_bytes;
+    if (is_over && probes) {
       return {detail::refusal(request, *now, waiter.victims, ahead_of(waiter).size()), waiter.victims, *now};
     }
-    if (!has_room && !is_over) seat(waiter);
+    if (has_room || is_over) {
+      probes = true;
+      continue;
+    }
+    seat(waiter);
     if (waiter.is_crowded_out) return {dismissal(waiter), waiter.victims};
-
-    const bool is_its_turn = !has_room && !is_over && may_reclaim(waiter);
-    if (!just_probed && (has_room || is_over || is_its_turn)) {
-      probe(lock, std::clamp<std::chrono::milliseconds>(time_left, least_patience, probe_patience));
-      just_probed = true;
-      continue;
-    }
-    just_probed = false;
-    if (is_its_turn && !interrupt_restore(lock, request, *now) &&
-        (reclaim(lock, waiter, *now, false) || reclaim(lock, waiter, *now, true))) {
-      continue;
-    }
+    const bool is_its_turn = may_reclaim(waiter);
+    probes = is_its_turn && !probes;
+    if (probes || (is_its_turn && make_room(lock, waiter, *now))) continue;
     changed_.wait_until(lock, std::min(waiter.deadline, Clock::now() + poll_));
   }
+}
+
+void Arbiter::State::note_memory_seen(Waiter& waiter, const Overview& now) {
+  if (waiter.victims.empty() || !waiter.victims.back().failure.empty()) return;
+  Victim& last = waiter.victims.back();
+  last.seen_bytes = std::max(last.seen_bytes, minus(now.free_bytes, waiter.free_before_last_victim));
 }
 
 Status Arbiter::State::dismissal(const Waiter& waiter) const {
@@ -89,12 +92,6 @@ std::size_t Arbiter::State::counted_bytes(const LeaseRequest& request, const Ove
 
 std::size_t Arbiter::State::needed_bytes(const LeaseRequest& request, const Overview& now) const {
   return minus(request.bytes, counted_bytes(request, now, true));
-}
-
-// Otherwise the card's free figure settles it, and no consumer need be troubled.
-bool Arbiter::State::rests_on_beliefs(const LeaseRequest& request) const {
-  return request.exclusive || std::ranges::any_of(book_.leases(), &Lease::counts_held) ||
-         std::ranges::any_of(queue_, [](const Waiter* each) { return each->request.counts_held; });
 }
 
 bool Arbiter::State::can_grant(const Waiter& waiter, const Overview& now) const {

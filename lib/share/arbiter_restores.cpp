@@ -30,40 +30,40 @@ bool Arbiter::State::is_due(const std::string& name) const {
 // takes a part, or a stranger could keep it waiting for ever.
 void Arbiter::State::consider_restore(Lock& lock, const std::string& name) {
   constexpr std::size_t least_part = 4;
-  probe(lock, probe_patience);
-  const Result<Overview> now = look(lock);
+  const Result<Overview> now = probe_and_look(lock, probe_patience);
   const auto debt = std::ranges::find(book_.debts(), name, &Records::Debt::consumer);
   if (!now || debt == book_.debts().end() || !is_due(name) || is_letting_go(name)) return;
 
   const detail::Roster::Entry entry = *roster_.find(name);
   const Belief& belief = *std::ranges::find(now->consumers, name, &Belief::name);
   const bool divisible = entry.holding.divisible;
-  if (!divisible && belief.bytes >= detail::most_of(debt->bytes)) {
-    // It never let go, or has loaded again by itself. If it is busy, it may yet let go when its work ends.
-    if (entry.holding.busy) return;
-    setbacks_.erase(name);
-    return book_.forgive(name);
+  // One that loads piece by piece, and failed or was interrupted, has only the rest to load.
+  const Setback& setback = setbacks_[name];
+  const bool resumes =
+      entry.consumer->loads_before_answering && setback.held_at_first_try && setback.pause < longest_pause;
+  if (!divisible && !resumes && belief.bytes >= detail::most_of(debt->bytes)) {
+    // It never let go, or has loaded again by itself. If it is busy or silent, it may yet let go.
+    if (!entry.holding.busy && entry.probe_failure.empty()) forgive(name);
+    return;
   }
-  const std::size_t kept_bytes = divisible ? belief.bytes : 0;
-  const std::size_t missing_bytes = detail::minus(debt->bytes, kept_bytes);
+  const std::size_t loaded_bytes = resumes ? detail::minus(belief.bytes, *setback.held_at_first_try) : 0;
+  const std::size_t missing_bytes = detail::minus(debt->bytes, divisible ? belief.bytes : loaded_bytes);
   const std::size_t room_bytes =
       detail::minus(now->free_bytes, detail::minus(now->set_aside_bytes, belief.loading_bytes));
   const bool in_full = room_bytes >= missing_bytes;
   if (!in_full && (!divisible || room_bytes <= missing_bytes / least_part)) return;
-  restore(lock, entry, kept_bytes, std::min(room_bytes, missing_bytes), in_full, now->free_bytes);
+  restore(lock, entry.consumer, {belief.bytes, std::min(room_bytes, missing_bytes), divisible}, in_full,
+          now->free_bytes);
 }
 
-void Arbiter::State::restore(Lock& lock, const detail::Roster::Entry& entry, std::size_t kept_bytes,
-                             std::size_t added_bytes, bool in_full, std::size_t free_bytes) {
-  constexpr std::chrono::milliseconds longest_pause = std::chrono::minutes(5);
-  const Consumer& consumer = *entry.consumer;
-  const std::string& name = consumer.name;
-  const std::size_t new_bytes = kept_bytes + added_bytes;
+void Arbiter::State::restore(Lock& lock, const std::shared_ptr<const Consumer>& consumer,
+                             const detail::Growth& growth, bool in_full, std::size_t free_bytes) {
+  const std::string& name = consumer->name;
   called_off_.erase(name);
-  loads_.begin(name, kept_bytes, added_bytes, free_bytes);
-  restoring_ = entry.consumer;
+  loads_.begin(name, growth, free_bytes);
+  restoring_ = consumer;
   const Status outcome = unlocked(lock, [&] {
-    return detail::attempt(consumer.restore, in_full ? SIZE_MAX : new_bytes,
+    return detail::attempt(consumer->restore, in_full ? SIZE_MAX : growth.new_bytes(),
                            std::chrono::milliseconds(restore_patience));
   });
   restoring_ = nullptr;
@@ -71,7 +71,7 @@ void Arbiter::State::restore(Lock& lock, const detail::Roster::Entry& entry, std
   changed_.notify_all();
 
   const bool was_interrupted = outcome.code() == Code::cancelled;
-  const bool may_yet_load = outcome ? !entry.holding.divisible && !consumer.loads_before_answering
+  const bool may_yet_load = outcome ? !growth.resizes && !consumer->loads_before_answering
                                     : was_interrupted || outcome.code() == Code::timed_out;
   if (may_yet_load) {
     loads_.await(name, Clock::now() + settles_to_load * settle_);
@@ -80,15 +80,19 @@ void Arbiter::State::restore(Lock& lock, const detail::Roster::Entry& entry, std
   }
   report({outcome ? Event::Kind::restored : Event::Kind::not_restored, name,
           fmt::format("'{}' was told to load {} again, because there is room: {}", name,
-                      detail::in_mebibytes(new_bytes), outcome ? "it agreed" : outcome.message())});
-  if (in_full && outcome) {
-    setbacks_.erase(name);
-    return book_.forgive(name);
-  }
+                      detail::in_mebibytes(growth.added_bytes), outcome ? "it agreed" : outcome.message())});
+  if (in_full && outcome) return forgive(name);
   Setback& setback = setbacks_[name];
   setback.failure = outcome || was_interrupted ? "" : "it could not be restored: " + outcome.message();
   setback.pause = std::min(was_interrupted ? settle_ : std::max(2 * setback.pause, settle_), longest_pause);
   setback.next_try = Clock::now() + setback.pause;
+  setback.held_at_first_try = std::min(setback.held_at_first_try.value_or(SIZE_MAX), growth.held_bytes);
+}
+
+void Arbiter::State::forgive(const std::string& name) {
+  setbacks_.erase(name);
+  book_.forgive(name);
+  changed_.notify_all();  // If that could not be saved, the warden must try again.
 }
 
 }  // namespace sluice::share

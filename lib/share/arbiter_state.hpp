@@ -12,7 +12,6 @@
 
 #include <condition_variable>
 #include <list>
-#include <set>
 #include <thread>
 
 #include "share/choice.hpp"
@@ -44,6 +43,7 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
 
   static constexpr std::chrono::seconds probe_patience{2};
   static constexpr std::chrono::minutes restore_patience{1};
+  static constexpr std::chrono::milliseconds longest_pause = std::chrono::minutes(5);
   static constexpr int settles_to_load = 6;
   static constexpr int polls_between_chores = 5;
 
@@ -51,8 +51,7 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
     const LeaseRequest& request;
     Clock::time_point deadline;
     std::vector<Victim> victims = {};
-    // They ran out of time, and may be asked again if nobody else will do.
-    std::set<std::string> slow_victims = {};
+    Clock::time_point patient_until = {};  // With a victim that ran out of time, and may yet be at it.
     std::size_t free_before_last_victim = 0;
     bool is_seated = false;  // It counts toward the most that may wait.
     bool is_crowded_out = false;
@@ -87,21 +86,23 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
     std::string failure;
     Clock::time_point next_try;
     std::chrono::milliseconds pause = {};
+    std::optional<std::size_t> held_at_first_try = {};
   };
 
   // Calls `action` with the lock dropped.
   template <class Action>
-  static auto unlocked(Lock& lock, Action action) {
+  static auto unlocked(Lock& lock, Action&& action) {
     const std::unique_ptr<Lock, void (*)(Lock*)> relock(&lock, [](Lock* same) { same->lock(); });
     lock.unlock();
-    return action();
+    return std::forward<Action>(action)();
   }
 
   // In arbiter.cpp.
   Result<Overview> look(Lock& lock);
+  Result<Overview> probe_and_look(Lock& lock, std::chrono::milliseconds patience);
+  [[nodiscard]] bool counts_any_held() const;
   void add_beliefs(Overview& now);
   [[nodiscard]] std::size_t set_aside_bytes(const Overview& now) const;
-  void probe(Lock& lock, std::chrono::milliseconds patience);
   void expire();
   void report(const Event& event) const;
   void rest(Lock& lock, std::optional<Clock::time_point> until, bool has_chores);
@@ -109,12 +110,12 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   // In arbiter_requests.cpp.
   Decision serve(Lock& lock, Waiter& waiter);
   Status dismissal(const Waiter& waiter) const;
+  static void note_memory_seen(Waiter& waiter, const Overview& now);
   void seat(Waiter& waiter);
   [[nodiscard]] std::vector<const LeaseRequest*> ahead_of(const Waiter& waiter) const;
   [[nodiscard]] std::size_t counted_bytes(const LeaseRequest& request, const Overview& now,
                                           bool with_load) const;
   [[nodiscard]] std::size_t needed_bytes(const LeaseRequest& request, const Overview& now) const;
-  [[nodiscard]] bool rests_on_beliefs(const LeaseRequest& request) const;
   [[nodiscard]] bool can_grant(const Waiter& waiter, const Overview& now) const;
   Decision grant(Waiter& waiter, Overview now);
 
@@ -122,6 +123,7 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   [[nodiscard]] bool may_reclaim(const Waiter& waiter) const;
   [[nodiscard]] bool is_in_call(const std::string& name) const;
   [[nodiscard]] bool is_letting_go(const std::string& name) const;
+  bool make_room(Lock& lock, Waiter& waiter, const Overview& now);
   bool interrupt_restore(Lock& lock, const LeaseRequest& request, const Overview& now);
   bool reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow);
   void ask(Lock& lock, Waiter& waiter, const detail::Candidate& victim, std::size_t short_bytes,
@@ -134,8 +136,9 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   void run_restorer();
   [[nodiscard]] bool is_due(const std::string& name) const;
   void consider_restore(Lock& lock, const std::string& name);
-  void restore(Lock& lock, const detail::Roster::Entry& entry, std::size_t kept_bytes,
-               std::size_t added_bytes, bool in_full, std::size_t free_bytes);
+  void restore(Lock& lock, const std::shared_ptr<const Consumer>& consumer, const detail::Growth& growth,
+               bool in_full, std::size_t free_bytes);
+  void forgive(const std::string& name);
 
   // In arbiter_warden.cpp.
   void run_warden();
@@ -156,7 +159,8 @@ class [[gnu::visibility("hidden")]] Arbiter::State {
   std::list<Waiter*> queue_;  // By priority, and then by arrival.
   std::map<std::string, Asking> asking_;
   Settling settling_;
-  std::shared_ptr<const Consumer> restoring_;  // Its call has not returned.
+  std::map<std::string, Clock::time_point> timed_out_at_;  // Victims that did not answer.
+  std::shared_ptr<const Consumer> restoring_;              // Its call has not returned.
   detail::Loads loads_;
   std::map<std::string, CalledOff> called_off_;
   std::map<std::string, Clock::time_point> spared_until_;  // By the warden, which has just asked them.

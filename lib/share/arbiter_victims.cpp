@@ -27,7 +27,7 @@ bool has_let_down(const std::vector<Victim>& victims, const std::string& name) {
 bool Arbiter::State::may_reclaim(const Waiter& waiter) const {
   const auto is_overdue = [&](const auto& each) { return Clock::now() >= each.second.since + settle_; };
   return ahead_of(waiter).empty() && std::ranges::all_of(asking_, is_overdue) &&
-         Clock::now() >= settling_.until && !book_.has_exclusive();
+         Clock::now() >= std::max(settling_.until, waiter.patient_until) && !book_.has_exclusive();
 }
 
 bool Arbiter::State::is_in_call(const std::string& name) const {
@@ -35,7 +35,16 @@ bool Arbiter::State::is_in_call(const std::string& name) const {
 }
 
 bool Arbiter::State::is_letting_go(const std::string& name) const {
+  const auto timed_out = timed_out_at_.find(name);
+  if (timed_out != timed_out_at_.end() && Clock::now() < timed_out->second + settle_) return true;
   return asking_.contains(name) || (settling_.victim == name && Clock::now() < settling_.until);
+}
+
+// Returns whether it asked anybody.
+bool Arbiter::State::make_room(Lock& lock, Waiter& waiter, const Overview& now) {
+  if (waiter.request.exclusive && !now.leases.empty()) return false;
+  return !interrupt_restore(lock, waiter.request, now) &&
+         (reclaim(lock, waiter, now, false) || reclaim(lock, waiter, now, true));
 }
 
 // Returns whether it did. Once the call has returned, the consumer is a victim like any other.
@@ -44,21 +53,33 @@ bool Arbiter::State::interrupt_restore(Lock& lock, const LeaseRequest& request, 
   if (!consumer || !consumer->interrupt) return false;
   const auto belief = std::ranges::find(now.consumers, consumer->name, &Belief::name);
   if (belief != now.consumers.end() && detail::protection(*belief, request)) return false;
+  // What it has loaded so far may show only as untracked.
+  const std::size_t loading_bytes = loads_.room_bytes(consumer->name);
+  std::size_t most_bytes = sum({now.free_bytes, std::min(now.untracked_bytes, loading_bytes)});
+  if (belief == now.consumers.end()) most_bytes = sum({most_bytes, loading_bytes});
+  for (const Belief& each : now.consumers) {
+    if (!detail::protection(each, request)) most_bytes = sum({most_bytes, each.bytes, each.loading_bytes});
+  }
+  if (most_bytes < sum({now.set_aside_bytes, needed_bytes(request, now)})) return false;
   unlocked(lock, [&] { detail::interrupt(*consumer); });
   return true;
 }
 
-// Returns whether it asked anybody.
+// One that has run out of time, for any request, is only asked if nobody else will do.
 bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now, bool retries_the_slow) {
   const LeaseRequest& request = waiter.request;
-  if (request.exclusive && !now.leases.empty()) return false;
+  std::erase_if(timed_out_at_, [](const auto& each) { return Clock::now() >= each.second + longest_pause; });
   std::vector<detail::Candidate> candidates;
   std::size_t offered_bytes = 0;
   for (const Belief& belief : now.consumers) {
-    const bool is_worth_asking = !has_let_down(waiter.victims, belief.name) ||
-                                 (retries_the_slow && waiter.slow_victims.contains(belief.name));
+    const bool is_worth_asking =
+        timed_out_at_.contains(belief.name) ? retries_the_slow : !has_let_down(waiter.victims, belief.name);
     if (!detail::protection(belief, request) && !is_in_call(belief.name) && is_worth_asking) {
-      candidates.push_back({*roster_.find(belief.name), belief.bytes, belief.loading_bytes});
+      const detail::Roster::Entry entry = *roster_.find(belief.name);
+      // One that is between two pools may still claim the old one.
+      const std::size_t held_bytes =
+          entry.holding.divisible ? loads_.real_bytes(belief.name, belief.bytes) : belief.bytes;
+      candidates.push_back({entry, held_bytes, belief.loading_bytes});
       offered_bytes = sum({offered_bytes, candidates.back().bytes()});
     } else if (detail::is_in_the_way(belief, request)) {
       return false;
@@ -91,8 +112,7 @@ void Arbiter::State::ask(Lock& lock, Waiter& waiter, const detail::Candidate& vi
   waiter.victims.push_back(
       {name, promised ? promised.value() : 0, 0, promised ? "" : promised.status().message()});
   waiter.free_before_last_victim = free_bytes;
-  waiter.slow_victims.erase(name);
-  if (promised.status().code() == Code::timed_out) waiter.slow_victims.insert(name);
+  if (promised.status().code() == Code::timed_out) waiter.patient_until = Clock::now() + settle_;
 }
 
 // Returns how far the card's free figure should rise. Room that was only kept for a load adds nothing to
@@ -119,13 +139,16 @@ Result<std::size_t> Arbiter::State::take_back(Lock& lock, const detail::Candidat
       {outcome ? Event::Kind::yielded : Event::Kind::not_yielded, consumer.name,
        fmt::format("'{}', which is idle at priority {}, was asked for {}, because {}: {}", consumer.name,
                    consumer.priority, in_mebibytes(bytes), why, outcome ? "it agreed" : outcome.message())});
-  if (outcome || outcome.code() == Code::timed_out) {  // One that ran out of time may yet be at it.
-    settling_ = {Clock::now() + settle_, sum({free_bytes, most_of(promised_bytes)}), consumer.name};
+  timed_out_at_.erase(consumer.name);
+  if (outcome.code() == Code::timed_out) timed_out_at_[consumer.name] = Clock::now();
+  const bool has_died = outcome.code() == Code::unavailable && !victim.entry.probe_failure.empty();
+  if (victim.loading_bytes > 0 && (outcome || has_died)) {
+    loads_.forget(consumer.name);
+    called_off_[consumer.name] = {Clock::now() + restore_patience, kept_bytes};
   }
   if (!outcome) return outcome;
+  settling_ = {Clock::now() + settle_, sum({free_bytes, most_of(promised_bytes)}), consumer.name};
   roster_.note_promise(consumer.name, bytes);
-  loads_.forget(consumer.name);
-  if (victim.loading_bytes > 0) called_off_[consumer.name] = {Clock::now() + restore_patience, kept_bytes};
   return promised_bytes;
 }
 

@@ -60,8 +60,7 @@ std::optional<std::size_t> Arbiter::State::allowance(const Lease& lease, const B
 // Asks one consumer at most, as a request does. One that does not obey is spared for a while, so that the
 // others get their turn.
 void Arbiter::State::keep_clear(Lock& lock) {
-  probe(lock, probe_patience);
-  const Result<Overview> now = look(lock);
+  const Result<Overview> now = probe_and_look(lock, probe_patience);
   if (!now || closed_) return;
   for (const Belief& belief : now->consumers) {
     if (is_in_call(belief.name) || is_letting_go(belief.name) || spared_until_.contains(belief.name))

@@ -46,10 +46,10 @@ std::size_t LeaseBook::bytes_leased_to(const std::string& holder) const noexcept
   return bytes;
 }
 
-std::size_t LeaseBook::bytes_counted_for(const std::string& holder) const noexcept {
-  std::size_t bytes = 0;
+std::map<std::string, std::size_t> LeaseBook::counted_bytes() const {
+  std::map<std::string, std::size_t> bytes;
   for (const Lease& lease : leases()) {
-    if (lease.holder == holder && lease.counts_held) bytes = sum({bytes, lease.used_bytes});
+    if (lease.counts_held) bytes[lease.holder] = sum({bytes[lease.holder], lease.used_bytes});
   }
   return bytes;
 }
@@ -82,7 +82,7 @@ Result<Lease> LeaseBook::grant(const LeaseRequest& request, std::size_t used_byt
                          .used_bytes = std::min(used_bytes, request.bytes),
                          .displaced = std::move(displaced),
                          .term = request.term,
-                         .counts_held = request.counts_held});
+                         .counts_held = used_bytes > 0});
   return extend(std::move(next), leases().size());
 }
 

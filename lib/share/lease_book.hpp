@@ -23,8 +23,8 @@ class LeaseBook {
   [[nodiscard]] std::uint64_t edition() const noexcept { return edition_; }
   [[nodiscard]] std::size_t unfilled_bytes() const noexcept;
   [[nodiscard]] std::size_t bytes_leased_to(const std::string& holder) const noexcept;
-  // What the leases that count what `holder` holds take it to have allocated.
-  [[nodiscard]] std::size_t bytes_counted_for(const std::string& holder) const noexcept;
+  // By holder: what the leases that count what it holds take it to have allocated.
+  [[nodiscard]] std::map<std::string, std::size_t> counted_bytes() const;
   [[nodiscard]] bool has_exclusive() const noexcept;
   [[nodiscard]] bool is_holder(const std::string& name) const noexcept;
   [[nodiscard]] bool is_displaced(const std::string& name) const noexcept;

@@ -75,7 +75,7 @@ class Membership {
         return Status();
       }));
     };
-    running_.push_back(std::async(std::launch::async, carry_out));
+    running_.emplace_back(std::async(std::launch::async, carry_out));
     if (!is_probe) last_change_ = running_.back();
   }
 

@@ -123,7 +123,7 @@ TEST_F(BrokerClient, TheCommandsLeaseIsReleasedHoweverItEnds) {
 
 TEST_F(BrokerClient, TheCommandIsRenewedForAndDoesNotRunWithNoLease) {
   start();
-  const Child job(leasing({"--bytes", "11G", "--term", "6s"}));
+  const Child job(leasing({"--bytes", "11G", "--term", "12s"}));
   ASSERT_EQ(job.read_until().size(), 32);
   const Json first = status().at("leases").at(0).at("expires_at");
   const Ran refused = run_to_end(leasing({"--bytes", "11G", "--wait", "0"}, "echo it ran"));

@@ -89,7 +89,7 @@ TEST_F(BrokerInput, SizesAndTimesAreAsPeopleTypeThem) {
   EXPECT_THAT(decimal.at("warnings").at(0), HasSubstr("7629.4 MiB"));
   EXPECT_THAT(send("POST", "/v1/lease", R"({"bytes": 11000})").body.at("warnings").at(0),
               HasSubstr("11000 MiB was probably"));
-  const Json floating = send("POST", "/v1/lease", R"({"bytes": 1.5e9})").body;
+  const Json floating = send("POST", "/v1/lease", R"({"bytes": 1.5e9, "wait_seconds": -0.0})").body;
   EXPECT_EQ(floating.at("bytes"), 1'500'000'000);
   EXPECT_FALSE(floating.contains("warnings"));
   EXPECT_EQ(send("POST", "/v1/lease", R"({"bytes": 18446744073709551615})").status, 503);
@@ -183,13 +183,14 @@ TEST_F(BrokerInput, ProbesThatHangFloodOrBabbleAreFailuresWithACause) {
 
 // The first release shipped the one file, and wrote the other.
 TEST_F(BrokerInput, TheFilesOfTheFirstReleaseOpenWhole) {
+  const std::filesystem::path first = SLUICE_FIRST_RELEASE;
   const Ran checked =
-      run_to_end({SLUICE_BROKER, "--check", "--state", folder / "none", SLUICE_FIRST_RELEASE "/broker.toml"});
+      run_to_end({SLUICE_BROKER, "--check", "--state", folder / "none", first / "broker.toml"});
   EXPECT_EQ(checked.status, 0);
   EXPECT_THAT(checked.said, AllOf(HasSubstr("'chat' at priority 1: ollama"),
                                   HasSubstr("'speech' at priority 0: holds 3072 MiB")));
 
-  std::filesystem::copy(SLUICE_FIRST_RELEASE "/broker.toml.state", folder.path());
+  std::filesystem::copy(first / "broker.toml.state", folder.path());
   Json state = Json::parse(std::ifstream(folder / "broker.toml.state"));
   state["leases"][0]["expires_at"] = 4e9;  // So that this test does not expire with the lease.
   folder.write("broker.toml.state", state.dump());

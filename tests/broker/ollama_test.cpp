@@ -32,8 +32,23 @@ TEST_F(BrokerOllama, AModelThatFailsToLoadBlocksNoOtherAndIsTriedAgain) {
   await_log("gave status 500");
   EXPECT_EQ(held("llama:8b"), 8192);
   meanwhile([&] { models["embed:v2"].load_status = 200; });
-  hold("llama:8b", 0);
   await_holding("embed:v2", 500);
+}
+
+TEST_F(BrokerOllama, AModelThatARestoreIsLoadingIsNotBusy) {
+  add_ollama("restore = true");
+  start("settle_seconds = 100");
+  const Reply first = lease(11000, 2);
+  meanwhile([&] {
+    models["llama:8b"].hangs_once_listed = true;
+    models["llama:8b"].expiry = [tick = 0]() mutable {
+      return fmt::format("2099-01-01T00:00:00.{:06}Z", ++tick);
+    };
+  });
+  release(first);
+  await_holding("llama:8b", 8192);
+  EXPECT_EQ(lease(11000, 2, 40).status, 200);
+  await_log("it was interrupted");
 }
 
 TEST_F(BrokerOllama, NoRoomIsKeptForARestoreWithNothingToLoad) {

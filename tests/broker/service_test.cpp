@@ -117,6 +117,18 @@ TEST_F(BrokerService, AHangingRestoreOutranksNoUrgentRequestAndDelaysNoStop) {
   await_log("it was interrupted");
 }
 
+TEST_F(BrokerService, AVictimThatHangsDelaysNoStop) {
+  add_service("images", 8192, 0, [this] {
+    unloads.notify_all();
+    await([this] { return is_over; });
+  });
+  start("settle_seconds = 1000");
+  std::future<Reply> waiter = std::async(std::launch::async, [&] { return lease(11000, 1, 300); });
+  unloads.wait(0);
+  EXPECT_EQ(broker->end(SIGTERM), 0);
+  EXPECT_EQ(waiter.get().body.at("error"), "closing");
+}
+
 TEST_F(BrokerService, ARenewalKeepsTheTermAcrossARestartAndUseStopsAtTheSize) {
   start();
   const Reply granted = send("POST", "/v1/lease", R"({"bytes": "1G", "term_seconds": "2h"})");

@@ -88,6 +88,7 @@ class Site : public testing::Test {
     bool embeds = false;
     std::function<std::string()> expiry = [] { return "2099-01-01T00:00:00.5+02:00"; };
     int load_status = 200;
+    bool hangs_once_listed = false;
     Json last_load = {};
   };
   std::map<std::string, Model> models = {{"embed:v2", {500, true}}, {"llama:8b", {8192}}};
@@ -118,6 +119,7 @@ class Site : public testing::Test {
             response.status = model.embeds == (request.matches[1] == "embed") ? model.load_status : 400;
           });
           if (response.status == 200) hold(body.at("model"), model.mib);
+          await([&] { return !model.hangs_once_listed || is_over; });
         });
     tables += fmt::format("[[consumer]]\nname = 'chat'\nkind = 'ollama'\npriority = 1\nurl = '{}'\n{}\n",
                           url("/"), more);

@@ -34,6 +34,8 @@ class Arbitration : public testing::Test {
     bool hangs_in_let_go = false;
     bool can_be_interrupted = false;
     bool is_interrupted = false;
+    Code refusal = Code::busy;
+    std::size_t frees_after_answering = 0;
   };
 
   void start(const std::map<std::string, Fake>& all,
@@ -59,9 +61,11 @@ class Arbitration : public testing::Test {
     share::Consumer consumer{name, first.priority, first.exempt};
     consumer.probe = [this, name](auto /*patience*/) {
       const std::lock_guard lock(mutex);
-      const Fake& fake = fakes.at(name);
-      return fake.answers ? share::Holding{fake.held * MiB, fake.busy, fake.divisible, fake.idle}
-                          : throw std::runtime_error("no answer");
+      Fake& fake = fakes.at(name);
+      if (!fake.answers) throw std::runtime_error("no answer");
+      const share::Holding holding{fake.held * MiB, fake.busy, fake.divisible, fake.idle};
+      fake.held -= std::exchange(fake.frees_after_answering, 0);
+      return holding;
     };
     consumer.let_go = [this, name](std::size_t bytes, auto /*patience*/) {
       if (Status ended = hang("-" + name, &Fake::hangs_in_let_go); !ended) return ended;
@@ -87,8 +91,11 @@ class Arbitration : public testing::Test {
     if (!(fake.*hangs)) return {};
     calls.push_back(call + " hangs");
     called.notify_all();
-    called.wait(lock, [&] { return !(fake.*hangs) || fake.is_interrupted; });
-    return std::exchange(fake.is_interrupted, false) ? Error(Code::cancelled, "interrupted") : Status();
+    called.wait(lock,
+                [&] { return !(fake.*hangs) || (hangs == &Fake::hangs_in_restore && fake.is_interrupted); });
+    return hangs == &Fake::hangs_in_restore && std::exchange(fake.is_interrupted, false)
+               ? Error(Code::cancelled, "interrupted")
+               : Status();
   }
 
   template <class Next>
@@ -98,7 +105,7 @@ class Arbitration : public testing::Test {
     called.notify_all();
     Fake& fake = fakes.at(name);
     if (fake.timeouts-- > 0) return Error(Code::timed_out, "it took too long");
-    if (!fake.obeys) return Error(Code::busy, "it said no");
+    if (!fake.obeys) return Error(fake.refusal, "it said no");
     fake.held = next(fake);
     return {};
   }

@@ -73,6 +73,28 @@ TEST_F(Upkeep, OneThatLetsGoOnlyWhenItsWorkEndsIsStillRestored) {
   EXPECT_THAT(first_calls(1), ElementsAre("+model"));
 }
 
+TEST_F(Upkeep, ADebtIsNotForgivenOnAnOldBelief) {
+  start({{"model", {.held = 8, .restores = true}}}, {.settle = 1ms, .poll = 1ms});
+  meanwhile([&] { fakes["model"] = {.held = 8, .answers = false, .timeouts = INT32_MAX}; });
+  while (calls_so_far().empty()) EXPECT_FALSE(ask(11, 1, soon).lease);
+  for (int twice = 0; twice < 2; ++twice) await_looks();
+  meanwhile([&] { fakes["model"] = {}; });
+  await_event(Happening::restored);
+}
+
+TEST_F(Upkeep, AForgivenDebtThatCouldNotBeSavedIsSavedLater) {
+  std::atomic<bool> is_full = true;
+  const auto save = [&](const share::Records&) {
+    return is_full ? Error(Code::disk_full, "full") : Status();
+  };
+  start({{"model", {.held = 8, .restores = true}}},
+        {.poll = 1ms, .records = {.debts = {{"model", 8 * MiB}}}, .save = save});
+  await_event(Happening::unsaved);
+  is_full = false;
+  await_event(Happening::saved);
+  arbiter.reset();
+}
+
 TEST_F(Upkeep, ConsumersCanBeReplacedWhileLeasesAndDebtsStay) {
   start({{"model", {.held = 8, .restores = true}}}, {.settle = 200s, .poll = 1ms});
   const std::string id = ask(11, 1).lease->id;

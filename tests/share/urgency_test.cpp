@@ -33,6 +33,14 @@ TEST_F(Urgency, AVictimThatIsSlowToAnswerOneRequestDoesNotHoldUpAnother) {
   EXPECT_FALSE(first.get().lease);
 }
 
+TEST_F(Urgency, OneThatRanOutOfTimeForOneRequestIsTheLastChoiceOfTheNext) {
+  start({{"slow", {.held = 8, .timeouts = 9}}, {"quick", {8, 1}}}, {.settle = 1h, .poll = 1ms});
+  auto first = ask_later({"first", 8 * MiB, 1, false, 200s}, 1);
+  await_event(share::Event::Kind::not_yielded);
+  EXPECT_THAT(ask(4, 2).lease->displaced, ElementsAre("quick"));
+  arbiter->close();
+}
+
 TEST_F(Urgency, WhatAHolderHasCountsTowardItsRequestOnce) {
   start({{"model", {10}}});
   const LeaseRequest again{.holder = "model", .bytes = 11 * MiB, .wait = 0s, .counts_held = true};
@@ -45,6 +53,15 @@ TEST_F(Urgency, WhatAHolderHasCountsTowardItsRequestOnce) {
   meanwhile([&] { fakes["model"].held = 0; });
   EXPECT_FALSE(ask(6, 0, 0s).lease) << "what it freed is still leased";
   EXPECT_TRUE(ask(5, 0, 0s).lease);
+}
+
+TEST_F(Urgency, CountedMemoryStaysLeasedIfItIsFreedDuringAProbeOrItsHolderLeaves) {
+  start({{"model", {10}}});
+  EXPECT_TRUE(arbiter->lease({.holder = "model", .bytes = 11 * MiB, .counts_held = true}).lease);
+  meanwhile([&] { fakes["model"].frees_after_answering = 10; });
+  EXPECT_FALSE(ask(14, 0, 0s).lease);
+  arbiter->set_consumers({});
+  EXPECT_FALSE(ask(14, 0, 0s).lease);
 }
 
 TEST_F(Urgency, CountingWhatIsHeldSparesVictimsAndTakesNobodysWord) {
@@ -79,6 +96,44 @@ TEST_F(Urgency, RoomThatIsKeptForALoadGoesToAMoreUrgentRequest) {
   EXPECT_EQ(first_calls(5).back(), "+service");
 }
 
+TEST_F(Urgency, AnotherAllocationIsNotTakenForALoad) {
+  start({{"service", {.restores = true, .loads_late = true}}},
+        {.settle = 200s, .poll = 1ms, .records = {.debts = {{"service", 6 * MiB}}}});
+  await_event(share::Event::Kind::restored);
+  meanwhile([&] { strangers = 6; });
+  EXPECT_EQ(arbiter->overview()->set_aside_bytes, 6 * MiB);
+  arbiter->set_consumers({});
+  EXPECT_TRUE(ask(10, 0, 0s).lease) << "no room is kept for one that has left";
+}
+
+TEST_F(Urgency, NoRoomIsKeptForOneThatHasDied) {
+  start({{"service", {.restores = true, .loads_late = true}}},
+        {.settle = 1h, .poll = 1ms, .records = {.debts = {{"service", 6 * MiB}}}});
+  await_event(share::Event::Kind::restored);
+  meanwhile([&] { fakes["service"] = {.answers = false, .obeys = false, .refusal = Code::unavailable}; });
+  EXPECT_TRUE(ask(16, 1).lease);
+}
+
+TEST_F(Urgency, APoolThatIsInterruptedWhileItIsReplacedKeepsItsWholeRoomUntilItIsAsked) {
+  start({{"pool",
+          {.held = 8,
+           .restores = true,
+           .divisible = true,
+           .hangs_in_restore = true,
+           .can_be_interrupted = true}}},
+        {.settle = 200s, .poll = 1ms, .records = {.debts = {{"pool", 12 * MiB}}}});
+  first_calls(1);
+  meanwhile([&] {
+    fakes["pool"].held = 0;
+    fakes["pool"].hangs_in_let_go = true;
+  });
+  auto urgent = ask_later({"urgent", 11 * MiB, 1, false, 200s}, 1);
+  EXPECT_EQ(first_calls(2).at(1), "-pool hangs");
+  meanwhile([&] { fakes["pool"] = {.held = 12, .divisible = true}; });
+  EXPECT_TRUE(urgent.get().lease);
+  meanwhile([&] { EXPECT_LE(fakes["pool"].held, 5); });
+}
+
 TEST_F(Urgency, NoRoomIsKeptForOneThatHasLoadedAllThatItWill) {
   start({{"empty", {.restores = true, .loads_before_answering = true}}},
         {.settle = 200s, .poll = 1ms, .records = {.debts = {{"empty", 8 * MiB}}}});
@@ -91,7 +146,12 @@ TEST_F(Urgency, ARestoreThatHangsIsInterruptedForAMoreUrgentRequestAndForTheEnd)
   EXPECT_TRUE(arbiter->release(ask(11, 1).lease->id));
   first_calls(2);
   EXPECT_FALSE(ask(11, 0, soon).lease);
-  meanwhile([&] { EXPECT_FALSE(fakes["service"].is_interrupted); });
+  const std::string id = ask(4, 0).lease->id;
+  EXPECT_FALSE(ask(13, 1, soon).lease) << "the restore's room would not be enough";
+  EXPECT_TRUE(arbiter->release(id));
+  meanwhile([&] {
+    EXPECT_EQ(std::ranges::count(events, share::Event::Kind::not_restored, &share::Event::kind), 0);
+  });
   const Decision urgent = ask(11, 1);
   EXPECT_THAT(await_event(share::Event::Kind::not_restored).message, HasSubstr("interrupted"));
   std::size_t before = 0;

@@ -47,7 +47,7 @@ struct Lease {
   std::chrono::system_clock::time_point expires = {};  ///< Unless it is renewed.
   std::vector<std::string> displaced = {};             ///< The consumers that were asked to make room for it.
   std::chrono::milliseconds term = std::chrono::minutes(5);  ///< As requested, or as last renewed.
-  /// As requested. If its holder then frees what was counted, that is set aside again.
+  /// It counted memory that its holder had already. If the holder frees that, it is set aside again.
   bool counts_held = false;
 };
 

@@ -36,9 +36,7 @@ std::string summary_of(const Command& command) {
 }
 
 template <class Way>
-void set_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std::size_t> size_bytes,
-              share::Consumer (*make)(const Ways<Way>&, std::optional<std::size_t>)) {
-  consumer.make = [=](StateFile& /*state*/) { return make(ways, size_bytes); };
+void note_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std::size_t> size_bytes) {
   consumer.can_let_go = ways.let_go.has_value();
   if (size_bytes)
     consumer.summary = fmt::format("holds {} while it is up, ", tools::format_card_size(*size_bytes));
@@ -53,20 +51,27 @@ void read_kind(Section& section, FiledConsumer& consumer) {
   if (kind == "ollama") {
     const Url server = section.required("url", url("url"));
     const bool restores = section.flag("restore");
-    consumer.make = [=, name = consumer.name](StateFile& state) {
+    consumer.make = [=, name = consumer.name](StateFile& state, const std::stop_token&) {
       return ollama_consumer(server, restores, name, state);
     };
     consumer.summary =
         fmt::format("ollama at {}, {}", summary_of(server), restores ? "restored" : "not restored");
   } else if (kind == "http") {
-    set_ways<Url>(consumer,
-                  {section.required("probe_url", url("probe_url")), url("unload_url"), url("restore_url")},
-                  section.card_size("size"), http_consumer);
+    const Ways<Url> routes{section.required("probe_url", url("probe_url")), url("unload_url"),
+                           url("restore_url")};
+    const std::optional<std::size_t> size_bytes = section.card_size("size");
+    consumer.make = [=](StateFile&, const std::stop_token& closing) {
+      return http_consumer(routes, size_bytes, closing);
+    };
+    note_ways(consumer, routes, size_bytes);
   } else if (kind == "command") {
-    set_ways<Command>(consumer,
-                      {section.required("probe", section.command("probe")), section.command("stop"),
-                       section.command("start")},
-                      section.card_size("size"), command_consumer);
+    const Ways<Command> commands{section.required("probe", section.command("probe")), section.command("stop"),
+                                 section.command("start")};
+    const std::optional<std::size_t> size_bytes = section.card_size("size");
+    consumer.make = [=](StateFile&, const std::stop_token&) {
+      return command_consumer(commands, size_bytes);
+    };
+    note_ways(consumer, commands, size_bytes);
   } else {
     section.refuse("kind", "must be ollama, http or command");
   }

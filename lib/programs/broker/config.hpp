@@ -23,7 +23,8 @@ struct FiledConsumer {
   bool exempt = false;
   bool can_let_go = true;
   std::string summary;
-  std::function<share::Consumer(StateFile&)> make;  // Gives only its functions.
+  std::function<share::Consumer(StateFile&, const std::stop_token& closing)>
+      make;  // Gives only its functions.
 };
 
 struct Config {

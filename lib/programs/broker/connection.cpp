@@ -139,14 +139,13 @@ void Connection::watch_for_hang_up() {
 // Closing with bytes unread would reset the connection, and the client could lose the answer.
 void Connection::drain() {
   if (hang_up_.stop_requested()) return close();
-  ErrorCode gone;
-  socket_.shutdown(asio::socket_base::shutdown_send, gone);
+  ::shutdown(socket_.native_handle(), SHUT_WR);
   set_deadline(time_to_drain, &Connection::close);
 }
 
 void Connection::close() {
   ErrorCode gone;
-  socket_.close(gone);
+  socket_.close(gone);  // NOLINT(bugprone-unused-return-value): it returns `gone` again.
   timer_.expires_at(Clock::time_point::max());
   hang_up_.request_stop();
   if (!is_being_served() && on_end_) std::exchange(on_end_, nullptr)(*this);
@@ -163,8 +162,7 @@ void Connection::set_deadline(Clock::duration time, void (Connection::*action)()
 
 void Connection::stop_reading() {
   is_late_ = true;
-  ErrorCode gone;
-  socket_.shutdown(asio::socket_base::shutdown_receive, gone);
+  ::shutdown(socket_.native_handle(), SHUT_RD);
   set_deadline(time_to_drain, &Connection::close);
 }
 

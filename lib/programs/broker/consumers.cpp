@@ -37,10 +37,10 @@ class AnswerReader {
 };
 
 template <class Order>
-void set_orders(share::Consumer& consumer, const auto& ways, Order order) {
+void set_orders(share::Consumer& consumer, const auto& ways, const std::stop_token& closing, Order order) {
   if (ways.let_go) {
-    consumer.let_go = [order, way = *ways.let_go](std::size_t bytes, milliseconds patience) {
-      order(way, bytes, {patience});
+    consumer.let_go = [order, closing, way = *ways.let_go](std::size_t bytes, milliseconds patience) {
+      order(way, bytes, {patience, closing});
       return Status();
     };
   }
@@ -77,12 +77,13 @@ share::Holding holding_in(Fields& answer) {
 
 Json bytes_json(std::size_t bytes) { return bytes == SIZE_MAX ? Json() : Json(bytes); }
 
-share::Consumer http_consumer(const Ways<Url>& routes, std::optional<std::size_t> size_bytes) {
+share::Consumer http_consumer(const Ways<Url>& routes, std::optional<std::size_t> size_bytes,
+                              const std::stop_token& closing) {
   share::Consumer consumer;
   consumer.probe = [url = routes.probe, read = AnswerReader(size_bytes)](milliseconds patience) {
     return read(call(url, std::nullopt, {patience}));
   };
-  set_orders(consumer, routes, [](const Url& url, std::size_t bytes, const Patience& patience) {
+  set_orders(consumer, routes, closing, [](const Url& url, std::size_t bytes, const Patience& patience) {
     call(url, to_text({{"bytes", bytes_json(bytes)}}), patience).check();
   });
   return consumer;
@@ -95,9 +96,10 @@ share::Consumer command_consumer(const Ways<Command>& commands, std::optional<st
     holding.divisible = false;  // A command is not told how much.
     return holding;
   };
-  set_orders(consumer, commands, [](const Command& command, std::size_t /*bytes*/, const Patience& patience) {
-    call(command, false, patience).check();
-  });
+  set_orders(consumer, commands, {},
+             [](const Command& command, std::size_t /*bytes*/, const Patience& patience) {
+               call(command, false, patience).check();
+             });
   return consumer;
 }
 

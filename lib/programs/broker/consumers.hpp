@@ -15,7 +15,9 @@ struct Ways {
 };
 
 // With `size_bytes`, a probe's success means that it holds that much, and its failure that it holds nothing.
-share::Consumer http_consumer(const Ways<Url>& routes, std::optional<std::size_t> size_bytes);
+// One over HTTP may take minutes to let go, so `closing` ends the wait for that.
+share::Consumer http_consumer(const Ways<Url>& routes, std::optional<std::size_t> size_bytes,
+                              const std::stop_token& closing);
 share::Consumer command_consumer(const Ways<Command>& commands, std::optional<std::size_t> size_bytes);
 
 // `state` keeps the models that are to be restored, under `name`, and must outlive the consumer.

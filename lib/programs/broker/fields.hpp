@@ -86,6 +86,7 @@ class Fields {
     if (!found) return std::nullopt;
     if (!found->is_number() && !found->is_string())
       refuse(key, R"(must be a number, or a time such as "5m")");
+    if (*found == 0) return std::chrono::milliseconds(0);  // Even -0.0.
     const bool is_in_range =
         found->is_string() || (found->get<double>() >= 0 && found->get<double>() <= in_seconds(most));
     const auto time = is_in_range ? parsed(key, tools::parse_duration) : std::chrono::milliseconds::max();
@@ -133,7 +134,7 @@ class Fields {
     constexpr std::size_t beyond_any_card = std::size_t{1} << 50U;
     const Json* found = find(key);
     if (!found) return std::nullopt;
-    if (!found->is_string() && !(found->is_number() && found->get<double>() >= 0)) {
+    if (!found->is_string() && (!found->is_number() || found->get<double>() < 0)) {
       refuse(key, R"(must be a number of bytes, or a size such as "11000 MiB")");
     }
     // Such a request is well formed, and is refused for want of room.

@@ -47,6 +47,7 @@ void serve_until_stopped(Server& server, Service& service, const sigset_t& signa
   log_info("stopping; live leases stay in the state file");
   service.close();
   server.stop();
+  served.wait();
 }
 
 int serve(const Source& source) {

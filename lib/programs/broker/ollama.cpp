@@ -40,9 +40,11 @@ bool has_expired(const Model& model) {
   return left && left->count() < 0;
 }
 
-bool has_moved(const Models& before, const Model& model) {
-  const auto earlier = std::ranges::find(before, model.name, &Model::name);
-  return earlier == before.end() || earlier->expiry != model.expiry;
+bool any_has_moved(const Models& before, const Models& now) {
+  return std::ranges::any_of(now, [&](const Model& model) {
+    const auto earlier = std::ranges::find(before, model.name, &Model::name);
+    return earlier == before.end() || earlier->expiry != model.expiry;
+  });
 }
 
 // With another context length, the next request would load the model a second time.
@@ -76,15 +78,17 @@ class Ollama {
 
   share::Holding probe(const Patience& patience) {
     const Models models = list(patience);
-    const auto has_moved_since = [](const Models& before, const Models& now) {
-      return std::ranges::any_of(now, [&](const Model& model) { return has_moved(before, model); });
-    };
     std::unique_lock lock(mutex_);
-    const bool was_used = has_moved_since(std::exchange(last_seen_, models), models);
+    const bool was_used = any_has_moved(std::exchange(last_seen_, models), models);
+    const std::string own_load = own_load_;
     lock.unlock();
+    const auto of_others = [&](Models all) {
+      std::erase_if(all, [&](const Model& model) { return model.name == own_load; });
+      return all;
+    };
     share::Holding holding;
-    holding.busy =
-        std::ranges::any_of(models, has_expired) || (was_used && has_moved_since(models, list(patience)));
+    holding.busy = std::ranges::any_of(of_others(models), has_expired) ||
+                   (was_used && any_has_moved(models, of_others(list(patience))));
     for (const Model& model : models) holding.bytes += std::min(model.bytes, SIZE_MAX - holding.bytes);
     lock.lock();
     if (was_used || holding.busy) last_used_ = Clock::now();
@@ -94,6 +98,7 @@ class Ollama {
 
   void unload(const Patience& patience) {
     const Models models = list(patience);
+    note_own_load("");
     if (state_) remember(models);
     for_each_even_if_some_fail(models, [&](const Model& model) {
       const Answer answer = ask("/api/generate", {{"model", model.name}, {"keep_alive", 0}}, patience);
@@ -101,17 +106,26 @@ class Ollama {
     });
   }
 
-  void reload(const Patience& patience) const {
+  void reload(const Patience& patience) {
     const Json owed = state_->note(name_);
     if (owed.empty())
       log_warning(fmt::format("'{}' has no models on record, and will load them on use", name_));
-    for_each_even_if_some_fail(owed, [&](const Json& model) { load(model.at("request"), patience); });
+    for_each_even_if_some_fail(owed, [&](const Json& model) {
+      note_own_load(model.at("request").at("model"));
+      load(model.at("request"), patience);
+      note_own_load("");
+    });
   }
 
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr int bad_request = 400;
   static constexpr int not_found = 404;
+
+  void note_own_load(const std::string& model) {
+    const std::lock_guard lock(mutex_);
+    own_load_ = model;
+  }
 
   [[nodiscard]] Answer ask(const char* route, const Json& body, const Patience& patience) const {
     return call({server_.origin, server_.path + route},
@@ -172,8 +186,9 @@ class Ollama {
 
   Url server_;
   std::string name_;
-  StateFile* state_;  // Null if it is not restored.
-  std::mutex mutex_;  // Guards what follows.
+  StateFile* state_;      // Null if it is not restored.
+  std::mutex mutex_;      // Guards what follows.
+  std::string own_load_;  // A restore has begun to load it, which is nobody's work.
   Models last_seen_;
   Clock::time_point last_used_ = Clock::now();
 };

@@ -5,17 +5,6 @@
 namespace sluice::broker {
 namespace {
 
-std::vector<share::Consumer> consumers_of(const Config& config, StateFile& state) {
-  std::vector<share::Consumer> consumers;
-  for (const FiledConsumer& filed : config.consumers) {
-    share::Consumer& consumer = consumers.emplace_back(filed.make(state));
-    consumer.name = filed.name;
-    consumer.priority = filed.priority;
-    consumer.exempt = filed.exempt;
-  }
-  return consumers;
-}
-
 // Half a file is not applied: one that moved to loopback and dropped its token would leave the old port open.
 void check_changes(const Config& now, const Config& next) {
   const auto require_same = [](bool is_same, const char* key) {
@@ -35,17 +24,25 @@ void log_event(const share::Event& event) {
 
 }  // namespace
 
-Service::Service(const Config& config, StateFile& state, const CardReader& read_card)
-    : Service(config, state, read_card, consumers_of(config, state)) {}
-
-Service::Service(const Config& config, StateFile& state, CardReader read_card,
-                 const std::vector<share::Consumer>& filed)
+Service::Service(const Config& config, StateFile& state, CardReader read_card)
     : state_(state),
       read_card_(std::move(read_card)),
       config_(std::make_shared<Config>(config)),
-      arbiter_(read_card_, filed, arbiter_options()),
-      members_(arbiter_, filed) {
+      first_consumers_(consumers_of(config)),
+      arbiter_(read_card_, first_consumers_, arbiter_options()),
+      members_(arbiter_, std::move(first_consumers_)) {
   std::ranges::for_each(config.warnings, log_warning);
+}
+
+std::vector<share::Consumer> Service::consumers_of(const Config& config) {
+  std::vector<share::Consumer> consumers;
+  for (const FiledConsumer& filed : config.consumers) {
+    share::Consumer& consumer = consumers.emplace_back(filed.make(state_, closing_.get_token()));
+    consumer.name = filed.name;
+    consumer.priority = filed.priority;
+    consumer.exempt = filed.exempt;
+  }
+  return consumers;
 }
 
 share::ArbiterOptions Service::arbiter_options() {
@@ -70,7 +67,7 @@ void Service::reload() try {
   const std::shared_ptr<const Config> now = config();
   const auto next = std::make_shared<const Config>(read_config(now->source));
   check_changes(*now, *next);
-  members_.set_filed(consumers_of(*next, state_));
+  members_.set_filed(consumers_of(*next));
   arbiter_.set_settle(next->settle);
   {
     const std::lock_guard lock(mutex_);
@@ -88,6 +85,7 @@ void Service::reload() try {
 void Service::close() {
   arbiter_.close();
   members_.close();
+  closing_.request_stop();
 }
 
 bool Service::can_read_card() const {

@@ -12,7 +12,7 @@ class Service {
   using CardReader = std::function<Result<share::Card>()>;
 
   // `state` must outlive it.
-  Service(const Config& config, StateFile& state, const CardReader& read_card);
+  Service(const Config& config, StateFile& state, CardReader read_card);
 
   [[nodiscard]] std::shared_ptr<const Config> config() const;
   // Reads the file again. A bad one is logged, and changes nothing.
@@ -26,15 +26,16 @@ class Service {
   Metrics& metrics() noexcept { return metrics_; }
 
  private:
-  Service(const Config& config, StateFile& state, CardReader read_card,
-          const std::vector<share::Consumer>& filed);
+  std::vector<share::Consumer> consumers_of(const Config& config);
   share::ArbiterOptions arbiter_options();
 
   StateFile& state_;
   const CardReader read_card_;
   mutable std::mutex mutex_;  // Guards the pointer below.
   std::shared_ptr<const Config> config_;
+  std::stop_source closing_;
   Metrics metrics_;
+  std::vector<share::Consumer> first_consumers_;  // Only until both of the next have them.
   share::Arbiter arbiter_;
   Members members_;
 };

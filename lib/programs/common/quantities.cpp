@@ -50,7 +50,7 @@ std::optional<Unit> unit_named(const std::string& name) {
 std::size_t rounded_up_bytes(std::string_view number, std::size_t unit_bytes) {
   const std::size_t point = std::min(number.find('.'), number.size());
   std::size_t whole = 0;
-  std::from_chars(number.data(), number.data() + point, whole);
+  for (const char digit : number.substr(0, point)) whole = 10 * whole + static_cast<std::size_t>(digit - '0');
   std::size_t part_bytes = 0;
   for (std::size_t place = number.size(); place-- > point + 1;) {
     part_bytes = (static_cast<std::size_t>(number[place] - '0') * unit_bytes + part_bytes + 9) / 10;
