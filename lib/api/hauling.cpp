@@ -133,7 +133,7 @@ class Convoy {
     if (!step.place.is_host()) {
       return core_.device(step.place.index()).driver().copy_within(on.stream(), transfers);
     }
-    std::ranges::for_each(transfers, copy_rows);
+    if (!core_.host_memory().only_counts()) std::ranges::for_each(transfers, copy_rows);
     return {};
   } catch (const std::bad_alloc&) {
     return bare_failure(Code::out_of_host_memory);

@@ -78,16 +78,52 @@ Status check_parts(const Graph& graph) {
   return {};
 }
 
-Atoms::Atoms(const Graph& graph)
-    : graph_(graph), split_{.data = graph.data}, atoms_(graph.data.size()), latest_(graph.data.size(), none) {
+std::optional<Atoms> Atoms::by_writes(const Machine& machine) const {
+  std::size_t all_bytes = 0;
+  for (const std::size_t bytes : machine.capacity_bytes) all_bytes += std::min(bytes, SIZE_MAX - all_bytes);
+  if (machine.capacity_bytes.empty() || fits_in(all_bytes)) return std::nullopt;
+  Atoms coarse(graph_, Grain::writes);
+  if (!coarse.has_slices()) return std::nullopt;
+  return coarse;
+}
+
+bool Atoms::fits_in(std::size_t bytes) const {
+  for (const Datum& datum : split_.data) {
+    if (datum.size_bytes > bytes) return false;
+    bytes -= datum.size_bytes;
+  }
+  return true;
+}
+
+bool Atoms::leaves_room_on(const Machine& machine) const {
+  const std::size_t bytes = std::ranges::min(machine.capacity_bytes) / 4 * 3;
+  return std::ranges::all_of(split_.tasks, [&](const Task& task) {
+    std::size_t left_bytes = bytes - std::min(bytes, task.workspace_bytes);
+    for (const Access& access : merged_accesses(task)) {
+      if (split_[access.data].size_bytes >= left_bytes) return false;
+      left_bytes -= std::min(left_bytes, footprint(split_[access.data].size_bytes));
+    }
+    return left_bytes > 0;
+  });
+}
+
+Atoms::Atoms(const Graph& graph, Grain grain)
+    : graph_(graph),
+      split_{.data = graph.data},
+      atoms_(graph.data.size()),
+      latest_(graph.data.size(), none),
+      fit_(graph.data.size()),
+      has_slices_(graph.data.size()) {
   check_parts(graph).check();
   owner_.resize(graph.data.size());
   std::iota(owner_.begin(), owner_.end(), 0);
   std::vector<bool> is_used(graph.data.size());
+  std::vector<bool> cuts_all(graph.data.size(), grain == Grain::accesses);
   for (Index task = 0; task < graph.tasks.size(); ++task) {
     for (const Access& access : graph.tasks[task].accesses) {
       if (static_cast<Index>(access.data) >= is_used.size()) refuse_unknown_datum(graph, task);
       is_used[static_cast<Index>(access.data)] = true;
+      if (writes(access.mode)) cuts_all[static_cast<Index>(access.data)] = true;
     }
   }
   std::map<Index, std::vector<Index>> families;
@@ -100,7 +136,7 @@ Atoms::Atoms(const Graph& graph)
   }
   for (auto& [whole, members] : families) {
     if (is_used[whole]) members.push_back(whole);
-    split_whole(whole, members);
+    split_whole(whole, members, cuts_all);
   }
   for (Index task = 0; task < graph.tasks.size(); ++task) {
     for (const NewSize& size : graph.tasks[task].sizes) {
@@ -126,9 +162,9 @@ Index Atoms::add_datum(Index like, std::size_t size_bytes, Index owner) {
   return static_cast<Index>(split_.add_data({size_bytes, model.name, model.temporary}));
 }
 
-// Each box cuts every atom that it touches in two. An atom's size is rounded down, or the padding of many
-// small ones could make a task seem too large.
-void Atoms::split_whole(Index whole, const std::vector<Index>& members) {
+// Each box cuts every atom that it touches in two, or unless it `cuts_all`, only those that no such box has.
+// An atom's size is rounded down, or the padding of many small ones could make a task seem too large.
+void Atoms::split_whole(Index whole, const std::vector<Index>& members, const std::vector<bool>& cuts_all) {
   split_.data[whole].size_bytes = 0;
   sluice::detail::Grid grid;
   for (const Index data : members) grid = grid.fitted_to(box_of(graph_.data[data]));
@@ -136,14 +172,26 @@ void Atoms::split_whole(Index whole, const std::vector<Index>& members) {
   const Box all = box_of(graph_.data[whole]);
   if (!members.empty()) sets.set(all, 0, [](const Cuboid& /*where*/, Index /*old*/) {});
   Index set_count = 1;
-  for (const Index data : members) {
+  const auto cut = [&](Index data, Index first_kept, Index end_of_kept) {
     std::unordered_map<Index, Index> inside;
     sets.change(box_of(graph_.data[data]), [&](const Cuboid& /*where*/, Index& set) {
+      if (set >= first_kept && set < end_of_kept) return;
       const auto [entry, is_new] = inside.try_emplace(set, set_count);
       if (is_new) ++set_count;
       set = entry->second;
     });
+  };
+  for (const Index data : members) {
+    if (cuts_all[data]) cut(data, 0, 0);
   }
+  const Index end_of_kept = set_count;
+  for (const Index data : members) {
+    if (!cuts_all[data]) cut(data, 1, end_of_kept);
+  }
+  std::vector<std::size_t> set_bytes(set_count);
+  if (!members.empty())
+    sets.for_each(all, [&](const Cuboid& where, Index set) { set_bytes[set] += where.size_bytes(); });
+
   std::unordered_map<Index, Index> atom_of;
   for (const Index data : members) {
     std::map<Index, std::size_t> bytes_of;
@@ -151,8 +199,12 @@ void Atoms::split_whole(Index whole, const std::vector<Index>& members) {
                   [&](const Cuboid& where, Index set) { bytes_of[set] += where.size_bytes(); });
     for (const auto& [set, size_bytes] : bytes_of) {
       const auto [entry, is_new] = atom_of.try_emplace(set);
-      if (is_new) entry->second = add_datum(whole, size_bytes - size_bytes % alignment_bytes, none);
+      if (is_new) entry->second = add_datum(whole, set_bytes[set] - set_bytes[set] % alignment_bytes, none);
       atoms_[data].push_back(entry->second);
+      if (size_bytes < set_bytes[set]) {
+        fit_[data] = bytes_of.size() == 1 ? Fit::view : Fit::gathered;
+        has_slices_[whole] = true;
+      }
       Index& owner = owner_[entry->second];
       const std::size_t data_bytes = graph_.data[data].size_bytes;
       if (2 * size_bytes > data_bytes && (owner == none || data_bytes < graph_.data[owner].size_bytes)) {
@@ -206,6 +258,11 @@ void Atoms::split_task(Index task) {
       lacking_bytes -= std::min(lacking_bytes, split_[access.data].size_bytes);
     }
   }
+  // While a task runs on what was gathered for it, the next one's is being gathered.
+  for (const Access& access : merged) {
+    if (fit_[static_cast<Index>(access.data)] != Fit::gathered) continue;
+    lacking_bytes = std::min(lacking_bytes + 2 * footprint(graph_[access.data].size_bytes), SIZE_MAX / 2);
+  }
   if (outline.workspace_bytes <= largest_size_bytes) {
     outline.workspace_bytes = std::min(outline.workspace_bytes + lacking_bytes, largest_size_bytes);
   }
@@ -230,7 +287,7 @@ Mode Atoms::mode_on(Index atom, Index task, const Access& access) {
   return latest.keeps_place ? Mode::update : access.mode;
 }
 
-std::vector<Index> Atoms::of(const std::vector<Index>& data) const {
+std::vector<Index> Atoms::standing_for(const std::vector<Index>& data) const {
   std::set<Index> found(data.begin(), data.end());
   for (const Index each : data) found.insert(atoms_[each].begin(), atoms_[each].end());
   return {found.begin(), found.end()};
@@ -254,7 +311,26 @@ Plan Atoms::joined(Plan plan) const {
     });
     for (Prefetch& each : step.prefetches) each.data = DataId{owner_[static_cast<Index>(each.data)]};
   }
+  if (has_slices()) loosen(plan);
   return plan;
+}
+
+// A slice's hint does not reach the piece that it is read from, so the devices choose among those pieces
+// themselves. What was gathered goes first, since it can be gathered again with no transfer.
+void Atoms::loosen(Plan& plan) const {
+  const auto is_sliced = [&](DataId data) { return has_slices_[static_cast<Index>(graph_.whole_of(data))]; };
+  plan.planned = false;
+  plan.prediction.rehearsed = false;
+  for (Step& step : plan.steps) {
+    std::erase_if(step.prefetches, [&](const Prefetch& each) { return is_sliced(each.data); });
+    for (PlannedFlow& flow : step.flows) {
+      if (!is_sliced(flow.data)) continue;
+      const bool is_gathered = fit_[static_cast<Index>(flow.data)] == Fit::gathered;
+      flow.next_use = flow.next_use && is_gathered ? std::optional(never) : std::nullopt;
+      if (flow.push_out == PushOut::for_successor) flow.push_out = PushOut::no;
+      flow.discard_after &= graph_[graph_.whole_of(flow.data)].temporary;
+    }
+  }
 }
 
 }  // namespace sluice::graph::detail

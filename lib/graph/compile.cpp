@@ -139,13 +139,45 @@ Plan search_split(const Graph& graph, const Machine& machine, const CompileOptio
   return search(graph, program, options.policy, checked_order(graph, options.order));
 }
 
+bool is_near_its_bodies(const Graph& graph, const Machine& machine, const Plan& plan) {
+  constexpr double near = 1.1;
+  std::chrono::nanoseconds bodies{};
+  for (const Task& task : graph.tasks) bodies += task.cost / machine.capacity_bytes.size();
+  return *plan.prediction.duration <= near * bodies;
+}
+
+// Neither split tells the whole truth about slices, so their plans are rehearsed on the graph as it is,
+// beside that with no hints.
+Plan search_atoms(const Graph& graph, const Machine& machine, const CompileOptions& options) {
+  constexpr std::size_t rehearsals_of_parts = 10;  // In units of a plain graph's.
+  const auto plan_on = [&](const Atoms& atoms, const CompileOptions& how) {
+    return atoms.joined(search_split(atoms.split(), machine, how));
+  };
+  const Atoms exact(graph);
+  const std::optional<Atoms> coarse = gives_hints(options.policy) ? exact.by_writes(machine) : std::nullopt;
+  if (!coarse) return plan_on(exact, options);
+  const bool has_two_splits = coarse->leaves_room_on(machine);
+  Plan best = plan_on(has_two_splits ? *coarse : exact, options);
+  if (!is_rehearsable(rehearsals_of_parts * graph.tasks.size(), options.repeats) ||
+      !rehearse(graph, machine, best)) {
+    return best;
+  }
+  const auto enter = [&](Plan rival) {
+    if (rehearse(graph, machine, rival) && is_better(graph, rival, best)) best = std::move(rival);
+  };
+  if (has_two_splits && !is_near_its_bodies(graph, machine, best)) enter(plan_on(exact, options));
+  CompileOptions unhinted{.policy = Policy::lru, .repeats = options.repeats};
+  if (options.policy != Policy::reorder) unhinted.order = options.order;
+  enter(plan_on(exact, unhinted));
+  return best;
+}
+
 }  // namespace
 }  // namespace detail
 
 Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options) {
   if (!detail::needs_splitting(graph)) return detail::search_split(graph, machine, options);
-  const detail::Atoms atoms(graph);
-  return atoms.joined(detail::search_split(atoms.split(), machine, options));
+  return detail::search_atoms(graph, machine, options);
 }
 
 }  // namespace sluice::graph

@@ -92,9 +92,11 @@ Plan plan_split(const Graph& graph, const Machine& machine, const Outset& outset
 
 Plan compile_window(const Graph& graph, const Machine& machine, const Outset& outset, Policy policy) {
   if (!needs_splitting(graph)) return plan_split(graph, machine, outset, policy);
-  const Atoms atoms(graph);
+  const Atoms exact(graph);
+  const std::optional<Atoms> coarse = gives_hints(policy) ? exact.by_writes(machine) : std::nullopt;
+  const Atoms& atoms = coarse && coarse->leaves_room_on(machine) ? *coarse : exact;
   Outset split = outset;
-  for (std::vector<Index>& residents : split.residents) residents = atoms.of(residents);
+  for (std::vector<Index>& residents : split.residents) residents = atoms.standing_for(residents);
   return atoms.joined(plan_split(atoms.split(), machine, split, policy));
 }
 

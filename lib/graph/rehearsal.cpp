@@ -1,9 +1,32 @@
 #include "graph/rehearsal.hpp"
 
 #include "graph/execute/run.hpp"
+#include "graph/lowering.hpp"
 #include "sluice/simulator.hpp"
 
 namespace sluice::graph::detail {
+namespace {
+
+// Each run has new temporaries, and so new parts.
+void renew_handles(Context& context, const Graph& graph, std::vector<Data>& data) {
+  for (std::size_t index = 0; index < data.size(); ++index) {
+    const Datum& datum = graph.data[index];
+    if (datum.temporary && !datum.whole) data[index] = context.temporary(datum.size_bytes);
+  }
+  for (std::size_t index = 0; index < data.size(); ++index) {
+    const Datum& datum = graph.data[index];
+    if (datum.whole) data[index] = context.part(data[static_cast<std::size_t>(*datum.whole)], datum.box);
+  }
+  for (const Task& task : graph.tasks) {
+    for (const Access& access : task.accesses) {
+      const Data& sum = data[static_cast<std::size_t>(access.data)];
+      if (access.mode != Mode::add || sum.has_reduction()) continue;
+      context.set_reduction(sum, {empty_body, empty_body, empty_body, empty_body});
+    }
+  }
+}
+
+}  // namespace
 
 bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   Simulator simulator({.link_bytes_per_second = machine.link_bytes_per_second, .holds_bytes = false});
@@ -20,7 +43,7 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   std::vector<Data> data;
   for (const Datum& datum : graph.data) {
     void* address = reinterpret_cast<void*>(home);  // NOLINT(performance-no-int-to-ptr)
-    data.push_back(datum.temporary ? Data{} : context.wrap(address, datum.size_bytes));
+    data.push_back(datum.temporary || datum.whole ? Data{} : context.wrap(address, datum.size_bytes));
     home += datum.size_bytes;
   }
   const auto take_time = [](const Task& task, const Launch& on) {
@@ -36,9 +59,7 @@ bool rehearse(const Graph& graph, const Machine& machine, Plan& plan) try {
   Counters before;
   std::chrono::nanoseconds start{};
   for (std::size_t run = 0; run < runs_in_rehearsal(plan.repeats); ++run) {
-    for (std::size_t index = 0; index < data.size(); ++index) {
-      if (graph.data[index].temporary) data[index] = context.temporary(graph.data[index].size_bytes);
-    }
+    renew_handles(context, graph, data);
     before = total();
     start = simulator.now();
     execute(context, graph, plan, data, {.simulator = &simulator, .leave_results = plan.repeats}, take_time)

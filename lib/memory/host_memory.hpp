@@ -34,6 +34,8 @@ class HostMemory {
   std::byte* map_tract(std::size_t size_bytes);
   [[nodiscard]] std::size_t slab_bytes() const noexcept { return slab_bytes_; }
   [[nodiscard]] DiskTraffic& disk_traffic() noexcept { return disk_traffic_; }
+  // Some device is a model that holds no bytes, so no value is worth copying.
+  [[nodiscard]] bool only_counts() const noexcept { return disk_traffic_.is_only_counted; }
 
   // The rest may call a driver, and are never called with a token held.
   void try_pin_mirror(Driver backend, const void* mirror, std::size_t size_bytes);

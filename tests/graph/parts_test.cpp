@@ -63,6 +63,50 @@ TEST(PartsInGraphs, TheyDoOnCards) {
   verify_traces(traces_with_parts, tools::Kind::cuda, 4, 1);
 }
 
+// Two arrays of bands of 8 MiB. A task reads a band and the edges of its neighbours, as one part or as three.
+std::string stencil_trace(bool has_edge_parts) {
+  constexpr std::size_t bands = 24;
+  constexpr std::size_t band = 8 * MiB;
+  constexpr std::size_t edge = 32 * KiB;
+  std::string text;
+  for (const char array : {'A', 'B'}) {
+    text += fmt::format("data {} {}\n", array, (bands + 2) * band);
+    for (std::size_t at = 1; at <= bands; ++at) {
+      text += fmt::format(
+          "part {0}{1} {0} {2} {3}\npart {0}h{1} {0} {4} {5}\npart {0}l{1} {0} {4} {6}\npart {0}r{1} {0} {7} "
+          "{6}\n",
+          array, at, at * band, band, at * band - edge, band + 2 * edge, edge, (at + 1) * band);
+    }
+  }
+  for (int sweep = 0; sweep < 8; ++sweep) {
+    const auto [from, to] = sweep % 2 == 0 ? std::pair('A', 'B') : std::pair('B', 'A');
+    for (std::size_t at = 1; at <= bands; ++at) {
+      text += has_edge_parts
+                  ? fmt::format("task t us=100 r:{0}{2} r:{0}l{2} r:{0}r{2} w:{1}{2}\n", from, to, at)
+                  : fmt::format("task t us=100 r:{0}h{2} w:{1}{2}\n", from, to, at);
+    }
+  }
+  return text;
+}
+
+TEST(PartsInGraphs, APlanForSlicesThatDoNotFitIsNoSlowerThanNoHintsAndWithRoomMovesFarLess) {
+  for (const bool has_edge_parts : {false, true}) {
+    for (const std::size_t capacity_bytes : {64 * MiB, 192 * MiB}) {
+      SCOPED_TRACE(fmt::format("{} {}", has_edge_parts, capacity_bytes));
+      const auto under = [&](Policy policy) {
+        return replay_text(stencil_trace(has_edge_parts),
+                           {.backend = tools::Kind::sim, .capacity_bytes = capacity_bytes, .policy = policy});
+      };
+      const tools::ReplayReport plain = under(Policy::lru);
+      const tools::ReplayReport reordered = under(Policy::reorder);
+      EXPECT_LE(under(Policy::hints).simulated_seconds, 1.02 * *plain.simulated_seconds);
+      EXPECT_LE(reordered.simulated_seconds, 1.02 * *plain.simulated_seconds);
+      if (capacity_bytes == 64 * MiB) continue;
+      EXPECT_LT(reordered.counters.loaded_bytes, plain.counters.loaded_bytes / 3);
+    }
+  }
+}
+
 TEST(PartsInGraphs, OnlyTasksThatOverlapDependOnEachOther) {
   Graph graph;
   const DataId whole = graph.add_data({1024});
