@@ -21,6 +21,32 @@ Box box_of(const Datum& datum) noexcept {
   return datum.whole ? sluice::detail::completed(datum.box) : sluice::detail::range_box(0, datum.size_bytes);
 }
 
+using Sets = sluice::detail::Tiling<Index>;
+
+// Each member's box cuts every set that it touches in two. If it is not one that `cuts_all`, it leaves the
+// sets within those alone. Returns a number above every set's.
+Index cut_into_sets(Sets& sets, const Graph& graph, const std::vector<Index>& members,
+                    const std::vector<bool>& cuts_all) {
+  Index set_count = 1;
+  const auto cut = [&](Index data, Index last_kept) {
+    std::unordered_map<Index, Index> inside;
+    sets.change(box_of(graph.data[data]), [&](const Cuboid& /*where*/, Index& set) {
+      if (set > 0 && set <= last_kept) return;
+      const auto [entry, is_new] = inside.try_emplace(set, set_count);
+      if (is_new) ++set_count;
+      set = entry->second;
+    });
+  };
+  for (const Index data : members) {
+    if (cuts_all[data]) cut(data, 0);
+  }
+  const Index last_kept = set_count - 1;
+  for (const Index data : members) {
+    if (!cuts_all[data]) cut(data, last_kept);
+  }
+  return set_count;
+}
+
 const char* objection_to_size(const Graph& graph, const Task& task, const NewSize& size, bool has_parts) {
   const auto merged = merged_accesses(task);
   const auto access = std::ranges::find(merged, size.data, &Access::data);
@@ -162,35 +188,17 @@ Index Atoms::add_datum(Index like, std::size_t size_bytes, Index owner) {
   return static_cast<Index>(split_.add_data({size_bytes, model.name, model.temporary}));
 }
 
-// Each box cuts every atom that it touches in two, or unless it `cuts_all`, only those that no such box has.
 // An atom's size is rounded down, or the padding of many small ones could make a task seem too large.
 void Atoms::split_whole(Index whole, const std::vector<Index>& members, const std::vector<bool>& cuts_all) {
   split_.data[whole].size_bytes = 0;
+  if (members.empty()) return;
   sluice::detail::Grid grid;
   for (const Index data : members) grid = grid.fitted_to(box_of(graph_.data[data]));
-  sluice::detail::Tiling<Index> sets(std::pmr::new_delete_resource(), grid);
+  Sets sets(std::pmr::new_delete_resource(), grid);
   const Box all = box_of(graph_.data[whole]);
-  if (!members.empty()) sets.set(all, 0, [](const Cuboid& /*where*/, Index /*old*/) {});
-  Index set_count = 1;
-  const auto cut = [&](Index data, Index first_kept, Index end_of_kept) {
-    std::unordered_map<Index, Index> inside;
-    sets.change(box_of(graph_.data[data]), [&](const Cuboid& /*where*/, Index& set) {
-      if (set >= first_kept && set < end_of_kept) return;
-      const auto [entry, is_new] = inside.try_emplace(set, set_count);
-      if (is_new) ++set_count;
-      set = entry->second;
-    });
-  };
-  for (const Index data : members) {
-    if (cuts_all[data]) cut(data, 0, 0);
-  }
-  const Index end_of_kept = set_count;
-  for (const Index data : members) {
-    if (!cuts_all[data]) cut(data, 1, end_of_kept);
-  }
-  std::vector<std::size_t> set_bytes(set_count);
-  if (!members.empty())
-    sets.for_each(all, [&](const Cuboid& where, Index set) { set_bytes[set] += where.size_bytes(); });
+  sets.set(all, 0, [](const Cuboid& /*where*/, Index /*old*/) {});
+  std::vector<std::size_t> set_bytes(cut_into_sets(sets, graph_, members, cuts_all));
+  sets.for_each(all, [&](const Cuboid& where, Index set) { set_bytes[set] += where.size_bytes(); });
 
   std::unordered_map<Index, Index> atom_of;
   for (const Index data : members) {

@@ -63,8 +63,9 @@ void Arbiter::State::keep_clear(Lock& lock) {
   const Result<Overview> now = probe_and_look(lock, probe_patience);
   if (!now || closed_) return;
   for (const Belief& belief : now->consumers) {
-    if (is_in_call(belief.name) || is_letting_go(belief.name) || spared_until_.contains(belief.name))
+    if (is_in_call(belief.name) || is_letting_go(belief.name) || spared_until_.contains(belief.name)) {
       continue;
+    }
     for (const Lease& lease : now->leases) {
       const std::size_t excess_bytes =
           detail::minus(belief.bytes, allowance(lease, belief).value_or(SIZE_MAX));

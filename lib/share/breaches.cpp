@@ -22,8 +22,9 @@ bool selects(const Limit& limit, const Process& process) {
 // A breach with nothing in it yet, for the group that `process` is added up in. Empty if it is in none.
 std::optional<Breach> group_of(const Process& process, Limit::Per per) {
   if (per == Limit::Per::process) return Breach{};
-  if (per == Limit::Per::pod)
+  if (per == Limit::Per::pod) {
     return process.pod.empty() ? std::nullopt : std::optional(Breach{.pod = process.pod});
+  }
   if (process.container.empty()) return std::nullopt;
   return Breach{.container = process.container, .pod = process.pod};
 }
@@ -35,8 +36,10 @@ std::vector<Breach> groups_under(const Limit& limit, const Card& card, std::span
       return &other != &limit && names_some(other) && is_on(other, card) && selects(other, process);
     };
     const std::optional<Breach> fresh = group_of(process, limit.per);
-    if (!fresh || !selects(limit, process) || (limit.is_fallback && std::ranges::any_of(limits, is_its_own)))
+    if (!fresh || !selects(limit, process) ||
+        (limit.is_fallback && std::ranges::any_of(limits, is_its_own))) {
       continue;
+    }
     const auto known = std::ranges::find_if(groups, [&](const Breach& each) {
       return limit.per != Limit::Per::process && each.container == fresh->container && each.pod == fresh->pod;
     });

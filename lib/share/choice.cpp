@@ -78,8 +78,9 @@ Error refusal(const LeaseRequest& request, const Overview& overview, std::span<c
   for (const Belief& consumer : overview.consumers) {
     if (!takes_room(consumer)) continue;
     text += fmt::format("; '{}' holds {}", consumer.name, in_mebibytes(consumer.bytes));
-    if (consumer.loading_bytes > 0)
+    if (consumer.loading_bytes > 0) {
       text += fmt::format(", is loading {}", in_mebibytes(consumer.loading_bytes));
+    }
     if (const char* reason = protection(consumer, request)) text += fmt::format(", and {}", reason);
     if (consumer.name == request.holder && !request.counts_held) text += " (counts_held would count that)";
   }

@@ -31,8 +31,9 @@ Lease lease_in(const Json& answer) {
 // An id goes into a request's first line, and must not change its meaning.
 std::string route_of(const std::string& id) {
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0; };
-  if (id.empty() || !std::ranges::all_of(id, is_plain))
+  if (id.empty() || !std::ranges::all_of(id, is_plain)) {
     throw Error(Code::unavailable, "that is no lease's id");
+  }
   return "/v1/lease/" + id;
 }
 

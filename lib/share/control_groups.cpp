@@ -33,8 +33,9 @@ std::string container_name(const std::string& groups) {
     if (!name.ends_with(after)) continue;
     name.resize(name.size() - after.size());
     // A hyphen means a level in systemd's names, so it escapes those that do not.
-    for (std::size_t escape = 0; (escape = name.find("\\x2d")) != std::string::npos;)
+    for (std::size_t escape = 0; (escape = name.find("\\x2d")) != std::string::npos;) {
       name.replace(escape, 4, 1, '-');
+    }
     return name;
   }
   return {};

@@ -145,8 +145,9 @@ void LeaseBook::forgive(const std::string& consumer) {
 void LeaseBook::save_as_is() { note_outcome(save(records_)); }
 
 void LeaseBook::note_outcome(Status outcome) {
-  if (saved_ && !outcome)
+  if (saved_ && !outcome) {
     report_({Event::Kind::unsaved, "", outcome.message() + "; that will be tried again"});
+  }
   if (!saved_ && outcome) report_({Event::Kind::saved, "", "the leases have now been saved"});
   saved_ = std::move(outcome);
 }

@@ -160,8 +160,9 @@ class BrokerComputation : public BrokerClient {
 
   BrokerComputation() {
     hold("strangers", card_mib - 16);
-    for (std::size_t tile = 0; tile < tiles; ++tile)
+    for (std::size_t tile = 0; tile < tiles; ++tile) {
       data_.push_back(context_.wrap(&matrix_[tile * cells], MiB));
+    }
     computation_ = std::jthread([this](const std::stop_token& stop) { compute(stop); });
   }
 

@@ -56,8 +56,9 @@ TEST(Quantities, DurationsHaveUnitsOrAreSeconds) {
       {"30s", 30'000}, {"5m", 300'000},        {"1H", 3'600'000},  {"1h 30min", 5'400'000},
       {"250ms", 250},  {"1.1", 1100},          {"1e3", 1'000'000}, {"0", 0},
       {"1e-9", 1},     {"2 days", 172'800'000}};
-  for (const auto& [text, milliseconds] : cases)
+  for (const auto& [text, milliseconds] : cases) {
     EXPECT_EQ(tools::parse_duration(text).count(), milliseconds) << text;
+  }
   for (const char* text : {"", "s", "-1", "-5m", "5x", "1h30", "1,5s", "inf", "1e30"}) {
     EXPECT_EQ(thrown_by([&] { tools::parse_duration(text); }).code(), Code::invalid_argument) << text;
   }

@@ -39,6 +39,7 @@ TEST_F(Urgency, OneThatRanOutOfTimeForOneRequestIsTheLastChoiceOfTheNext) {
   await_event(share::Event::Kind::not_yielded);
   EXPECT_THAT(ask(4, 2).lease->displaced, ElementsAre("quick"));
   arbiter->close();
+  EXPECT_FALSE(first.get().lease);
 }
 
 TEST_F(Urgency, WhatAHolderHasCountsTowardItsRequestOnce) {

@@ -89,8 +89,9 @@ TEST_F(Watching, EachContainerOrPodCanHaveALimitOfItsOwn) {
   hold({{10, 30}, {11, 6}, {12, 7}, {13, 15}, {14, 14}});
   std::vector<Limit> limits;
   tools::Warnings warnings;
-  for (const char* text : {"10%", "aaa=30M", "web = 5M", "pod:1234=28%"})
+  for (const char* text : {"10%", "aaa=30M", "web = 5M", "pod:1234=28%"}) {
     limits.push_back(doctor::parse_limit(text, warnings));
+  }
   std::vector<std::string> said;
   Watcher(census(), limits, [&](const Breach& breach) { said.push_back(breach.message); },
           {.interval = std::nullopt})

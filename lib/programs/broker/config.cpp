@@ -38,8 +38,9 @@ std::string summary_of(const Command& command) {
 template <class Way>
 void note_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std::size_t> size_bytes) {
   consumer.can_let_go = ways.let_go.has_value();
-  if (size_bytes)
+  if (size_bytes) {
     consumer.summary = fmt::format("holds {} while it is up, ", tools::format_card_size(*size_bytes));
+  }
   consumer.summary += "probed by " + summary_of(ways.probe);
   if (ways.let_go) consumer.summary += ", unloaded by " + summary_of(*ways.let_go);
   if (ways.restore) consumer.summary += ", restored by " + summary_of(*ways.restore);

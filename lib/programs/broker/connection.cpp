@@ -98,8 +98,9 @@ void Connection::refuse(const ErrorCode& error) {
   const auto refuse_with = [this](int status, const std::string& why) {
     refuse(error_response(status, "bad_request", why));
   };
-  if (is_late_)
+  if (is_late_) {
     return refuse_with(408, fmt::format("a request must arrive within {} s", time_to_send.count()));
+  }
   if (error == http::error::header_limit || error == http::error::buffer_overflow) {
     return refuse_with(431, fmt::format("the headers are longer than {} bytes", longest_header_bytes));
   }

@@ -71,8 +71,9 @@ class Fields {
   std::optional<std::string> name(const std::string& key) {
     constexpr std::size_t longest_bytes = 256;
     std::optional<std::string> value = text(key);
-    if (value && value->size() > longest_bytes)
+    if (value && value->size() > longest_bytes) {
       refuse(key, fmt::format("is longer than {} bytes", longest_bytes));
+    }
     return value;
   }
 
@@ -84,8 +85,9 @@ class Fields {
   std::optional<std::chrono::milliseconds> seconds(const std::string& key, std::chrono::milliseconds most) {
     const Json* found = find(key);
     if (!found) return std::nullopt;
-    if (!found->is_number() && !found->is_string())
+    if (!found->is_number() && !found->is_string()) {
       refuse(key, R"(must be a number, or a time such as "5m")");
+    }
     if (*found == 0) return std::chrono::milliseconds(0);  // Even -0.0.
     const bool is_in_range =
         found->is_string() || (found->get<double>() >= 0 && found->get<double>() <= in_seconds(most));
@@ -138,8 +140,9 @@ class Fields {
       refuse(key, R"(must be a number of bytes, or a size such as "11000 MiB")");
     }
     // Such a request is well formed, and is refused for want of room.
-    if (found->is_number_unsigned() && found->get<std::size_t>() > beyond_any_card)
+    if (found->is_number_unsigned() && found->get<std::size_t>() > beyond_any_card) {
       return found->get<std::size_t>();
+    }
     return parsed(key, [&](const std::string& text) {
       return read(found->is_number_float() ? fmt::format("{:.0f}", std::ceil(found->get<double>())) : text,
                   warnings_);

@@ -108,8 +108,9 @@ class Ollama {
 
   void reload(const Patience& patience) {
     const Json owed = state_->note(name_);
-    if (owed.empty())
+    if (owed.empty()) {
       log_warning(fmt::format("'{}' has no models on record, and will load them on use", name_));
+    }
     for_each_even_if_some_fail(owed, [&](const Json& model) {
       note_own_load(model.at("request").at("model"));
       load(model.at("request"), patience);

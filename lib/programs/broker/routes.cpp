@@ -27,8 +27,9 @@ share::LeaseRequest request_in(Fields& fields, const Config& config) {
 std::string account_of(const share::Decision& decision) {
   if (!decision.lease) return "not granted: " + decision.lease.status().message();
   std::string text = "granted lease " + decision.lease->id;
-  if (decision.lease->used_bytes > 0)
+  if (decision.lease->used_bytes > 0) {
     text += "; it holds " + format_card_size(decision.lease->used_bytes) + " already";
+  }
   for (const share::Victim& victim : decision.victims) {
     text += victim.failure.empty() ? fmt::format("; '{}' yielded {}, being idle at a lower priority",
                                                  victim.name, format_card_size(victim.promised_bytes))
@@ -94,10 +95,12 @@ Response renew(Service& service, const std::string& id, const std::string& body)
 
 // It needs no token, so it gives no names or paths.
 Response health(Service& service) {
-  if (!service.can_read_card())
+  if (!service.can_read_card()) {
     return error_response(503, "card_unreadable", "the card's memory cannot be read");
-  if (!service.arbiter().saved())
+  }
+  if (!service.arbiter().saved()) {
     return error_response(503, "state_unsaved", "the state file cannot be written");
+  }
   return json_response(200, {{"status", "ok"}});
 }
 

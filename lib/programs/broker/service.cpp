@@ -8,8 +8,9 @@ namespace {
 // Half a file is not applied: one that moved to loopback and dropped its token would leave the old port open.
 void check_changes(const Config& now, const Config& next) {
   const auto require_same = [](bool is_same, const char* key) {
-    if (!is_same)
+    if (!is_same) {
       throw Error(Code::invalid_argument, fmt::format("'{}' has changed, which needs a restart", key));
+    }
   };
   require_same(now.address == next.address && now.port == next.port, "listen");
   require_same(now.card == next.card, "card");

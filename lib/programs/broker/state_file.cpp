@@ -59,8 +59,9 @@ StateFile::StateFile(std::filesystem::path path, milliseconds longest_term) : pa
     if (fields.integer("version") != state_version) {
       Fields::refuse("version", "is not one that this broker knows");
     }
-    for (const Json& each : fields.list("leases"))
+    for (const Json& each : fields.list("leases")) {
       records_.leases.push_back(lease_from(Fields(each), longest_term));
+    }
     for (const Json& each : fields.list("debts")) {
       Fields debt(each);
       const std::string consumer = Fields::required("consumer", debt.text("consumer"));

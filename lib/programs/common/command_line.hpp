@@ -32,8 +32,9 @@ void parse_flag(const CLI::App& app, const std::string& name, const std::string&
   } catch (const Error& error) {
     throw CLI::ValidationError(name, error.what());
   }
-  for (const std::string& each : warnings)
+  for (const std::string& each : warnings) {
     print_message(app.get_name(), fmt::format("warning: {}: {}", name, each));
+  }
 }
 
 template <class Parse>
@@ -65,8 +66,9 @@ CLI::Option* add_duration(CLI::App& app, const std::string& name, Target& target
                           std::chrono::milliseconds least = {}) {
   const auto parse = [&target, least](const std::string& text, Warnings& /*warnings*/) {
     const std::chrono::milliseconds time = parse_duration(text);
-    if (time < least)
+    if (time < least) {
       throw Error(Code::invalid_argument, quote(text) + " is under " + format_duration(least));
+    }
     if constexpr (std::is_floating_point_v<Target>) {
       target = std::chrono::duration<Target>(time).count();
     } else {

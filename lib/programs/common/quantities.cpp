@@ -97,8 +97,9 @@ std::size_t parse_size(std::string_view text, Warnings& warnings) {
     refuse(text,
            "is not a size: give a number of bytes, or a number and a unit, as in 500M, 10.7 GiB or 8 GB");
   }
-  if (*number * static_cast<double>(unit->bytes) > largest_bytes)
+  if (*number * static_cast<double>(unit->bytes) > largest_bytes) {
     refuse(text, "is over the limit of 1024 TiB");
+  }
   // The point may separate thousands, or the unit may have been forgotten.
   const std::size_t point = digits.find('.');
   if (unit->bytes == 1 && point != std::string_view::npos && (name.empty() || digits.size() - point == 4)) {

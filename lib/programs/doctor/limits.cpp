@@ -29,8 +29,9 @@ share::Limit parse_limit(const std::string& text, tools::Warnings& warnings) {
   }
   const std::optional<double> percent =
       tools::parse_decimal(tools::trimmed(amount.substr(0, amount.size() - 1)));
-  if (!percent || *percent > 100)
+  if (!percent || *percent > 100) {
     throw Error(Code::invalid_argument, tools::quote(amount) + " is not from 0% to 100%");
+  }
   limit.share = *percent / 100;
   return limit;
 }

@@ -65,8 +65,9 @@ void add_limit(Flags& flags, const std::string& text, tools::Warnings& warnings)
 CLI::Option* describe_watching(CLI::App& app, Flags& flags) {
   CLI::Option* watch = app.add_flag("--watch", flags.watches, "Report whatever goes over a --limit");
   const auto add_limits = [&app, &flags](const std::vector<std::string>& all) {
-    for (const std::string& text : all)
+    for (const std::string& text : all) {
       tools::parse_flag(app, "--limit", text, std::bind_front(add_limit, std::ref(flags)));
+    }
   };
   watch->needs(
       app.add_option_function<std::vector<std::string>>(
@@ -117,8 +118,9 @@ void describe(CLI::App& app, Flags& flags) {
   describe_estimates(app, flags)->excludes(card, required, claim, watch);
   app.callback([&flags] {
     std::erase(flags.wish.cards, "");  // As from a variable that is not set.
-    if (flags.claims == flags.command.empty())
+    if (flags.claims == flags.command.empty()) {
       throw CLI::ValidationError("--claim and -- COMMAND go together");
+    }
   });
 }
 

@@ -49,8 +49,9 @@ int run(Flags flags) {
   const share::Client client(
       flags.broker, {.token = flags.token_file.empty() ? "" : read_token(flags.token_file),
                      .on_trouble = [](const Error& trouble) { print_message(program, trouble.what()); }});
-  if (flags.request.holder.empty())
+  if (flags.request.holder.empty()) {
     flags.request.holder = std::filesystem::path(flags.command.front()).filename();
+  }
   const Result<share::Lease> lease = client.lease(flags.request);
   if (const Code code = lease.status().code(); code == Code::out_of_device_memory || code == Code::busy) {
     print_message(program, lease.status().message());

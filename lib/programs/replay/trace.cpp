@@ -133,8 +133,9 @@ class Parser {
     } else {
       task(words[1], words.subspan(2), line);
     }
-    if (!warnings_.empty() && trace_.warning.empty())
+    if (!warnings_.empty() && trace_.warning.empty()) {
       trace_.warning = fmt::format("line {}: {}", line, warnings_.front());
+    }
     warnings_.clear();
   }
 
