@@ -197,11 +197,16 @@ sluice_objects(sluice-client share/client.cpp share/connection.cpp share/members
 sluice_unity(sluice-client)
 target_link_libraries(sluice-client PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(sluice-client PRIVATE -O0)
+# Each of its event loops has one thread, and ThreadSanitizer cannot compile a fence.
+target_compile_definitions(sluice-client PRIVATE BOOST_ASIO_DISABLE_FENCED_BLOCK)
 target_sources(sluice-share PRIVATE $<TARGET_OBJECTS:sluice-client>)
 
 if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-share PRIVATE CUDA::cudart)
   target_compile_definitions(sluice-share PRIVATE SLUICE_HAS_CUDA)
+  # A linker with a sysroot, such as conda's, does not follow a library's own path to the CUDA runtime.
+  get_filename_component(cudart_folder "${CUDA_cudart_LIBRARY}" DIRECTORY)
+  target_link_options(sluice-share INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath-link=${cudart_folder}>")
   sluice_library(sluice-cuda cuda
     backend/cuda/backend.cpp
     backend/cuda/events.cpp

@@ -119,8 +119,8 @@ Answer call(const Url& url, const std::optional<std::string>& body, const Patien
   };
   std::future<httplib::Result> sent = std::async(std::launch::async, [&] { return client.send(request); });
   while (sent.wait_for(between_looks) != std::future_status::ready) {
-    if (patience.is_over())
-      client.stop();  // Again and again, since it does nothing before the connection is made.
+    // Again and again, since it does nothing before the connection is made.
+    if (patience.is_over()) client.stop();
   }
   const httplib::Result reply = sent.get();
   if (text.size() > longest_reply_bytes) throw no_answer(subject, "its reply is too long");
