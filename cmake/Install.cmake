@@ -51,7 +51,7 @@ foreach(program sluice-broker sluice-doctor sluice-lease sluice-qualify sluice-r
   endif()
 endforeach()
 
-# A unit cannot have a relative path, so it is written once the prefix is known. That of a package is not, and there
+# A unit cannot have a relative path, so it is written once the prefix is known. That of the TGZ is not, and there
 # systemd looks for the program itself, in /usr/bin and /usr/local/bin.
 if(TARGET sluice-broker)
   install(CODE "
