@@ -79,7 +79,7 @@ bool Arbiter::State::reclaim(Lock& lock, Waiter& waiter, const Overview& now, bo
       // One that is between two pools may still claim the old one.
       const std::size_t held_bytes =
           entry.holding.divisible ? loads_.real_bytes(belief.name, belief.bytes) : belief.bytes;
-      candidates.push_back({entry, held_bytes, belief.loading_bytes});
+      candidates.push_back({entry, held_bytes, belief.loading_bytes, candidates.size()});
       offered_bytes = sum({offered_bytes, candidates.back().bytes()});
     } else if (detail::is_in_the_way(belief, request)) {
       return false;

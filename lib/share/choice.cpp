@@ -35,8 +35,9 @@ Tally tally_of(std::span<const Victim> victims) noexcept {
 
 const Candidate* first_victim(std::span<Candidate> candidates, std::size_t short_bytes,
                               std::size_t owed_bytes) {
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& each) {
-    return std::tuple(each.entry.consumer->priority, each.loading_bytes == 0, each.entry.last_used);
+  std::ranges::sort(candidates, {}, [](const Candidate& each) {
+    return std::tuple(each.entry.consumer->priority, each.loading_bytes == 0, each.entry.last_used,
+                      each.order);
   });
   std::size_t bytes = 0;
   std::size_t count = 0;

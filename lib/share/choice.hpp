@@ -28,6 +28,7 @@ struct Candidate {
   Roster::Entry entry;
   std::size_t held_bytes = 0;
   std::size_t loading_bytes = 0;
+  std::size_t order = 0;  // Among the consumers, which breaks a tie.
 
   // The room that is kept for it to load is to be had too.
   [[nodiscard]] std::size_t bytes() const noexcept { return sum({held_bytes, loading_bytes}); }
