@@ -30,9 +30,11 @@ bool Arbiter::State::is_due(const std::string& name) const {
 // takes a part, or a stranger could keep it waiting for ever.
 void Arbiter::State::consider_restore(Lock& lock, const std::string& name) {
   constexpr std::size_t least_part = 4;
+  // If its memory comes back during the probe, its answer may be from before that.
+  const bool was_letting_go = is_letting_go(name);
   const Result<Overview> now = probe_and_look(lock, probe_patience);
   const auto debt = std::ranges::find(book_.debts(), name, &Records::Debt::consumer);
-  if (!now || debt == book_.debts().end() || !is_due(name) || is_letting_go(name)) return;
+  if (!now || debt == book_.debts().end() || !is_due(name) || was_letting_go || is_letting_go(name)) return;
 
   const detail::Roster::Entry entry = *roster_.find(name);
   const Belief& belief = *std::ranges::find(now->consumers, name, &Belief::name);

@@ -208,7 +208,10 @@ TEST_F(Arbitration, OneWhoseMemoryCameTooLateIsStillRestoredAndOneThatReloadedIt
   start({{"model", {.held = 8, .restores = true, .keeps = 8}}}, {.settle = 200s, .poll = 1ms, .save = save});
   while (calls_so_far().empty()) EXPECT_FALSE(ask(11, 1, soon).lease);
   await_looks();
-  meanwhile([&] { fakes["model"].held = fakes["model"].keeps = 0; });
+  meanwhile([&] {
+    fakes["model"].frees_after_answering = 8;  // So a probe's answer is out of date when the card is read.
+    fakes["model"].keeps = 0;
+  });
   EXPECT_THAT(first_calls(2), ElementsAre("-model", "+model"));
 
   const std::string id = ask(9, 1).lease->id;
