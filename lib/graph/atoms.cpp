@@ -138,7 +138,7 @@ Atoms::Atoms(const Graph& graph, Grain grain)
       split_{.data = graph.data},
       atoms_(graph.data.size()),
       latest_(graph.data.size(), none),
-      fit_(graph.data.size()),
+      is_gathered_(graph.data.size()),
       has_slices_(graph.data.size()) {
   check_parts(graph).check();
   owner_.resize(graph.data.size());
@@ -210,7 +210,7 @@ void Atoms::split_whole(Index whole, const std::vector<Index>& members, const st
       if (is_new) entry->second = add_datum(whole, set_bytes[set] - set_bytes[set] % alignment_bytes, none);
       atoms_[data].push_back(entry->second);
       if (size_bytes < set_bytes[set]) {
-        fit_[data] = bytes_of.size() == 1 ? Fit::view : Fit::gathered;
+        is_gathered_[data] = bytes_of.size() > 1;
         has_slices_[whole] = true;
       }
       Index& owner = owner_[entry->second];
@@ -268,7 +268,7 @@ void Atoms::split_task(Index task) {
   }
   // While a task runs on what was gathered for it, the next one's is being gathered.
   for (const Access& access : merged) {
-    if (fit_[static_cast<Index>(access.data)] != Fit::gathered) continue;
+    if (!is_gathered_[static_cast<Index>(access.data)]) continue;
     lacking_bytes = std::min(lacking_bytes + 2 * footprint(graph_[access.data].size_bytes), SIZE_MAX / 2);
   }
   if (outline.workspace_bytes <= largest_size_bytes) {
@@ -333,7 +333,7 @@ void Atoms::loosen(Plan& plan) const {
     std::erase_if(step.prefetches, [&](const Prefetch& each) { return is_sliced(each.data); });
     for (PlannedFlow& flow : step.flows) {
       if (!is_sliced(flow.data)) continue;
-      const bool is_gathered = fit_[static_cast<Index>(flow.data)] == Fit::gathered;
+      const bool is_gathered = is_gathered_[static_cast<Index>(flow.data)];
       flow.next_use = flow.next_use && is_gathered ? std::optional(never) : std::nullopt;
       if (flow.push_out == PushOut::for_successor) flow.push_out = PushOut::no;
       flow.discard_after &= graph_[graph_.whole_of(flow.data)].temporary;

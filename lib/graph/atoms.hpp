@@ -47,9 +47,6 @@ class Atoms {
   };
 
   enum class Grain : std::uint8_t { accesses, writes };
-  // How a datum lies among the atoms. One that takes only some of an atom is a view of it if that is its only
-  // one, and is otherwise gathered into room of its own.
-  enum class Fit : std::uint8_t { exact, view, gathered };
 
   Atoms(const Graph& graph, Grain grain);
   [[nodiscard]] bool fits_in(std::size_t bytes) const;
@@ -65,8 +62,8 @@ class Atoms {
   std::vector<std::vector<Index>> atoms_;  // By datum. For one that changes its size, that of its first.
   std::vector<Index> latest_;              // By datum: that of its size now, or `none` if that never changes.
   std::vector<Index> owner_;               // By split datum: what to prefetch for it, or `none`.
-  std::vector<Fit> fit_;                   // By datum.
-  std::vector<bool> has_slices_;           // By whole: some part is not exact.
+  std::vector<bool> is_gathered_;          // By datum: a slice of several atoms, which needs room of its own.
+  std::vector<bool> has_slices_;           // By whole: some part takes only some of an atom.
   std::unordered_map<Index, Use> uses_;
   Rows<Index> flow_ends_;  // By task and access.
 };

@@ -31,9 +31,7 @@ std::pair<std::string, int> parse_listen(const std::string& text) {
 }
 
 std::string summary_of(const Url& url) { return url.origin + url.path; }
-std::string summary_of(const Command& command) {
-  return Json(command).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string summary_of(const Command& command) { return std::string(tools::trimmed(to_text(command))); }
 
 template <class Way>
 void note_ways(FiledConsumer& consumer, const Ways<Way>& ways, std::optional<std::size_t> size_bytes) {
