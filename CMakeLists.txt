@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(sluice VERSION 0.1.0 LANGUAGES CXX
+project(sluice VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Keeps data coherent across host and GPU memories, and makes room when a GPU is full")
 
 set(SLUICE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when the toolkit is found")
 set_property(CACHE SLUICE_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(SLUICE_OPENCL AUTO CACHE STRING "Build the OpenCL back end: ON, OFF, or AUTO for when its headers are found")
+set_property(CACHE SLUICE_OPENCL PROPERTY STRINGS AUTO ON OFF)
 option(SLUICE_BUILD_PROGRAMS "Build the tools, the examples and sluice-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})

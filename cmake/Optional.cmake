@@ -35,6 +35,14 @@ sluice_optional(SLUICE_HAS_CLI11 "${CLI11_FOUND}" CLI11 "every program that take
 sluice_find(sluice-openblas OpenBLAS OpenBLAS::OpenBLAS openblas)
 sluice_optional(SLUICE_HAS_OPENBLAS "${OpenBLAS_FOUND}" OpenBLAS "sluice-cholesky, sluice-gemm and sluice-qualify")
 
+if(SLUICE_HAS_OPENCL)
+  sluice_find(sluice-clblast CLBlast clblast clblast)
+  sluice_optional(SLUICE_HAS_CLBLAST "${CLBlast_FOUND}" CLBlast "GEMM and Cholesky on OpenCL")
+  if(CLBlast_FOUND)
+    target_compile_definitions(sluice-clblast INTERFACE CL_TARGET_OPENCL_VERSION=300)
+  endif()
+endif()
+
 sluice_find(sluice-httplib httplib httplib::httplib cpp-httplib)
 sluice_optional(SLUICE_HAS_HTTPLIB "${httplib_FOUND}" cpp-httplib sluice-broker)
 

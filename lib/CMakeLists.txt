@@ -218,3 +218,15 @@ if(SLUICE_HAS_CUDA)
   target_link_libraries(sluice-cuda PUBLIC sluice CUDA::cudart
     PRIVATE PkgConfig::hwloc $<BUILD_INTERFACE:Boost::headers> ${CMAKE_DL_LIBS})
 endif()
+
+if(SLUICE_HAS_OPENCL)
+  sluice_library(sluice-opencl opencl
+    backend/opencl/backend.cpp
+    backend/opencl/copies.cpp
+    backend/opencl/devices.cpp
+    backend/opencl/events.cpp
+    backend/opencl/memory.cpp
+    backend/opencl/queues.cpp
+    capi/opencl.cpp)
+  target_link_libraries(sluice-opencl PUBLIC sluice OpenCL::OpenCL)
+endif()

@@ -77,7 +77,7 @@ void cublas_xt(benchmark::State& state, Shape size) {
 }  // namespace
 
 void register_dense(int n, int tile) {
-  if (!tools::has_cuda()) return;
+  if (!tools::is_present(tools::Kind::cuda)) return;
   const Shape size{n, tile};
   const auto once = [](auto* each) { each->Iterations(1)->UseManualTime()->Unit(benchmark::kMillisecond); };
   for (const auto& [name, algorithm] :

@@ -33,7 +33,7 @@ void add_throughput(const EvictionSettings& settings) {
 
 void register_throughput() {
   for (const Kind kind : {Kind::host, Kind::cuda}) {
-    if (kind == Kind::cuda && !tools::has_cuda()) continue;
+    if (kind == Kind::cuda && !tools::is_present(tools::Kind::cuda)) continue;
     for (const bool dirty : {false, true}) {
       for (const std::size_t tile_bytes :
            {4 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 16 * MiB, 64 * MiB, EvictionSettings::mixed_sizes}) {

@@ -13,7 +13,7 @@
 
 namespace sluice {
 
-/// A back end's in-order queue of work. A `cudaStream_t` converts to it.
+/// A back end's in-order queue of work. A `cudaStream_t` or a `cl_command_queue` converts to it.
 struct Stream {
   /// The back end's default stream, if it has one.
   Stream() noexcept = default;
@@ -72,13 +72,14 @@ struct Pool {
 ///
 /// copy(), upload_urgently(), reaches(), record(), wait(), query(), recycle() and now() are called with the
 /// device's token held, so they should not wait for the device. An error with Code::device_lost is final, and
-/// promises that the device will touch no memory again.
+/// promises that the device will touch no memory again. sluice starts no work itself: whatever lies before an
+/// event must run with no further call, so a runtime that buffers commands is flushed when it gives one.
 class SLUICE_API Backend {
  public:
   Backend() = default;
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
-  virtual ~Backend();
+  SLUICE_ABI virtual ~Backend();
 
   /// Asked only while a device is being added.
   [[nodiscard]] virtual BackendInfo info() const = 0;
@@ -92,22 +93,22 @@ class SLUICE_API Backend {
 
   /// Whether copy() can use this host memory without blocking. If not, sluice stages it. By default, true.
   /// The range may span several pins that touch.
-  virtual bool reaches(const void* host, std::size_t size_bytes);
+  SLUICE_ABI virtual bool reaches(const void* host, std::size_t size_bytes);
   /// Makes reaches() true for this range. By default, does nothing.
-  virtual Status pin(const void* host, std::size_t size_bytes);
+  SLUICE_ABI virtual Status pin(const void* host, std::size_t size_bytes);
   /// Undoes a pin() that succeeded.
-  virtual void unpin(const void* host);
+  SLUICE_ABI virtual void unpin(const void* host);
   /// Host memory that the device reaches, and that lies near it. By default, ordinary memory.
-  virtual Result<void*> allocate_staging(std::size_t size_bytes);
+  SLUICE_ABI virtual Result<void*> allocate_staging(std::size_t size_bytes);
   /// Frees what allocate_staging() gave.
-  virtual void deallocate_staging(void* host, std::size_t size_bytes);
+  SLUICE_ABI virtual void deallocate_staging(void* host, std::size_t size_bytes);
 
   /// Queues copies that do not overlap each other, and returns the event of their end. On failure, nothing of
   /// them is still running. `source` is the other device for Route::peer, and otherwise null.
   virtual Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) = 0;
   /// Prepares to copy from `source`, and returns the link's cost: lower is faster. By default, there is no
   /// link.
-  virtual Result<unsigned> connect(Backend& source);
+  SLUICE_ABI virtual Result<unsigned> connect(Backend& source);
 
   /// One of the streams that Context::submit() runs bodies on.
   virtual Stream compute_stream(std::size_t index) = 0;
@@ -115,47 +116,52 @@ class SLUICE_API Backend {
   /// with Code::invalid_argument once the work there has ended, or with Code::busy if it cannot be waited
   /// for.
   virtual Result<Event> record(Stream stream) = 0;
-  /// The end of all the work now queued on the device, on any stream. May block. Fails only if it is lost.
+  /// The end of all the work now queued on the device's own streams, and on any that it has been shown by
+  /// note_stream(), record() or wait(). May block. Fails only if the device is lost.
   virtual Result<Event> record_all() = 0;
   /// Holds back later work on `stream` until `event`, which came from this device.
   virtual void wait(Stream stream, Event event) = 0;
   /// Whether `event` has passed. A download or a peer copy may end with Code::transfer_failed.
   virtual Result<bool> query(Event event) = 0;
   /// sluice has finished with `event`. By default, does nothing.
-  virtual void recycle(Event event);
+  SLUICE_ABI virtual void recycle(Event event);
 
   /// Polling found nothing: waits for about `patience`, or until work ends. By default, yields or sleeps.
-  virtual void idle(std::chrono::microseconds patience);
+  SLUICE_ABI virtual void idle(std::chrono::microseconds patience);
   /// The clock for counters and timelines. By default, `std::chrono::steady_clock`.
-  virtual std::chrono::nanoseconds now();
+  SLUICE_ABI virtual std::chrono::nanoseconds now();
   /// Calls `body` with this device as the thread's current one, and passes on what it throws. `task` is its
   /// name, for a profiler.
-  virtual void run_on_device(const std::string& task, Callback<void()> body);
+  SLUICE_ABI virtual void run_on_device(const std::string& task, Callback<void()> body);
   /// Called once by the thread that will poll this device, which may bind it. By default, does nothing.
-  virtual void adopt_thread();
+  SLUICE_ABI virtual void adopt_thread();
   /// Calls `calls`, which makes several calls to this back end, so that the thread need only be prepared for
   /// them once. The caller's code runs in it only through run_on_device().
-  virtual void group_calls(Callback<void()> calls);
+  SLUICE_ABI virtual void group_calls(Callback<void()> calls);
   /// Whether work that is queued on `stream` now would only be recorded, and not run. By default, false.
-  virtual bool is_capturing(Stream stream);
+  SLUICE_ABI virtual bool is_capturing(Stream stream);
   /// As copy() for Route::upload, but it may pass the uploads that copy() has queued. Those that this queues
   /// end in order. By default, calls copy().
-  virtual Result<Event> upload_urgently(std::span<const Transfer> transfers);
+  SLUICE_ABI virtual Result<Event> upload_urgently(std::span<const Transfer> transfers);
 
   /// As allocate(), for memory that may be resized. By default, calls allocate(), and the size is fixed.
-  virtual Result<Pool> allocate_pool(std::size_t size_bytes);
+  SLUICE_ABI virtual Result<Pool> allocate_pool(std::size_t size_bytes);
   /// Maps or unmaps the tail of a pool, while work may use the rest. Neither size is 0. On failure the pool
   /// is as it was. Devices that are connected to this one can read the new part too.
-  virtual Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes);
+  SLUICE_ABI virtual Status resize_pool(void* memory, std::size_t old_bytes, std::size_t new_bytes);
   /// Asks that these whole pages of host memory, once touched, lie near the device. By default, does nothing.
-  virtual void place_near(void* host, std::size_t size_bytes);
+  SLUICE_ABI virtual void place_near(void* host, std::size_t size_bytes);
 
   /// Whether it has copy_within(). By default, false, and parts are then put together on the host. Asked only
   /// while the device is being added.
-  virtual bool can_copy_within();
+  SLUICE_ABI virtual bool can_copy_within();
   /// Queues copies from the device's memory to its memory on a compute stream. It is called in
   /// run_on_device().
-  virtual Status copy_within(Stream stream, std::span<const Transfer> transfers);
+  SLUICE_ABI virtual Status copy_within(Stream stream, std::span<const Transfer> transfers);
+
+  /// The holder of a grant is about to queue work on `stream`, which record_all() must cover from now on. By
+  /// default, does nothing, which suits a runtime that can wait for a whole device.
+  SLUICE_ABI virtual void note_stream(Stream stream);
 };
 
 }  // namespace sluice

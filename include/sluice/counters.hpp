@@ -12,7 +12,7 @@
 namespace sluice {
 
 /// Totals since the device was added. Bytes are the data's own, without padding.
-struct SLUICE_API Counters {
+struct Counters {
   std::uint64_t tasks = 0;                   ///< Grants given.
   std::uint64_t hits = 0;                    ///< Flows that found their value on the device.
   std::uint64_t misses = 0;                  ///< Values fetched.
@@ -32,7 +32,7 @@ struct SLUICE_API Counters {
   std::uint64_t starved_ns = 0;              ///< The time during which some request was waiting for room.
 
   /// Adds another device's totals.
-  Counters& operator+=(const Counters& other) noexcept;
+  SLUICE_ABI Counters& operator+=(const Counters& other) noexcept;
 };
 
 /// A device at one instant. The five kinds of bytes add up to the capacity.

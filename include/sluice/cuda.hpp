@@ -22,11 +22,11 @@ struct CudaDeviceOptions {
 };
 
 /// How many CUDA devices there are: 0 if there is no driver.
-SLUICE_API int cuda_device_count() noexcept;
+SLUICE_ABI int cuda_device_count() noexcept;
 
 /// The card with this CUDA ordinal. Throws Error with Code::unavailable if there is no such card or no
 /// driver.
-SLUICE_API std::unique_ptr<Backend> cuda_device(int ordinal, const CudaDeviceOptions& options = {});
+SLUICE_ABI std::unique_ptr<Backend> cuda_device(int ordinal, const CudaDeviceOptions& options = {});
 
 /// The CUDA stream behind `stream`.
 inline cudaStream_t cuda_stream(Stream stream) noexcept { return static_cast<cudaStream_t>(stream.handle); }

@@ -63,12 +63,12 @@ struct Box {
 ///
 /// Once the last handle and the last request are gone, the value is dropped with no write-back. To keep it,
 /// or to learn when wrapped memory may be freed, call Context::retire().
-class SLUICE_API Data {
+class Data {
  public:
   /// A handle to nothing.
   Data() noexcept = default;
   /// Another handle to the same datum.
-  Data(const Data& other) noexcept;
+  SLUICE_ABI Data(const Data& other) noexcept;
   /// Leaves `other` empty.
   Data(Data&& other) noexcept : datum_(std::exchange(other.datum_, nullptr)) {}
   /// Lets go of the old datum.
@@ -76,7 +76,7 @@ class SLUICE_API Data {
     std::swap(datum_, other.datum_);
     return *this;
   }
-  ~Data();
+  SLUICE_ABI ~Data();
 
   /// Whether there is a datum.
   explicit operator bool() const noexcept { return datum_ != nullptr; }
@@ -84,24 +84,24 @@ class SLUICE_API Data {
   bool operator==(const Data&) const noexcept = default;
 
   /// The name that it was given, if any.
-  [[nodiscard]] std::string_view name() const noexcept;
+  [[nodiscard]] SLUICE_ABI std::string_view name() const noexcept;
   /// Its size, without the gaps of a pitched tile. That of a temporary is what its latest writer left.
-  [[nodiscard]] std::size_t size_bytes() const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t size_bytes() const noexcept;
   /// Starts at 0, and rises whenever write access is granted or the value goes.
-  [[nodiscard]] std::uint64_t version() const noexcept;
+  [[nodiscard]] SLUICE_ABI std::uint64_t version() const noexcept;
   /// Whether it was wrapped as `const`, or as a read-only range of a file.
-  [[nodiscard]] bool is_read_only() const noexcept;
+  [[nodiscard]] SLUICE_ABI bool is_read_only() const noexcept;
   /// Whether Context::set_reduction() has been called for it.
-  [[nodiscard]] bool has_reduction() const noexcept;
+  [[nodiscard]] SLUICE_ABI bool has_reduction() const noexcept;
   /// Whether it came from Context::temporary(), and so can change its size.
-  [[nodiscard]] bool is_temporary() const noexcept;
+  [[nodiscard]] SLUICE_ABI bool is_temporary() const noexcept;
   /// Whether there is no other handle to the datum or to a part of it, and no flush or prefetch of it. False
   /// for a part.
-  [[nodiscard]] bool is_last_handle() const noexcept;
+  [[nodiscard]] SLUICE_ABI bool is_last_handle() const noexcept;
   /// What it is a part of, or an empty handle if it is no part.
-  [[nodiscard]] Data whole() const noexcept;
+  [[nodiscard]] SLUICE_ABI Data whole() const noexcept;
   /// Where it lies in that. For any other datum, all of its bytes.
-  [[nodiscard]] Box box() const noexcept;
+  [[nodiscard]] SLUICE_ABI Box box() const noexcept;
 
  private:
   friend detail::Internals;
@@ -204,7 +204,7 @@ class Flow {
   }
 
   /// A new handle to its datum, which must still have one.
-  [[nodiscard]] SLUICE_API Data data() const noexcept;
+  [[nodiscard]] SLUICE_ABI Data data() const noexcept;
   /// How it uses the datum.
   [[nodiscard]] Mode mode() const noexcept { return fields_.mode; }
   /// Whether push_out() was asked for.

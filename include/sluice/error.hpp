@@ -43,13 +43,13 @@ enum class Code : std::uint8_t {
 };
 
 /// The enumerator's name.
-SLUICE_API std::string_view to_string(Code code) noexcept;
+SLUICE_ABI std::string_view to_string(Code code) noexcept;
 
 /// Hears which of sluice's own invariants was found broken. sluice may hold locks, so it must not be called.
 using BugHandler = void (*)(const char* invariant);
 /// A broken invariant is a bug in sluice, and ends the process with a trap. This sets the function, for the
 /// whole process, that is called just before. It returns the last one, which at first is null. Thread-safe.
-SLUICE_API BugHandler set_bug_handler(BugHandler handler) noexcept;
+SLUICE_ABI BugHandler set_bug_handler(BugHandler handler) noexcept;
 
 /// A grant that the caller holds.
 struct Holder {
@@ -78,9 +78,9 @@ class SLUICE_API Error : public std::runtime_error {
   };
 
   /// An error about nothing in particular.
-  Error(Code code, const std::string& message);
+  SLUICE_ABI Error(Code code, const std::string& message);
   /// An error about `subject`.
-  Error(Code code, const std::string& message, Subject subject);
+  SLUICE_ABI Error(Code code, const std::string& message, Subject subject);
 
   /// What went wrong.
   [[nodiscard]] Code code() const noexcept { return code_; }

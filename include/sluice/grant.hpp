@@ -25,7 +25,7 @@ using Done = Callback<void(Status)>;
 /// It ends by release(), release_now() or fail(), and is then empty. Dropping a device grant fails it.
 /// Dropping a host grant releases it, unless an exception is unwinding. A grant that is empty, or that has
 /// outlived its context, does nothing, and its `done` is called at once with Code::cancelled.
-class SLUICE_API Grant {
+class Grant {
  public:
   /// An empty grant.
   Grant() noexcept = default;
@@ -56,46 +56,46 @@ class SLUICE_API Grant {
   }
   /// The bytes from one row of a flow to the next: the row's own length, except for a pitched tile on the
   /// host, and for a part, which may lie within something larger.
-  [[nodiscard]] std::size_t pitch_bytes(std::size_t flow) const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t pitch_bytes(std::size_t flow) const noexcept;
   /// The same from one plane of a 3-D part to the next.
-  [[nodiscard]] std::size_t plane_pitch_bytes(std::size_t flow) const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t plane_pitch_bytes(std::size_t flow) const noexcept;
   /// How many bytes the flow has, without gaps. 0 for a bad index.
-  [[nodiscard]] std::size_t size_bytes(std::size_t flow) const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t size_bytes(std::size_t flow) const noexcept;
   /// Says that only the first `used_bytes` of a temporary that the task writes or updates are its value. The
   /// rest is never copied, and is free once the task's work has ended. A refusal changes nothing.
-  Status shrink(std::size_t flow, std::size_t used_bytes) const;
+  SLUICE_ABI Status shrink(std::size_t flow, std::size_t used_bytes) const;
 
   /// Holds back later work on `stream` until the data are there and earlier tasks have finished with them.
   /// Call it before launching, unless the request asked for Arrival::landed. Does not block, except for a
   /// stream that cannot be made to wait.
-  void order(Stream stream);
+  SLUICE_ABI void order(Stream stream);
 
   /// Ends the access. The data stay in place until the work now queued on `stream` has ended, and `done` is
   /// called after that and after any push-outs. Does not block on a fit stream. For another device's stream,
   /// or one that is capturing a graph, `done` gets Code::invalid_argument, and only outputs of Mode::write
   /// are poisoned.
-  void release(Stream stream, Done done = {});
+  SLUICE_ABI void release(Stream stream, Done done = {});
   /// Ends the access when no work on the data is still running. Does not block.
-  void release_now(Done done = {});
+  SLUICE_ABI void release_now(Done done = {});
   /// Ends the access and poisons the outputs. The memory stays out of use until the whole device has drained,
-  /// which on CUDA blocks this call.
-  void fail(std::string_view reason = {}, Done done = {});
+  /// which on CUDA blocks this call. On OpenCL that covers the caller's own queue once order() has seen it.
+  SLUICE_ABI void fail(std::string_view reason = {}, Done done = {});
 
   /// Calls `next` as soon as the grant has ended, however it does, which is when successors may be requested.
   /// Each call adds one. It runs on the thread that ended the grant, or at once if that is over.
-  void after_release(Callback<void()> next);
+  SLUICE_ABI void after_release(Callback<void()> next);
 
  private:
   friend detail::Internals;
-  [[nodiscard]] void* address(std::size_t flow) const noexcept;
-  [[nodiscard]] void* workspace_address() const noexcept;
-  void drop() noexcept;
+  [[nodiscard]] SLUICE_ABI void* address(std::size_t flow) const noexcept;
+  [[nodiscard]] SLUICE_ABI void* workspace_address() const noexcept;
+  SLUICE_ABI void drop() noexcept;
 
   detail::Request* request_ = nullptr;
 };
 
 /// What the body of Context::submit() works with. It is valid until the body returns.
-class SLUICE_API Launch {
+class Launch {
  public:
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
@@ -126,6 +126,9 @@ class SLUICE_API Launch {
   /// Which of the device's compute streams that is, for a library's handles that are kept by stream. Bodies
   /// on different threads may be given one stream at the same time.
   [[nodiscard]] std::size_t stream_index() const noexcept { return stream_index_; }
+
+  /// The back end of the device that the task runs on. Null on the host.
+  [[nodiscard]] SLUICE_ABI Backend* backend() const noexcept;
 
   /// Calls `next` as soon as the body has returned or thrown, which is when successors may be requested.
   /// Their work is then chained behind this task's on the device, with no wait for `done`.

@@ -105,7 +105,7 @@ struct Machine {
 };
 
 /// The devices of `context`, as they are now for this tenant.
-SLUICE_API Machine machine_of(const Context& context, std::size_t tenant = 0);
+SLUICE_ABI Machine machine_of(const Context& context, std::size_t tenant = 0);
 
 /// Why a value is pushed out.
 enum class PushOut : std::uint8_t {
@@ -198,7 +198,7 @@ struct CompileOptions {
 /// Makes a plan from the graph's structure, sizes and costs; never from its names. Throws TaskError for a
 /// task that fits nowhere, has no body for its place, reads a temporary before it is written, or is out of
 /// place in an offered order.
-SLUICE_API Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options = {});
+SLUICE_ABI Plan compile(const Graph& graph, const Machine& machine, const CompileOptions& options = {});
 
 /// For run().
 struct RunOptions {
@@ -221,10 +221,10 @@ struct RunOptions {
 ///
 /// A task that has lost its device body since the plan was compiled runs on the host. After a failure no more
 /// tasks start, and the first failure is returned once the others have ended.
-SLUICE_API Status run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
+SLUICE_ABI Status run(Context& context, const Graph& graph, const Plan& plan, std::span<const Data> data,
                       const RunOptions& options = {});
 
 /// The plan in Graphviz's DOT language. Throws Error if it is not a plan of `graph`.
-SLUICE_API std::string to_dot(const Graph& graph, const Plan& plan);
+SLUICE_ABI std::string to_dot(const Graph& graph, const Plan& plan);
 
 }  // namespace sluice::graph

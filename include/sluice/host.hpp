@@ -17,11 +17,11 @@ struct HostDeviceOptions {
 };
 
 /// A device whose copies and kernels run asynchronously, on threads of its own. Throws Error.
-SLUICE_API std::unique_ptr<Backend> host_device(const HostDeviceOptions& options = {});
+SLUICE_ABI std::unique_ptr<Backend> host_device(const HostDeviceOptions& options = {});
 
 /// Queues `kernel` on a stream of a host or simulated device. A kernel that throws is like one that crashes
 /// on a GPU: the device is lost. Throws Error if there is no stream, as in a task that runs on the host
 /// itself.
-SLUICE_API void host_launch(Stream stream, Callback<void()> kernel);
+SLUICE_ABI void host_launch(Stream stream, Callback<void()> kernel);
 
 }  // namespace sluice

@@ -47,7 +47,7 @@ struct Network {
 
 /// Outgoing: whether a flow should carry Flow::push_out(), because some successor needs it on the host.
 /// A runtime that cannot list the successors should push out regardless.
-SLUICE_API bool needs_push_out(std::span<const Successor> successors, Network network = {}) noexcept;
+SLUICE_ABI bool needs_push_out(std::span<const Successor> successors, Network network = {}) noexcept;
 
 /// A local task that will read a value that is about to arrive.
 struct Consumer {
@@ -62,7 +62,7 @@ struct Message {
 
 /// Incoming: where to receive a value. That is the first device that a consumer is bound for, unless any
 /// consumer needs the host, the message is packed or the network cannot write device memory.
-SLUICE_API Place receiving_place(std::span<const Consumer> consumers, Network network,
+SLUICE_ABI Place receiving_place(std::span<const Consumer> consumers, Network network,
                                  Message message = {}) noexcept;
 
 }  // namespace sluice

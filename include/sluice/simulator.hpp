@@ -60,7 +60,7 @@ struct SimulatedDeviceOptions {
 /// Time moves when a context polls and finds nothing, or through step(). With Progress::poll and one thread,
 /// a run is the same every time. Devices are numbered in the order of add_device(), and may outlive this
 /// object. Every function is thread-safe, and throws Error for a device that does not exist.
-class SLUICE_API Simulator {
+class Simulator {
  public:
   /// A kind of work.
   enum class Work : std::uint8_t {
@@ -87,38 +87,39 @@ class SLUICE_API Simulator {
   };
 
   /// A simulator with no devices. Throws Error for a rate that is not positive.
-  explicit Simulator(const SimulatorOptions& options = {});
+  SLUICE_ABI explicit Simulator(const SimulatorOptions& options = {});
 
   /// A new device, to give to Context::add_device().
-  std::unique_ptr<Backend> add_device(const SimulatedDeviceOptions& options = {});
+  SLUICE_ABI std::unique_ptr<Backend> add_device(const SimulatedDeviceOptions& options = {});
   /// Sets the link both ways. A context looks at it when it is given the second of the two devices.
-  void set_link(std::size_t a, std::size_t b, Link link);
+  SLUICE_ABI void set_link(std::size_t a, std::size_t b, Link link);
 
   /// Queues a kernel that takes `duration`, and calls `effect` at its end. `effect` must not call sluice.
-  static void launch(Stream stream, std::chrono::nanoseconds duration, Callback<void()> effect = {});
+  SLUICE_ABI static void launch(Stream stream, std::chrono::nanoseconds duration,
+                                Callback<void()> effect = {});
   /// A stream for launch(), whose kernels stand for work on the host. They run one at a time, beside the
   /// devices' work. No context watches it, so call step() when none needs polling.
-  [[nodiscard]] Stream host_stream() const;
+  [[nodiscard]] SLUICE_ABI Stream host_stream() const;
 
   /// The virtual time since the start.
-  [[nodiscard]] std::chrono::nanoseconds now() const;
+  [[nodiscard]] SLUICE_ABI std::chrono::nanoseconds now() const;
   /// Moves the clock to the next end of a copy or kernel. Returns false if none can end.
-  bool step();
+  SLUICE_ABI bool step();
   /// Lets `duration` pass with the host busy: queued work goes on, and nothing reacts to it.
-  void run_for(std::chrono::nanoseconds duration);
+  SLUICE_ABI void run_for(std::chrono::nanoseconds duration);
 
   /// Lets only `except` more pieces of this work end, until resume() or the next hold().
-  void hold(std::size_t device, Work work, std::size_t except = 0);
+  SLUICE_ABI void hold(std::size_t device, Work work, std::size_t except = 0);
   /// Undoes hold().
-  void resume(std::size_t device, Work work);
+  SLUICE_ABI void resume(std::size_t device, Work work);
   /// Makes the next `count` attempts fail. A count of 0 takes that back.
-  void fail(std::size_t device, Fault fault, std::size_t count = 1);
+  SLUICE_ABI void fail(std::size_t device, Fault fault, std::size_t count = 1);
   /// Kills the device: its queued work never runs.
-  void lose(std::size_t device);
+  SLUICE_ABI void lose(std::size_t device);
   /// Changes how much can be allocated, as when another process takes or frees memory.
-  void set_memory(std::size_t device, std::size_t memory_bytes);
+  SLUICE_ABI void set_memory(std::size_t device, std::size_t memory_bytes);
   /// The device memory that is allocated now.
-  [[nodiscard]] std::size_t allocated_bytes(std::size_t device) const;
+  [[nodiscard]] SLUICE_ABI std::size_t allocated_bytes(std::size_t device) const;
 
  private:
   std::shared_ptr<detail::World> world_;

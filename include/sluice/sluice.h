@@ -69,7 +69,7 @@ typedef struct sluice_shortage {
   size_t holders;            /**< How many grants are in the way. */
 } sluice_shortage;
 
-/** The library's version, such as "0.1.0". */
+/** The library's version, such as "0.2.0". */
 SLUICE_API const char* sluice_version(void);
 /** A code's name, such as "too_large". */
 SLUICE_API const char* sluice_code_name(sluice_code code);
@@ -143,7 +143,7 @@ SLUICE_API void sluice_job_run(sluice_job* job);
 
 /** @} */
 /** @name Back ends
- * A stream is the back end's own handle: for CUDA, a `cudaStream_t`.
+ * A stream is the back end's own handle: a `cudaStream_t` on CUDA, and a `cl_command_queue` on OpenCL.
  * @{ */
 
 /** A device that has not yet been given to a context. */
@@ -233,6 +233,8 @@ typedef struct sluice_backend_ops {
   /** May be null. Queues copies within the device on a compute stream, which spares parts a trip to the host.
    */
   sluice_code (*copy_within)(void* self, void* stream, const sluice_transfer* transfers, size_t count);
+  /** May be null. The caller is about to queue work on `stream`, which `record_all` must then cover. */
+  void (*note_stream)(void* self, void* stream);
 } sluice_backend_ops;
 
 /** For the back ends that come with sluice. */
@@ -500,6 +502,43 @@ SLUICE_API size_t sluice_launch_stream_index(const sluice_launch* launch);
 /** Calls `next(user)` as soon as the body has returned, which is when successors may be requested. */
 SLUICE_API sluice_code sluice_launch_after_release(const sluice_launch* launch, void (*next)(void* user),
                                                    void* user);
+
+/** @} */
+/** @name OpenCL
+ * These are in the library `sluice-opencl`. See sluice/opencl.hpp.
+ * @{ */
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): OpenCL's handles point to these. */
+struct _cl_command_queue;
+struct _cl_context;
+struct _cl_device_id;
+struct _cl_mem;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/** See sluice::OpenclDeviceOptions. */
+typedef struct sluice_opencl_options {
+  size_t struct_size;                      /**< Set by the caller. */
+  size_t compute_streams;                  /**< By default, 2. */
+  bool no_peer_access;                     /**< Never copy straight from another pool. */
+  struct _cl_device_id* device;            /**< If it is set, it takes the place of the ordinal. */
+  struct _cl_context* context;             /**< By default, that of the queues, or else a new one. */
+  struct _cl_command_queue* const* queues; /**< The caller's in-order queues, for bodies to run on. */
+  size_t queue_count;                      /**< How many they are. */
+} sluice_opencl_options;
+
+/** How many OpenCL devices there are, on all platforms. */
+SLUICE_API int sluice_opencl_device_count(void);
+/** Opens one of them. GPUs come first. */
+SLUICE_API sluice_code sluice_opencl_device(int ordinal, const sluice_opencl_options* options,
+                                            sluice_backend** backend);
+/** Makes a `cl_mem` that has these bytes of a device's pool at `offset_bytes`. The caller releases it. */
+SLUICE_API sluice_code sluice_opencl_buffer(const sluice_context* context, sluice_place device,
+                                            const void* address, size_t size_bytes, struct _cl_mem** buffer,
+                                            size_t* offset_bytes);
+/** The same, on the device that a body runs on. */
+SLUICE_API sluice_code sluice_opencl_launch_buffer(const sluice_launch* launch, const void* address,
+                                                   size_t size_bytes, struct _cl_mem** buffer,
+                                                   size_t* offset_bytes);
 
 /** @} */
 /** @name Tasks in program order

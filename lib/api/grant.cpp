@@ -7,6 +7,7 @@
 
 #include "request/claiming.hpp"
 #include "request/errors.hpp"
+#include "request/internals.hpp"
 #include "request/venue.hpp"
 #include "support/failure.hpp"
 
@@ -73,6 +74,7 @@ void Grant::order(Stream stream) {
   const detail::Driver driver = request_->venue.driver();
   bool& may_have_work = request_->granted.may_have_work;
   if (driver && !may_have_work) may_have_work = !driver.is_capturing(stream);
+  if (driver) driver.note_stream(stream);
   detail::order_stream(*request_, stream);
 }
 
@@ -114,6 +116,12 @@ void Grant::drop() noexcept {
                         std::uncaught_exceptions() <= request_->granted.exceptions_at_grant;
   end_grant(std::exchange(request_, nullptr), releases ? Ending::now : Ending::failed, {}, nullptr,
             "failed: its grant was dropped without being released");
+}
+
+Backend* Launch::backend() const noexcept {
+  const Request& request = detail::Internals::request(grant_);
+  const detail::Driver driver = request.venue.driver();
+  return driver ? &driver.backend() : nullptr;
 }
 
 }  // namespace sluice

@@ -57,4 +57,6 @@ Status Backend::copy_within(Stream /*stream*/, std::span<const Transfer> /*trans
   return Error(Code::unavailable, "the back end cannot copy within its device");
 }
 
+void Backend::note_stream(Stream /*stream*/) {}
+
 }  // namespace sluice

@@ -84,6 +84,9 @@ class Driver {
   Status wait(Stream stream, Event event) const noexcept {
     return attempt([&] { backend_->wait(stream, event); }) ? Status{} : wait_on_host(event);
   }
+  void note_stream(Stream stream) const noexcept {
+    attempt([&] { backend_->note_stream(stream); });
+  }
   void recycle(Event event) const noexcept {
     attempt([&] { backend_->recycle(event); });
   }

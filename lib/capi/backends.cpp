@@ -98,6 +98,9 @@ class ForeignBackend final : public Backend {
   void wait(Stream stream, Event event) override {
     ops_.wait(self_, stream.handle, static_cast<sluice_event>(event));
   }
+  void note_stream(Stream stream) override {
+    if (ops_.note_stream) ops_.note_stream(self_, stream.handle);
+  }
   Result<bool> query(Event event) override {
     return ask<bool>("query", ops_.query, static_cast<sluice_event>(event));
   }

@@ -23,8 +23,8 @@ struct sluice_backend : std::unique_ptr<sluice::Backend> {};
 
 namespace sluice::capi {
 
-// Makes the exception that is being handled this thread's last error. The CUDA library calls it too.
-SLUICE_API sluice_code note_exception() noexcept;
+// Makes the exception that is being handled this thread's last error. The other libraries call it too.
+SLUICE_ABI sluice_code note_exception() noexcept;
 
 // `action` fails by throwing, or by returning a Status.
 template <class Action>

@@ -9,6 +9,12 @@ if(SLUICE_HAS_CUDA)
   target_compile_definitions(sluice-tools PUBLIC SLUICE_HAS_CUDA)
 endif()
 
+if(SLUICE_HAS_OPENCL)
+  target_sources(sluice-tools PRIVATE common/opencl_work.cpp)
+  target_link_libraries(sluice-tools PUBLIC sluice::opencl)
+  target_compile_definitions(sluice-tools PUBLIC SLUICE_HAS_OPENCL)
+endif()
+
 find_package(Iconv REQUIRED)  # Part of glibc, unless another copy comes first.
 sluice_part(sluice-replay-parts
   SOURCES replay/expectations.cpp replay/line_reader.cpp replay/replay.cpp replay/segments.cpp replay/streaming.cpp replay/sweep.cpp replay/trace.cpp replay/verifier.cpp
@@ -28,6 +34,11 @@ if(SLUICE_HAS_OPENBLAS)
   if(SLUICE_HAS_CUDA)
     target_sources(sluice-dense PRIVATE dense/kernels_cuda.cpp)
     target_link_libraries(sluice-dense PUBLIC CUDA::cublas CUDA::cusolver)
+  endif()
+  if(SLUICE_HAS_CLBLAST)
+    target_sources(sluice-dense PRIVATE dense/kernels_opencl.cpp)
+    target_link_libraries(sluice-dense PUBLIC sluice-clblast)
+    target_compile_definitions(sluice-dense PUBLIC SLUICE_HAS_CLBLAST)
   endif()
 endif()
 

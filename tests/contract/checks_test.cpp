@@ -13,7 +13,7 @@ class Checks : public testing::TestWithParam<CheckOnKind> {};
 
 TEST_P(Checks, Hold) {
   const auto [check, kind] = GetParam();
-  if (kind == tools::Kind::cuda && !tools::has_cuda()) GTEST_SKIP() << "there is no CUDA device";
+  if (!is_present(kind)) GTEST_SKIP() << "there is no such device";
   tools::Hardware hardware(kind, {.seed = 1});
   EXPECT_NO_THROW(check.run(hardware));
 }

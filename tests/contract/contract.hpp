@@ -11,7 +11,7 @@ namespace sluice::test {
 class Contract : public testing::TestWithParam<tools::Kind> {
  protected:
   void SetUp() override {
-    if (GetParam() == tools::Kind::cuda && !tools::has_cuda()) GTEST_SKIP() << "there is no CUDA device";
+    if (!is_present(GetParam())) GTEST_SKIP() << "there is no such device";
   }
 
   // Every device is the first card, so that one is enough.
@@ -24,7 +24,7 @@ class Contract : public testing::TestWithParam<tools::Kind> {
 };
 
 inline constexpr std::array every_kind = {tools::Kind::host, tools::Kind::sim, tools::Kind::cuda,
-                                          tools::Kind::queue_device};
+                                          tools::Kind::queue_device, tools::Kind::opencl};
 
 #define SLUICE_ON_EVERY_BACKEND(suite)                               \
   INSTANTIATE_TEST_SUITE_P(On, suite, testing::ValuesIn(every_kind), \

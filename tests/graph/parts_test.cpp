@@ -59,7 +59,7 @@ TEST(PartsInGraphs, RandomTracesGiveTheValuesOfProgramOrder) {
 }
 TEST(PartsInGraphs, TheyDoOnHostDevices) { verify_traces(traces_with_parts, tools::Kind::host, 8, 3); }
 TEST(PartsInGraphs, TheyDoOnCards) {
-  if (!tools::has_cuda()) GTEST_SKIP() << "there is no card";
+  if (!tools::is_present(tools::Kind::cuda)) GTEST_SKIP() << "there is no card";
   verify_traces(traces_with_parts, tools::Kind::cuda, 4, 1);
 }
 

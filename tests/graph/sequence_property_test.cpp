@@ -216,7 +216,7 @@ TEST(SequenceProperty, HostDevicesGiveTheValuesOfProgramOrder) { try_programs(Ki
 
 #ifdef SLUICE_HAS_CUDA
 TEST(SequenceProperty, CardsGiveTheValuesOfProgramOrder) {
-  if (!tools::has_cuda()) GTEST_SKIP() << "there is no card";
+  if (!tools::is_present(tools::Kind::cuda)) GTEST_SKIP() << "there is no card";
   try_programs(Kind::cuda, 2, static_cast<std::size_t>(std::min(cuda_device_count(), 3)));
 }
 #endif

@@ -54,7 +54,7 @@ TEST(Unordered, RandomProgramsGiveTheRightValuesOnHostDevices) {
 }
 
 TEST(Unordered, RandomProgramsGiveTheRightValuesOnCards) {
-  if (!tools::has_cuda()) GTEST_SKIP() << "there is no card";
+  if (!tools::is_present(tools::Kind::cuda)) GTEST_SKIP() << "there is no card";
   verify_traces(unordered_traces, Kind::cuda, 4, 1);
 }
 

@@ -194,8 +194,8 @@ TEST(Replay, VerifiesTemporariesThatGoThroughTheDisk) {
     text += fmt::format("task use {} rw:T{} r:T{}\n", index % 8 == 0 ? "on=host" : "", index, 63 - index);
   }
   const test::Folder folder;
-  for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda}) {
-    if (kind == Kind::cuda && !has_cuda()) continue;
+  for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda, Kind::opencl}) {
+    if (!is_present(kind)) continue;
     ReplaySettings settings{
         .backend = kind, .capacity_bytes = 64 * KiB, .policy = graph::Policy::hints, .verify = true};
     settings.host = {128 * KiB};
@@ -213,8 +213,8 @@ TEST(Replay, VerifiesTemporariesThatGoThroughTheDisk) {
 }
 
 TEST(Replay, VerifiesOnEveryBackEndAndPolicy) {
-  for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda}) {
-    if (kind == Kind::cuda && !has_cuda()) continue;
+  for (const Kind kind : {Kind::host, Kind::sim, Kind::cuda, Kind::opencl}) {
+    if (!is_present(kind)) continue;
     for (const graph::Policy policy :
          {graph::Policy::lru, graph::Policy::adaptive, graph::Policy::hints, graph::Policy::reorder}) {
       const std::string text = plain +

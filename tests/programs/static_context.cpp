@@ -24,7 +24,7 @@ sluice::Context context;
 
 int main() try {
   using namespace sluice;
-  tools::Hardware hardware(tools::has_cuda() ? tools::Kind::cuda : tools::Kind::host);
+  tools::Hardware hardware(tools::is_present(tools::Kind::cuda) ? tools::Kind::cuda : tools::Kind::host);
   const Place device = context.add_device(hardware.device(0), {.capacity_bytes = home.size()});
   resident = context.wrap(home.data(), home.size());
   held = context.acquire_blocking(device, {update(resident)}).value();

@@ -57,15 +57,15 @@ struct TaskOptions {
 /// dependencies from their flows, and plans the pending ones while earlier ones run.
 ///
 /// Every function may be called from any thread, and from bodies and callbacks, where none of them blocks.
-class SLUICE_API Sequence {
+class Sequence {
  public:
   /// A sequence on `context`, which must outlive it. Throws Error.
-  explicit Sequence(Context& context, const SequenceOptions& options = {});
+  SLUICE_ABI explicit Sequence(Context& context, const SequenceOptions& options = {});
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
   /// Blocks until the tasks have ended, apart from those that wait for a grant from acquire_blocking(). Those
   /// run when it ends. A failure that wait() has not returned is left for Context::wait_idle().
-  ~Sequence();
+  SLUICE_ABI ~Sequence();
 
   /// Appends a task, and keeps its data alive. `body` is as for Context::submit(), and also serves a task
   /// that is placed on the host with no host body. The flows' commands hold, and their next uses are ignored.
@@ -73,19 +73,19 @@ class SLUICE_API Sequence {
   /// Blocks while the window is full. It overfills the window instead in a callback, or if the tasks wait for
   /// a grant that this thread took from acquire_blocking(). Throws Error, and inserts nothing, for a task
   /// that can never run.
-  void insert(Flows flows, Body body, TaskOptions options = {});
+  SLUICE_ABI void insert(Flows flows, Body body, TaskOptions options = {});
 
   /// As Context::acquire_blocking(), in its turn among the tasks. It waits only for those that it depends on,
   /// and they go first. Later tasks that conflict with the grant wait until it ends.
-  Result<Grant> acquire_blocking(Place place, Flows flows, const RequestOptions& options = {},
-                                 Timeout timeout = {});
+  SLUICE_ABI Result<Grant> acquire_blocking(Place place, Flows flows, const RequestOptions& options = {},
+                                            Timeout timeout = {});
 
   /// Blocks until every task has ended. Returns the earliest one's failure, of those since the last call.
   /// Results stay where they were made.
-  Status wait(Timeout timeout = {});
+  SLUICE_ABI Status wait(Timeout timeout = {});
 
   /// The processor time that its plans have taken so far.
-  [[nodiscard]] std::chrono::nanoseconds planning_time() const;
+  [[nodiscard]] SLUICE_ABI std::chrono::nanoseconds planning_time() const;
 
  private:
   std::shared_ptr<detail::Sequencer> sequencer_;

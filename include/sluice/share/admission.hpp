@@ -13,7 +13,7 @@
 namespace sluice::share {
 
 /// The most that a job takes. Fill it in by hand, or with estimate().
-struct SLUICE_API Demand {
+struct Demand {
   DeviceOptions device = {};          ///< For each device.
   std::size_t devices = 1;            ///< How many there will be.
   std::size_t scratch_bytes = 0;      ///< On each device, outside the pool: a library's workspace, say.
@@ -24,23 +24,23 @@ struct SLUICE_API Demand {
   std::size_t spill_bytes = 0;        ///< Room in the spill folder.
 
   /// The pool, or the least that it may be, and the scratch. Each is rounded up to the driver's 2 MiB.
-  [[nodiscard]] std::size_t device_bytes() const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t device_bytes() const noexcept;
   /// Homes, mirrors, bookkeeping, and every device's staging buffer.
-  [[nodiscard]] std::size_t host_bytes() const noexcept;
+  [[nodiscard]] SLUICE_ABI std::size_t host_bytes() const noexcept;
 };
 
 /// The demand of running `graph` on devices with these options. It needs no device, and takes one pass over
 /// the graph. Any temporary might be written back, so it counts them all.
-SLUICE_API Demand estimate(const graph::Graph& graph, const DeviceOptions& device = {},
+SLUICE_ABI Demand estimate(const graph::Graph& graph, const DeviceOptions& device = {},
                            std::size_t devices = 1);
 /// The same, but on one device with a known capacity it counts only the temporaries that `plan` has alive at
 /// once. Throws Error if that is not a plan of `graph`.
-SLUICE_API Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const DeviceOptions& device,
+SLUICE_ABI Demand estimate(const graph::Graph& graph, const graph::Plan& plan, const DeviceOptions& device,
                            std::size_t devices = 1);
 
 /// The same demand in a context with these options: the mirrors stay within their budget, and if the
 /// temporaries' may not, any of them may be spilled.
-SLUICE_API Demand within(Demand demand, const ContextOptions& options);
+SLUICE_ABI Demand within(Demand demand, const ContextOptions& options);
 
 /// What there is to be had. An empty figure is not checked.
 struct Supply {
@@ -53,14 +53,14 @@ struct Supply {
 };
 
 /// The host's available memory, within this process's control group, and no figure for the device.
-SLUICE_API Supply host_supply();
+SLUICE_ABI Supply host_supply();
 /// What this process may still write to the file system of `folder`, if the system says.
-SLUICE_API std::optional<std::size_t> free_bytes_in(const std::string& folder);
+SLUICE_ABI std::optional<std::size_t> free_bytes_in(const std::string& folder);
 /// The host's supply, and what `card` had free.
-SLUICE_API Supply supply_of(const Card& card);
+SLUICE_ABI Supply supply_of(const Card& card);
 
 /// Success, or an error with the MiB needed and free, and what to lower. It touches no device.
-SLUICE_API Status check(const Demand& demand, const Supply& supply);
+SLUICE_ABI Status check(const Demand& demand, const Supply& supply);
 
 /// A device whose memory is reserved.
 struct Admission {
@@ -73,7 +73,7 @@ struct Admission {
 /// memory is certain from here on, unless DeviceOptions::allocate_at_first_use puts the pool's admission off
 /// until then. Host memory is only checked, since Linux reserves none that is not touched. Blocks. Throws
 /// Error, and then holds no memory.
-SLUICE_API Admission admit(Context& context, std::unique_ptr<Backend> backend, const Demand& demand,
+SLUICE_ABI Admission admit(Context& context, std::unique_ptr<Backend> backend, const Demand& demand,
                            const Supply& supply = host_supply());
 
 }  // namespace sluice::share

@@ -139,39 +139,39 @@ struct ArbiterOptions {
 /// Hands out one card's memory. A lease can always take memory from an idle consumer of a lower priority, and
 /// never from an equal, a higher or a busy one. Thread-safe. It has two threads, which end leases, keep the
 /// card clear for them, and restore consumers.
-class SLUICE_API Arbiter {
+class Arbiter {
  public:
   /// `read_card` gives the card's figures now, as Census::card() does, and may be called from several threads
   /// at once. Probes every consumer. Throws Error for a consumer or an option that makes no sense.
-  Arbiter(std::function<Result<Card>()> read_card, std::vector<Consumer> consumers,
-          ArbiterOptions options = {});
+  SLUICE_ABI Arbiter(std::function<Result<Card>()> read_card, std::vector<Consumer> consumers,
+                     ArbiterOptions options = {});
   Arbiter(const Arbiter&) = delete;
   Arbiter& operator=(const Arbiter&) = delete;
   /// No call may be in progress. Leases and debts stay as they were last saved.
-  ~Arbiter();
+  SLUICE_ABI ~Arbiter();
 
   /// Blocks until there is room, or for as long as the request allows. Gives Code::out_of_device_memory then,
   /// Code::too_large at once for more than the card has, and Code::cancelled if it is withdrawn.
-  Decision lease(const LeaseRequest& request);
+  SLUICE_ABI Decision lease(const LeaseRequest& request);
   /// Makes a lease last for `term` from now, or else for its own, and notes what its holder has allocated, if
   /// that is given. Gives Code::unavailable for a lease that has ended.
-  Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term = {},
-                      std::optional<std::size_t> used_bytes = {});
+  SLUICE_ABI Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term = {},
+                                 std::optional<std::size_t> used_bytes = {});
   /// Ends a lease. The consumers that it displaced are restored once there is room. Gives Code::unavailable
   /// likewise. The lease ends even if that cannot be saved, which saved() then says.
-  Status release(const std::string& id);
+  SLUICE_ABI Status release(const std::string& id);
   /// Success, or why the saved records are behind. Saving is tried again until it works.
-  Status saved();
+  SLUICE_ABI Status saved();
   /// Probes the consumers, and reads the card. Blocks.
-  Result<Overview> overview();
+  SLUICE_ABI Result<Overview> overview();
   /// Replaces the consumers, and keeps the leases. One whose name stays keeps what is known of it, and what
   /// it is owed. A call to an earlier one may still be running. Throws Error as the constructor does, and
   /// then changes nothing.
-  void set_consumers(std::vector<Consumer> consumers);
+  SLUICE_ABI void set_consumers(std::vector<Consumer> consumers);
   /// Changes ArbiterOptions::settle. Throws Error likewise.
-  void set_settle(std::chrono::milliseconds settle);
+  SLUICE_ABI void set_settle(std::chrono::milliseconds settle);
   /// Refuses waiting and later requests with Code::cancelled.
-  void close();
+  SLUICE_ABI void close();
 
  private:
   class State;

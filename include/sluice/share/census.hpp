@@ -49,9 +49,9 @@ enum class Source : std::uint8_t {
 };
 
 /// The enumerator's name.
-SLUICE_API std::string_view to_string(Identity identity) noexcept;
+SLUICE_ABI std::string_view to_string(Identity identity) noexcept;
 /// The enumerator's name.
-SLUICE_API std::string_view to_string(Source source) noexcept;
+SLUICE_ABI std::string_view to_string(Source source) noexcept;
 
 /// A card, or a MIG slice of one, at one instant.
 struct Card {
@@ -75,27 +75,27 @@ struct Card {
 
 /// Reads the cards through NVML, which is loaded at run time. Where that cannot answer it asks CUDA, which
 /// creates a context on the card and so takes some of its memory. Copies share one session. Thread-safe.
-class SLUICE_API Census {
+class Census {
  public:
   /// Never fails for want of a driver: there are then no cards.
-  Census();
+  SLUICE_ABI Census();
   /// @cond
-  explicit Census(const detail::Probes& probes);
+  SLUICE_ABI explicit Census(const detail::Probes& probes);
   /// @endcond
 
   /// Every card: those that CUDA shows, by ordinal, and then the rest. A card in MIG mode gives way to its
   /// slices.
-  [[nodiscard]] std::vector<Card> cards() const;
+  [[nodiscard]] SLUICE_ABI std::vector<Card> cards() const;
   /// One card, by its CUDA ordinal, or by its UUID or a prefix that only it has.
-  [[nodiscard]] Result<Card> card(std::string_view id) const;
+  [[nodiscard]] SLUICE_ABI Result<Card> card(std::string_view id) const;
   /// Success, or why NVML is not in use.
-  Status nvml() const;
+  SLUICE_ABI Status nvml() const;
 
  private:
   std::shared_ptr<const detail::Surveyor> surveyor_;
 };
 
 /// The holders of a card's memory, as a phrase for a message.
-SLUICE_API std::string describe_holders(const Card& card);
+SLUICE_ABI std::string describe_holders(const Card& card);
 
 }  // namespace sluice::share

@@ -32,11 +32,11 @@ struct Claim {
 };
 
 /// Claims `card`. Gives Code::busy, naming the holder, if this or another process has it.
-SLUICE_API Result<Claim> claim(const Card& card, const ClaimOptions& options = {});
+SLUICE_ABI Result<Claim> claim(const Card& card, const ClaimOptions& options = {});
 /// Claims the unclaimed card with the most memory free, leaving out those that are hidden.
-SLUICE_API Result<Claim> claim_emptiest(std::span<const Card> cards, const ClaimOptions& options = {});
+SLUICE_ABI Result<Claim> claim_emptiest(std::span<const Card> cards, const ClaimOptions& options = {});
 /// Claims the `count` emptiest such cards, or none: it holds no card while it waits for another.
-SLUICE_API Result<std::vector<Claim>> claim_several(std::span<const Card> cards, std::size_t count,
+SLUICE_ABI Result<std::vector<Claim>> claim_several(std::span<const Card> cards, std::size_t count,
                                                     const ClaimOptions& options = {});
 
 }  // namespace sluice::share

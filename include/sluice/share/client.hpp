@@ -34,26 +34,26 @@ using Engagement = std::shared_ptr<const void>;
 /// Talks to one broker over HTTP. Thread-safe. Every call blocks, and gives Code::io_error if the broker
 /// cannot be reached or understood, Code::timed_out if it is too slow, and Code::invalid_argument for a wrong
 /// token.
-class SLUICE_API Client {
+class Client {
  public:
   /// `url` is such as "http://127.0.0.1:7070". It contacts nothing. Throws Error if that is no URL.
-  explicit Client(const std::string& url, ClientOptions options = {});
+  SLUICE_ABI explicit Client(const std::string& url, ClientOptions options = {});
 
   /// As Arbiter::lease().
-  [[nodiscard]] Result<Lease> lease(const LeaseRequest& request) const;
+  [[nodiscard]] SLUICE_ABI Result<Lease> lease(const LeaseRequest& request) const;
   /// As Arbiter::renew().
-  Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term = {},
-                      std::optional<std::size_t> used_bytes = {}) const;
+  SLUICE_ABI Result<Lease> renew(const std::string& id, std::optional<std::chrono::milliseconds> term = {},
+                                 std::optional<std::size_t> used_bytes = {}) const;
   /// As Arbiter::release().
-  Status release(const std::string& id) const;
+  SLUICE_ABI Status release(const std::string& id) const;
 
   /// Renews `lease` three times in each term, and releases it at the end. It rides out a restart of the
   /// broker.
-  [[nodiscard]] Engagement keep(const Lease& lease) const;
+  [[nodiscard]] SLUICE_ABI Engagement keep(const Lease& lease) const;
   /// Makes `consumer`, such as consumer_of() gives, one of the broker's until the end. It joins again if the
   /// broker restarts. What it has given up when it leaves is not given back. Gives Code::conflict if the name
   /// is taken.
-  Result<Engagement> join(Consumer consumer) const;
+  SLUICE_ABI Result<Engagement> join(Consumer consumer) const;
 
  private:
   std::shared_ptr<const detail::Remote> remote_;

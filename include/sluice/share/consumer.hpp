@@ -48,6 +48,6 @@ struct Consumer {
 /// A context's device as a consumer, through Context::limit_pool(). It yields between tasks: it writes back,
 /// shrinks, and grows again with its data intact. Tasks that do not fit meanwhile wait. The context must
 /// outlive the consumer.
-SLUICE_API Consumer consumer_of(Context& context, Place device, std::string name, int priority = 0);
+SLUICE_ABI Consumer consumer_of(Context& context, Place device, std::string name, int priority = 0);
 
 }  // namespace sluice::share

@@ -63,19 +63,19 @@ struct WatcherOptions {
 };
 
 /// Holds every card to some limits.
-class SLUICE_API Watcher {
+class Watcher {
  public:
   /// `on_breach` hears of a breach when it begins, and again with each signal. It is called by one thread at
   /// a time, and must not throw or call the watcher. Throws Error for a limit that makes no sense.
-  Watcher(Census census, std::vector<Limit> limits, std::function<void(const Breach&)> on_breach,
-          const WatcherOptions& options = {});
+  SLUICE_ABI Watcher(Census census, std::vector<Limit> limits, std::function<void(const Breach&)> on_breach,
+                     const WatcherOptions& options = {});
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
   /// Waits for its thread.
-  ~Watcher();
+  SLUICE_ABI ~Watcher();
 
   /// Takes a census now, and returns how many breaches there are, old and new.
-  std::size_t look();
+  SLUICE_ABI std::size_t look();
 
  private:
   class State;

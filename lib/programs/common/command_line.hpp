@@ -96,8 +96,9 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
 
 template <class Target>
 CLI::Option* add_backend(CLI::App& app, Target& kind, const std::string& help) {
-  return add_choice<Target, Kind>(app, "--backend", kind,
-                                  {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}}, help);
+  return add_choice<Target, Kind>(
+      app, "--backend", kind,
+      {{"host", Kind::host}, {"sim", Kind::sim}, {"cuda", Kind::cuda}, {"opencl", Kind::opencl}}, help);
 }
 
 inline CLI::Option* add_machine(CLI::App& app, SimulatedMachine& machine) {

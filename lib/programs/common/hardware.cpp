@@ -11,21 +11,27 @@
 #ifdef SLUICE_HAS_CUDA
 #include "common/cuda_check.hpp"
 #endif
+#ifdef SLUICE_HAS_OPENCL
+#include "common/opencl_work.hpp"
+#endif
 
 namespace sluice::tools {
 
 std::string_view to_string(Kind kind) {
   if (kind == Kind::cuda) return "cuda";
+  if (kind == Kind::opencl) return "opencl";
   if (kind == Kind::queue_device) return "queue_device";
   return kind == Kind::sim ? "sim" : "host";
 }
 
-bool has_cuda() {
+bool is_present(Kind kind) {
 #ifdef SLUICE_HAS_CUDA
-  return cuda_device_count() > 0;
-#else
-  return false;
+  if (kind == Kind::cuda) return cuda_device_count() > 0;
 #endif
+#ifdef SLUICE_HAS_OPENCL
+  if (kind == Kind::opencl) return opencl_device_count() > 0;
+#endif
+  return !has_own_memory(kind);
 }
 
 void launch(Kind kind, Stream stream, Callback<void()> function) {
@@ -42,11 +48,16 @@ std::unique_ptr<Backend> Hardware::device([[maybe_unused]] std::size_t index,
   if (kind_ == Kind::host) return host_device();
   if (kind_ == Kind::queue_device) return queue_device::open();
 #ifdef SLUICE_HAS_CUDA
-  return cuda_device(static_cast<int>(index),
-                     {.compute_streams = compute_streams.value_or(CudaDeviceOptions().compute_streams)});
-#else
-  throw Error(Code::unavailable, "CUDA is unavailable, because this program was built without it");
+  if (kind_ == Kind::cuda) {
+    return cuda_device(static_cast<int>(index),
+                       {.compute_streams = compute_streams.value_or(CudaDeviceOptions().compute_streams)});
+  }
 #endif
+#ifdef SLUICE_HAS_OPENCL
+  if (kind_ == Kind::opencl) return opencl::open(index, compute_streams, first_opencl_context_);
+#endif
+  throw Error(Code::unavailable, fmt::format("{} is unavailable, because this program was built without it",
+                                             kind_ == Kind::cuda ? "CUDA" : "OpenCL"));
 }
 
 void Hardware::fill(Stream stream, void* to, std::byte value, std::size_t size_bytes) const {
@@ -56,6 +67,9 @@ void Hardware::fill(Stream stream, void* to, std::byte value, std::size_t size_b
     return check(cudaMemsetAsync(to, static_cast<int>(value), size_bytes, cuda_stream(stream)),
                  "cudaMemsetAsync");
   }
+#endif
+#ifdef SLUICE_HAS_OPENCL
+  if (kind_ == Kind::opencl && stream.handle) return opencl::fill(stream, to, value, size_bytes);
 #endif
   call(stream, [=] { std::memset(to, static_cast<int>(value), size_bytes); });
 }
@@ -72,12 +86,18 @@ void Hardware::copy(Stream stream, void* to, const void* from, std::size_t size_
     return check(queue(), "cudaMemcpyAsync");
   }
 #endif
+#ifdef SLUICE_HAS_OPENCL
+  if (kind_ == Kind::opencl && stream.handle) return opencl::copy(stream, to, from, size_bytes);
+#endif
   call(stream, [=] { std::memcpy(to, from, size_bytes); });
 }
 
 void Hardware::call(Stream stream, Callback<void()> function) const {
   if (!stream.handle) return function();
-  if (kind_ != Kind::cuda) return launch(kind_, stream, std::move(function));
+  if (!has_own_memory(kind_)) return launch(kind_, stream, std::move(function));
+#ifdef SLUICE_HAS_OPENCL
+  if (kind_ == Kind::opencl) return opencl::call(stream, std::move(function));
+#endif
 #ifdef SLUICE_HAS_CUDA
   auto boxed = std::make_unique<Callback<void()>>(std::move(function));
   const auto unbox = [](void* box) {

@@ -14,8 +14,11 @@
 
 namespace sluice::tools {
 
-// The last is the example of a back end that is written outside the library.
-enum class Kind : std::uint8_t { host, sim, cuda, queue_device };
+// `queue_device` is the example of a back end that is written outside the library.
+enum class Kind : std::uint8_t { host, sim, cuda, queue_device, opencl };
+
+// Whether host functions must keep off the device's memory.
+constexpr bool has_own_memory(Kind kind) noexcept { return kind == Kind::cuda || kind == Kind::opencl; }
 
 // What a program asks for when it is to write a timeline or a trace.
 inline constexpr std::size_t journal_entries = 4'000'000;
@@ -33,10 +36,10 @@ struct HostLimits {
 };
 
 std::string_view to_string(Kind kind);
-// Whether this is a CUDA build on a machine with a card.
-bool has_cuda();
+// Whether this build has the back end, and this machine a device for it.
+bool is_present(Kind kind);
 
-// Queues a host function on a stream of any kind of device but `cuda`.
+// Queues a host function on a stream of a device that has no memory of its own.
 void launch(Kind kind, Stream stream, Callback<void()> function);
 
 class Hardware {
@@ -46,18 +49,20 @@ class Hardware {
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
   // Null unless the kind is `sim`.
   [[nodiscard]] Simulator* simulator() noexcept { return simulator_ ? &*simulator_ : nullptr; }
-  // Throws Error. Only a card heeds the number of streams.
+  // Throws Error. Only CUDA and OpenCL heed the number of streams. Indices past the last OpenCL device give
+  // more pools on the first.
   std::unique_ptr<Backend> device(std::size_t index, std::optional<std::size_t> compute_streams = {});
 
   // These queue work on a device's stream. With no stream, as in a task on the host, they do it at once.
   void fill(Stream stream, void* to, std::byte value, std::size_t size_bytes) const;
   void copy(Stream stream, void* to, const void* from, std::size_t size_bytes) const;
-  // `function` runs on the host, and must not touch device memory if the kind is `cuda`.
+  // `function` runs on the host, and must not touch a device's own memory.
   void call(Stream stream, Callback<void()> function) const;
 
  private:
   Kind kind_;
   std::optional<Simulator> simulator_;
+  std::shared_ptr<void> first_opencl_context_;  // Pools that share it copy straight from each other.
 };
 
 // Zeroed host memory that costs nothing until it is touched.

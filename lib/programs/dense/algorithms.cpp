@@ -22,20 +22,19 @@ void add_cholesky_tasks(Problem& problem, Kernels& kernels, const Matrix& a) {
   for (int k = 0; k < problem.tiles(); ++k) {
     const std::size_t workspace_bytes = kernels.factor_workspace_bytes(problem.side_of(k));
     const auto factor = [&kernels, workspace_bytes](const Launch& on, Tiles t) {
-      kernels.factor(on.stream(), t[0], {on.workspace<std::byte>(), workspace_bytes});
+      kernels.factor(on, t[0], {on.workspace<std::byte>(), workspace_bytes});
     };
     problem.add_task("potrf", 1.0 / 3, {{a, k, k, in_out}}, factor, workspace_bytes);
     for (int i = k + 1; i < problem.tiles(); ++i) {
       problem.add_task("trsm", 1, {{a, k, k, in}, {a, i, k, in_out}},
-                       [&](const Launch& on, Tiles t) { kernels.solve(on.stream(), t[0], t[1]); });
+                       [&](const Launch& on, Tiles t) { kernels.solve(on, t[0], t[1]); });
     }
     for (int i = k + 1; i < problem.tiles(); ++i) {
       problem.add_task("syrk", 1, {{a, i, k, in}, {a, i, i, in_out}},
-                       [&](const Launch& on, Tiles t) { kernels.subtract_square(on.stream(), t[0], t[1]); });
+                       [&](const Launch& on, Tiles t) { kernels.subtract_square(on, t[0], t[1]); });
       for (int j = k + 1; j < i; ++j) {
-        problem.add_task(
-            "gemm", 2, {{a, i, k, in}, {a, j, k, in}, {a, i, j, in_out}},
-            [&](const Launch& on, Tiles t) { kernels.subtract_product(on.stream(), t[0], t[1], t[2]); });
+        problem.add_task("gemm", 2, {{a, i, k, in}, {a, j, k, in}, {a, i, j, in_out}},
+                         [&](const Launch& on, Tiles t) { kernels.subtract_product(on, t[0], t[1], t[2]); });
       }
     }
   }
@@ -79,7 +78,7 @@ void record_gemm(Problem& problem, Kernels& kernels) {
     for (int j = 0; j < problem.tiles(); ++j) {
       for (int k = 0; k < problem.tiles(); ++k) {
         problem.add_task("gemm", 2, {{a, i, k, in}, {b, k, j, in}, {c, i, j, in_out}},
-                         [&](const Launch& on, Tiles t) { kernels.multiply(on.stream(), t[0], t[1], t[2]); });
+                         [&](const Launch& on, Tiles t) { kernels.multiply(on, t[0], t[1], t[2]); });
       }
     }
   }

@@ -25,7 +25,7 @@ struct Flags {
 void describe_flags(CLI::App& app, const Algorithm& algorithm, Flags& flags) {
   Settings& settings = flags.settings;
   tools::add_backend(app, flags.backend,
-                     "Where it runs (default: cuda if there is a GPU, and otherwise host)");
+                     "Where it runs (default: cuda if there is such a GPU, and otherwise host)");
   app.add_option("-n,--size", flags.n, "The matrix's side (default: what suits the GPU, or else 4096)")
       ->check(CLI::Range(1, 1 << 20));
   app.add_option("-t,--tile", flags.tile, "A tile's side (default: what suits the GPU, or else 256)")
@@ -51,7 +51,7 @@ void describe_flags(CLI::App& app, const Algorithm& algorithm, Flags& flags) {
 void choose_shape(const Algorithm& algorithm, Flags& flags) {
   Settings& settings = flags.settings;
   Shape shape{flags.n.value_or(settings.n), flags.tile.value_or(settings.tile)};
-  if (settings.backend == tools::Kind::cuda && !(flags.n && flags.tile)) {
+  if (has_own_memory(settings.backend) && !(flags.n && flags.tile)) {
     const Trial trial = try_device(settings.backend);
     const std::size_t data_bytes = std::min(host_room_bytes(), 3 * trial.free_bytes * settings.devices);
     shape = fit(algorithm, trial, {.seconds = 5, .data_bytes = data_bytes, .n = flags.n, .tile = flags.tile});
@@ -85,7 +85,8 @@ std::function<void(std::size_t)> progress_bar(std::size_t tasks) {
 
 int solve_and_report(const Example& example, Flags flags) {
   Settings& settings = flags.settings;
-  settings.backend = flags.backend.value_or(tools::has_cuda() ? tools::Kind::cuda : tools::Kind::host);
+  settings.backend =
+      flags.backend.value_or(tools::is_present(tools::Kind::cuda) ? tools::Kind::cuda : tools::Kind::host);
   settings.keeps_journal = !flags.timeline_path.empty() || !flags.trace_path.empty();
   choose_shape(example.algorithm, flags);
   check_size(settings, example.algorithm.matrices);
@@ -97,7 +98,7 @@ int solve_and_report(const Example& example, Flags flags) {
   const bool fell_back = !flags.backend && settings.backend == tools::Kind::host;
   row("device",
       fmt::format("{} x {}{}", settings.devices, solver.context().backend(Place::device(0)).info().name,
-                  fell_back ? " (no GPU was found)" : ""));
+                  fell_back ? " (no CUDA GPU was found)" : ""));
   row("problem",
       fmt::format("n = {}, in tiles of {}: {} tasks", settings.n, settings.tile, problem.graph.tasks.size()));
   row("memory", fmt::format("{} of data, and room for {} on each device", format_size(problem.data_bytes()),

@@ -24,7 +24,7 @@ double product_seconds(Context& context, Place device, tools::Hardware& hardware
       return Tile{on.data<double>(0) + index * side * side, side, side, side};
     };
     hardware.fill(on.stream(), on.data(0), {}, 3 * tile_bytes);
-    for (int round = 0; round < products; ++round) kernels.multiply(on.stream(), tile(0), tile(1), tile(2));
+    for (int round = 0; round < products; ++round) kernels.multiply(on, tile(0), tile(1), tile(2));
   };
   const auto run = [&] {
     context.submit(device, {write(tiles)}, multiply);

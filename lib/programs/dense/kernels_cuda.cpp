@@ -78,22 +78,22 @@ Needs needs_to_factor(const Toolkit& kit, Tile a) {
 
 class CudaKernels final : public Kernels {
  public:
-  void multiply(Stream stream, Tile a, Tile b, Tile c) override {
-    add_product(stream, CUBLAS_OP_N, one, a, b, c);
+  void multiply(const Launch& on, Tile a, Tile b, Tile c) override {
+    add_product(on, CUBLAS_OP_N, one, a, b, c);
   }
-  void subtract_product(Stream stream, Tile a, Tile b, Tile c) override {
-    add_product(stream, CUBLAS_OP_T, minus_one, a, b, c);
+  void subtract_product(const Launch& on, Tile a, Tile b, Tile c) override {
+    add_product(on, CUBLAS_OP_T, minus_one, a, b, c);
   }
 
-  void subtract_square(Stream stream, Tile a, Tile c) override {
-    call(stream, "cublasDsyrk", [&](Toolkit& kit) {
+  void subtract_square(const Launch& on, Tile a, Tile c) override {
+    call(on.stream(), "cublasDsyrk", [&](Toolkit& kit) {
       return cublasDsyrk(kit.blas, lower, CUBLAS_OP_N, c.rows, a.columns, &minus_one, a.data, a.stride, &one,
                          c.data, c.stride);
     });
   }
 
-  void solve(Stream stream, Tile l, Tile b) override {
-    call(stream, "cublasDtrsm", [&](Toolkit& kit) {
+  void solve(const Launch& on, Tile l, Tile b) override {
+    call(on.stream(), "cublasDtrsm", [&](Toolkit& kit) {
       return cublasDtrsm(kit.blas, CUBLAS_SIDE_RIGHT, lower, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT, b.rows,
                          b.columns, &one, l.data, l.stride, b.data, b.stride);
     });
@@ -111,8 +111,8 @@ class CudaKernels final : public Kernels {
   }
 
   // Reading `info` would need a wait. A tile that is not positive definite shows in the residual.
-  void factor(Stream stream, Tile a, std::span<std::byte> workspace) override {
-    call(stream, is_huge(a) ? "cusolverDnXpotrf" : "cusolverDnDpotrf", [&](Toolkit& kit) {
+  void factor(const Launch& on, Tile a, std::span<std::byte> workspace) override {
+    call(on.stream(), is_huge(a) ? "cusolverDnXpotrf" : "cusolverDnDpotrf", [&](Toolkit& kit) {
       const Needs needs = needs_to_factor(kit, a);
       if (needs.with_info_bytes() > workspace.size()) {
         throw Error(Code::task_failed, "this card needs a larger workspace than the first card did");
@@ -139,8 +139,8 @@ class CudaKernels final : public Kernels {
     check_library(queue(kit), name);
   }
 
-  void add_product(Stream stream, cublasOperation_t b_is, double sign, Tile a, Tile b, Tile c) {
-    call(stream, "cublasDgemm", [&](Toolkit& kit) {
+  void add_product(const Launch& on, cublasOperation_t b_is, double sign, Tile a, Tile b, Tile c) {
+    call(on.stream(), "cublasDgemm", [&](Toolkit& kit) {
       return cublasDgemm(kit.blas, CUBLAS_OP_N, b_is, c.rows, c.columns, a.columns, &sign, a.data, a.stride,
                          b.data, b.stride, &one, c.data, c.stride);
     });

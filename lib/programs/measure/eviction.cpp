@@ -6,11 +6,8 @@
 #include <future>
 #include <random>
 
+#include "measure/link.hpp"
 #include "measure/stopwatch.hpp"
-
-#ifdef SLUICE_HAS_CUDA
-#include "common/cuda_check.hpp"
-#endif
 
 namespace sluice::tools {
 namespace {
@@ -44,9 +41,9 @@ struct Layout {
 // The same pieces, to and from a buffer of the pool's size, with both directions at once if `dirty`.
 class RawCopies {
  public:
-  RawCopies(Backend& backend, Kind kind, const Layout& layout, std::byte* homes)
+  RawCopies(Backend& backend, const Hardware& hardware, const Layout& layout, std::byte* homes)
       : backend_(backend),
-        kind_(kind),
+        hardware_(hardware),
         layout_(layout),
         homes_(homes),
         pool_(static_cast<std::byte*>(backend.allocate(layout.pool_bytes).value())) {}
@@ -72,27 +69,21 @@ class RawCopies {
 
  private:
   void one_way(bool loads, Piece room, std::span<const Piece> pieces) {
-    [[maybe_unused]] const Stream stream = backend_.compute_stream(loads ? 0 : 1);
+    // With no stream, they are made on this thread.
+    const Stream stream =
+        has_own_memory(hardware_.kind()) ? backend_.compute_stream(loads ? 0 : 1) : Stream();
     std::size_t offset = 0;
     for (const Piece& piece : pieces) {
       if (offset + piece.size_bytes > room.size_bytes) offset = 0;
       std::byte* device = pool_ + room.offset + std::exchange(offset, offset + piece.size_bytes);
       std::byte* host = homes_ + piece.offset;
-      if (kind_ == Kind::host) std::memcpy(loads ? device : host, loads ? host : device, piece.size_bytes);
-#ifdef SLUICE_HAS_CUDA
-      if (kind_ != Kind::cuda) continue;
-      check(cudaMemcpyAsync(loads ? device : host, loads ? host : device, piece.size_bytes, cudaMemcpyDefault,
-                            cuda_stream(stream)),
-            "cudaMemcpyAsync");
-      if (&piece == &pieces.back()) {
-        check(cudaStreamSynchronize(cuda_stream(stream)), "cudaStreamSynchronize");
-      }
-#endif
+      hardware_.copy(stream, loads ? device : host, loads ? host : device, piece.size_bytes);
     }
+    if (stream.handle) finish(backend_, backend_.record(stream));
   }
 
   Backend& backend_;
-  Kind kind_;
+  const Hardware& hardware_;
   const Layout& layout_;
   std::byte* homes_;
   std::byte* pool_;
@@ -117,7 +108,7 @@ EvictionRates measure_eviction(const EvictionSettings& settings, const std::func
   for (const Piece& piece : layout.pieces) {
     tiles.push_back(context.wrap(homes.data() + piece.offset, piece.size_bytes));
   }
-  RawCopies raw(context.backend(device), settings.backend, layout, raw_homes.data());
+  RawCopies raw(context.backend(device), hardware, layout, raw_homes.data());
 
   const auto pass = [&] {
     for (const Data& tile : tiles) {

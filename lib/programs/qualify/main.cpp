@@ -16,7 +16,7 @@ struct Flags {
 void describe(CLI::App& app, Flags& flags) {
   using tools::Kind;
   tools::add_choice<Kind, Kind>(app, "--backend", flags.settings.backend,
-                                {{"cuda", Kind::cuda}, {"host", Kind::host}},
+                                {{"cuda", Kind::cuda}, {"opencl", Kind::opencl}, {"host", Kind::host}},
                                 "Where it runs (default: cuda, on the first card of CUDA_VISIBLE_DEVICES)");
   app.add_flag("--small", flags.settings.small,
                "Run every section at a tiny size, which checks but does not measure");

@@ -77,12 +77,13 @@ graph::Plan compile(const Trace& trace, const graph::Machine& machine, graph::Po
   }
 }
 
-// A simulator that holds no bytes needs no memory, and the host back end's pools are the host's.
+// A simulator that holds no bytes needs no memory, and the host back end's pools are the host's. OpenCL
+// does not say what is free, so there only the host is checked.
 share::Supply supply_for(const ReplaySettings& settings, std::size_t device) {
   if (settings.backend == Kind::sim && !settings.verify) return {};
   if (settings.backend == Kind::cuda) return supply_of(share::Census().card(std::to_string(device)).value());
   share::Supply supply = share::host_supply();
-  supply.is_one_memory = true;
+  supply.is_one_memory = settings.backend != Kind::opencl;
   return supply;
 }
 

@@ -42,7 +42,7 @@ Verifier::Verifier(const Trace& trace, const Hardware& hardware, std::size_t dev
       hardware_(hardware),
       expected_(trace.graph),
       pattern_(footprint(largest_bytes(trace.graph) + expected_.offsets() + trace.graph.tasks.size())),
-      scratch_(hardware.kind() == Kind::cuda ? devices * scratches_per_device : 0),
+      scratch_(has_own_memory(hardware.kind()) ? devices * scratches_per_device : 0),
       scratch_pages_(scratch_.size() * scratch_bytes) {
   std::mt19937_64 random(1);  // A failure should repeat.
   std::generate_n(reinterpret_cast<std::uint64_t*>(pattern_.data()), pattern_.size() / sizeof(std::uint64_t),
@@ -65,7 +65,7 @@ template <class Work>
 void Verifier::on_host(Stream stream, const Operands& operands, Work work) {
   auto* first = static_cast<std::byte*>(operands.first);
   const auto* other = static_cast<const std::byte*>(operands.other);
-  if (hardware_.kind() != Kind::cuda || !stream.handle) {
+  if (!has_own_memory(hardware_.kind()) || !stream.handle) {
     return hardware_.call(stream,
                           [work, whole = Piece{{first, operands.size_bytes}, other, 0}] { work(whole); });
   }

@@ -207,7 +207,7 @@ class Stress {
 
   // Sums need arithmetic, which a card could only do with a compiled kernel.
   void give_reduction(const Item& item) {
-    if (settings_.backend == Kind::cuda) return;
+    if (has_own_memory(settings_.backend)) return;
     const auto start = [this, &item](const Launch& on) {
       for_each_row(item, [&](std::size_t row) {
         hardware_.fill(on.stream(), row_of(on, 0, row), {}, item.row_bytes);
@@ -282,7 +282,7 @@ class Stress {
   }
 
   Mode any_mode(std::mt19937_64& random) const {
-    const std::uint64_t modes = settings_.backend == Kind::cuda ? 4 : 5;
+    const std::uint64_t modes = has_own_memory(settings_.backend) ? 4 : 5;
     return static_cast<Mode>(1 + random() % (random() % 2 == 0 ? 3 : modes));
   }
 
