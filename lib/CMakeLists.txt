@@ -222,6 +222,7 @@ endif()
 if(SLUICE_HAS_OPENCL)
   sluice_library(sluice-opencl opencl
     backend/opencl/backend.cpp
+    backend/opencl/box_copier.cpp
     backend/opencl/copies.cpp
     backend/opencl/devices.cpp
     backend/opencl/events.cpp

@@ -63,6 +63,13 @@ if(SLUICE_HAS_OPENBLAS AND SLUICE_HAS_CUDA)
   target_link_libraries(sluice-nvtx-printer PRIVATE CUDA::toolkit)
 endif()
 
+# It replaces some of OpenCL's functions, so it is a program of its own.
+if(SLUICE_HAS_OPENCL)
+  sluice_suite(sluice-test-opencl
+    SOURCES contract/opencl_spy.cpp contract/opencl_test.cpp
+    LIBRARIES sluice-tools ${CMAKE_DL_LIBS})
+endif()
+
 if(SLUICE_HAS_RAPIDCHECK)
   sluice_suite(sluice-test-graph
     SOURCES graph/compiler_test.cpp graph/executor_test.cpp graph/time_test.cpp programs/machines_test.cpp

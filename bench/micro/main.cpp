@@ -49,6 +49,9 @@ int main(int argc, char** argv) {
   register_starpu_overhead();
   register_starpu_insert();
 #endif
+#if defined(SLUICE_HAS_STARPU) && defined(SLUICE_HAS_CLBLAST)
+  register_starpu_gemm();
+#endif
   register_footprint();
   register_latency();
   register_scaling();

@@ -17,6 +17,7 @@ void register_overhead();
 void register_starpu_overhead();
 void register_sequence();
 void register_starpu_insert();
+void register_starpu_gemm();
 void register_footprint();
 void register_latency();
 void register_scaling();

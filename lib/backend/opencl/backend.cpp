@@ -43,20 +43,16 @@ class OpenclBackend final : public Backend {
     memory_.deallocate(memory);
   }
 
-  Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* source) override {
-    Sides sides{&memory_, nullptr};
-    if (route == Route::download) sides = {nullptr, &memory_};
-    if (route == Route::peer) sides.from = &of(source).memory_;
-    return start_copies(queues_.for_route(route), sides, transfers);
+  Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
+    return start_copies(queues_.for_route(route), route, transfers);
   }
   Result<Event> upload_urgently(std::span<const Transfer> transfers) override {
-    return start_copies(queues_.for_urgent_uploads(), {&memory_, nullptr}, transfers);
+    return start_copies(queues_.for_urgent_uploads(), Route::upload, transfers);
   }
 
   bool can_copy_within() override { return true; }
   Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
-    Commands commands;
-    const cl_int result = queue_copies(opencl_queue(stream), {&memory_, &memory_}, transfers, commands);
+    const cl_int result = queue_copies_within(opencl_queue(stream), box_copier_, transfers);
     if (result != CL_SUCCESS) return error_of(Code::transfer_failed, "a copy within the device", result);
     return {};
   }
@@ -93,11 +89,11 @@ class OpenclBackend final : public Backend {
 
  private:
   // Whatever goes wrong, none of the copies is left running.
-  Result<Event> start_copies(cl_command_queue queue, Sides sides, std::span<const Transfer> transfers) {
+  Result<Event> start_copies(cl_command_queue queue, Route route, std::span<const Transfer> transfers) {
     cl_int result = CL_SUCCESS;
     try {
       Commands commands;
-      result = queue_copies(queue, sides, transfers, commands);
+      result = queue_copies(queue, route, memory_, transfers, commands);
       if (result == CL_SUCCESS) result = clFlush(queue);
       if (result == CL_SUCCESS) return events_.end_of(std::move(commands));
     } catch (const std::exception&) {
@@ -113,6 +109,7 @@ class OpenclBackend final : public Backend {
   Memory memory_;
   Queues queues_;
   Events events_{queues_};
+  BoxCopier box_copier_{context_.get(), device_};
 };
 
 }  // namespace

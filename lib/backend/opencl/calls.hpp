@@ -15,6 +15,8 @@ struct Release {
   void operator()(cl_context context) const noexcept { clReleaseContext(context); }
   void operator()(cl_command_queue queue) const noexcept { clReleaseCommandQueue(queue); }
   void operator()(cl_event event) const noexcept { clReleaseEvent(event); }
+  void operator()(cl_program program) const noexcept { clReleaseProgram(program); }
+  void operator()(cl_kernel kernel) const noexcept { clReleaseKernel(kernel); }
   void operator()(cl_mem buffer) const noexcept { clReleaseMemObject(buffer); }
 };
 template <class Handle>

@@ -9,6 +9,10 @@ namespace {
 
 using Triple = std::array<std::size_t, 3>;
 
+bool is_one_run(const Transfer& tile) noexcept {
+  return tile.rows == 1 || (tile.to_pitch_bytes == tile.row_bytes && tile.from_pitch_bytes == tile.row_bytes);
+}
+
 // `enqueue` takes the place for its event.
 template <class Enqueue>
 cl_int add_command(Commands& commands, Enqueue enqueue) {
@@ -23,64 +27,59 @@ cl_int add_command(Commands& commands, Enqueue enqueue) {
   return result;
 }
 
-cl_int queue_run(cl_command_queue queue, void* to, const void* from, std::size_t size_bytes,
-                 Commands& commands) {
-  return add_command(commands, [&](cl_event* event) {
-    return clEnqueueSVMMemcpy(queue, CL_FALSE, to, from, size_bytes, 0, nullptr, event);
-  });
-}
-
-// Shared virtual memory has no rectangular copy, but a buffer that lies on it has. Returns whether it is
-// queued.
-bool queue_rectangle(cl_command_queue queue, Sides sides, const Transfer& tile, Commands& commands) {
-  const auto buffer_on = [&](const Memory* memory, const void* address, std::size_t pitch_bytes) {
-    return memory ? memory->buffer_for(address, (tile.rows - 1) * pitch_bytes + tile.row_bytes)
-                  : OpenclBuffer{};
-  };
-  const OpenclBuffer to = buffer_on(sides.to, tile.to, tile.to_pitch_bytes);
-  const OpenclBuffer from = buffer_on(sides.from, tile.from, tile.from_pitch_bytes);
-  if ((sides.to && !to.memory) || (sides.from && !from.memory)) return false;
-
-  const Triple to_origin = {to.offset_bytes, 0, 0};
-  const Triple from_origin = {from.offset_bytes, 0, 0};
-  const Triple region = {tile.row_bytes, tile.rows, 1};
-  const auto enqueue = [&](cl_event* event) {
-    if (!sides.from) {
-      return clEnqueueWriteBufferRect(queue, to.memory.get(), CL_FALSE, to_origin.data(), from_origin.data(),
-                                      region.data(), tile.to_pitch_bytes, 0, tile.from_pitch_bytes, 0,
-                                      tile.from, 0, nullptr, event);
-    }
-    if (!sides.to) {
-      return clEnqueueReadBufferRect(queue, from.memory.get(), CL_FALSE, from_origin.data(), to_origin.data(),
-                                     region.data(), tile.from_pitch_bytes, 0, tile.to_pitch_bytes, 0, tile.to,
-                                     0, nullptr, event);
-    }
-    return clEnqueueCopyBufferRect(queue, from.memory.get(), to.memory.get(), from_origin.data(),
-                                   to_origin.data(), region.data(), tile.from_pitch_bytes, 0,
-                                   tile.to_pitch_bytes, 0, 0, nullptr, event);
-  };
-  return add_command(commands, enqueue) == CL_SUCCESS;
-}
-
-// Rows go one by one in memory that the caller allocated, which has no buffer.
-cl_int queue_copy(cl_command_queue queue, Sides sides, const Transfer& tile, Commands& commands) {
-  const bool has_no_gaps = tile.to_pitch_bytes == tile.row_bytes && tile.from_pitch_bytes == tile.row_bytes;
-  if (tile.rows == 1 || has_no_gaps) return queue_run(queue, tile.to, tile.from, bytes_of(tile), commands);
-  if (queue_rectangle(queue, sides, tile, commands)) return CL_SUCCESS;
+cl_int queue_runs(cl_command_queue queue, const Transfer& tile, Commands& commands) {
+  const std::size_t runs = is_one_run(tile) ? 1 : tile.rows;
   cl_int result = CL_SUCCESS;
-  for (std::size_t row = 0; row < tile.rows && result == CL_SUCCESS; ++row) {
-    result = queue_run(queue, row_written(tile, row), row_read(tile, row), tile.row_bytes, commands);
+  for (std::size_t run = 0; run < runs && result == CL_SUCCESS; ++run) {
+    result = add_command(commands, [&](cl_event* event) {
+      return clEnqueueSVMMemcpy(queue, CL_FALSE, row_written(tile, run), row_read(tile, run),
+                                bytes_of(tile) / runs, 0, nullptr, event);
+    });
   }
   return result;
 }
 
+// Shared virtual memory has no rectangular copy, but a buffer that lies on it has. Returns whether it is
+// queued: memory that the caller allocated has no buffer.
+bool queue_rectangle(cl_command_queue queue, Route route, const Memory& memory, const Transfer& tile,
+                     Commands& commands) {
+  if (route == Route::peer) return false;
+  const bool is_upload = route == Route::upload;
+  const std::size_t device_pitch = is_upload ? tile.to_pitch_bytes : tile.from_pitch_bytes;
+  const OpenclBuffer buffer =
+      memory.buffer_for(is_upload ? tile.to : tile.from, (tile.rows - 1) * device_pitch + tile.row_bytes);
+  if (!buffer.memory) return false;
+
+  const Triple origin = {buffer.offset_bytes, 0, 0};
+  const Triple host_origin = {};
+  const Triple region = {tile.row_bytes, tile.rows, 1};
+  const auto enqueue = [&](auto copy, std::size_t host_pitch, auto* host) {
+    return add_command(commands, [&](cl_event* event) {
+      return copy(queue, buffer.memory.get(), CL_FALSE, origin.data(), host_origin.data(), region.data(),
+                  device_pitch, 0, host_pitch, 0, host, 0, nullptr, event);
+    });
+  };
+  const cl_int result = is_upload ? enqueue(clEnqueueWriteBufferRect, tile.from_pitch_bytes, tile.from)
+                                  : enqueue(clEnqueueReadBufferRect, tile.to_pitch_bytes, tile.to);
+  return result == CL_SUCCESS;
+}
+
 }  // namespace
 
-cl_int queue_copies(cl_command_queue queue, Sides sides, std::span<const Transfer> transfers,
-                    Commands& commands) {
-  for (const Transfer& transfer : transfers) {
-    if (const cl_int result = queue_copy(queue, sides, transfer, commands); result != CL_SUCCESS)
-      return result;
+cl_int queue_copies(cl_command_queue queue, Route route, const Memory& memory,
+                    std::span<const Transfer> transfers, Commands& commands) {
+  for (const Transfer& tile : transfers) {
+    if (!is_one_run(tile) && queue_rectangle(queue, route, memory, tile, commands)) continue;
+    if (const cl_int result = queue_runs(queue, tile, commands); result != CL_SUCCESS) return result;
+  }
+  return CL_SUCCESS;
+}
+
+cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers) {
+  Commands commands;
+  for (const Transfer& box : transfers) {
+    if (!is_one_run(box) && copier.queue(queue, box)) continue;
+    if (const cl_int result = queue_runs(queue, box, commands); result != CL_SUCCESS) return result;
   }
   return CL_SUCCESS;
 }

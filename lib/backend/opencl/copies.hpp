@@ -2,19 +2,15 @@
 
 #include <span>
 
+#include "backend/opencl/box_copier.hpp"
 #include "backend/opencl/memory.hpp"
 #include "backend/opencl/queues.hpp"
 
 namespace sluice::detail::opencl {
 
-// Whose memory each side of a copy is. Null is the host's.
-struct Sides {
-  const Memory* to;
-  const Memory* from;
-};
-
-// Queues the copies, and adds their commands to `commands`. It stops at the first that is refused.
-cl_int queue_copies(cl_command_queue queue, Sides sides, std::span<const Transfer> transfers,
-                    Commands& commands);
+// These stop at the first copy that is refused. The first adds its commands to `commands`.
+cl_int queue_copies(cl_command_queue queue, Route route, const Memory& memory,
+                    std::span<const Transfer> transfers, Commands& commands);
+cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers);
 
 }  // namespace sluice::detail::opencl

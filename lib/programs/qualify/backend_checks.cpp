@@ -57,6 +57,20 @@ void batch_packs_rows(tools::Hardware& hardware) {
          "wrong bytes came back");
 }
 
+void copy_within_moves_rows(tools::Hardware& hardware) {
+  const Bench bench(hardware);
+  Backend& backend = *bench.backend;
+  if (!backend.can_copy_within()) return;
+  bench.finish(bench.copy(Route::upload, bench.device, bench.host.data()));
+  const Transfer box{bench.device + 256, bench.device + 1, 2, 2, 3, 10};
+  backend.run_on_device({}, [&] { backend.copy_within(backend.compute_stream(0), {&box, 1}).check(); });
+  bench.finish(backend.record(backend.compute_stream(0)));
+  bench.finish(bench.copy(Route::download, &bench.host[Bench::block], bench.device));
+  constexpr std::array<unsigned char, 6> wanted = {1, 2, 2, 11, 12, 5};
+  expect(std::ranges::equal(bench.host.subspan(Bench::block + 256, wanted.size()), wanted),
+         "wrong bytes came back");
+}
+
 void events_order_streams(tools::Hardware& hardware) {
   const Bench bench(hardware);
   Backend& backend = *bench.backend;
@@ -92,6 +106,7 @@ std::span<const Check> backend_checks() {
       Check{"memory is aligned and staging is reached", memory_is_aligned},
       Check{"an impossible allocation is an error", impossible_allocation},
       Check{"a batch packs rows and touches no gaps", batch_packs_rows},
+      Check{"a copy within the device touches no gaps", copy_within_moves_rows},
       Check{"events order one stream behind another", events_order_streams},
       Check{"the event of the whole device covers every stream", whole_device_event}};
   return checks;
