@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draw the plots in the docs from fresh runs: plots.py BIN_FOLDER DOCS_FOLDER."""
+"""Draw the plots in the docs from fresh runs: plots.py BIN_FOLDER PICTURES_FOLDER."""
 
 import argparse
 import heapq
@@ -82,11 +82,10 @@ def draw_throughput(axes: Axes, programs: Path) -> None:
     axes.set(title="Eviction throughput", xlabel="tile (KiB)", ylabel="GB/s, in + out", xscale="log")
 
 
-def draw_timeline(programs: Path, target: Path) -> None:
-    with tempfile.NamedTemporaryFile() as file:
-        flags = ["--backend", "host", "-n", "4096", "-t", "512", "--timeline", file.name]
-        subprocess.check_call([programs / "sluice-cholesky", *flags])
-        events = json.load(file)["traceEvents"]
+def draw_timeline(command: list[str | Path], written: str, target: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.check_call(command, cwd=folder)
+        events = json.loads(Path(folder, written).read_bytes())["traceEvents"]
     lanes = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     spans = [event for event in events if event["ph"] == "X"]
     samples = [event for event in events if event["ph"] == "C"]
@@ -94,10 +93,10 @@ def draw_timeline(programs: Path, target: Path) -> None:
 
     figure = plt.figure(figsize=(9, 3.2), layout="constrained")
     work = figure.add_subplot(2, 1, 1)
-    names = sorted(lanes.values(), key=lambda name: (name != "uploads", name), reverse=True)
+    names = sorted(lanes.values(), key=lambda name: (name != "disk reads", name != "uploads", name), reverse=True)
     for lane, name in lanes.items():
         bars = [((span["ts"] - start) / 1e3, span["dur"] / 1e3) for span in spans if span["tid"] == lane]
-        colours = ("C4", "plum") if name.startswith("compute") else ("dimgrey",)
+        colours = ("C4", "plum") if name.startswith("compute") else ("dimgrey", "darkgrey")
         work.broken_barh(bars, (names.index(name) - 0.4, 0.8), facecolors=colours)
     work.set_yticks(range(len(names)), names)
     work.tick_params(labelbottom=False)
@@ -105,7 +104,7 @@ def draw_timeline(programs: Path, target: Path) -> None:
     kinds = list(samples[0]["args"])
     levels = [[sample["args"][kind] / (1 << 20) for sample in samples] for kind in kinds]
     memory.stackplot([(sample["ts"] - start) / 1e3 for sample in samples], levels, labels=kinds, step="post")
-    memory.set(xlabel="ms", ylabel="MiB")
+    memory.set(xlabel="ms", ylabel="MiB on the device")
     memory.margins(x=0)
     memory.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     figure.savefig(target, dpi=100)
@@ -114,7 +113,7 @@ def draw_timeline(programs: Path, target: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path)
-    parser.add_argument("docs", type=Path)
+    parser.add_argument("pictures", type=Path)
     args = parser.parse_args()
     for name, draw in (("traffic", draw_traffic), ("throughput", draw_throughput)):
         figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
@@ -122,8 +121,12 @@ def main() -> None:
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
         axes.legend()
-        figure.savefig(args.docs / f"{name}.png", dpi=110)
-    draw_timeline(args.programs, args.docs / "timeline.png")
+        figure.savefig(args.pictures / f"{name}.png", dpi=110)
+    programs = args.programs.resolve()
+    flags = ["--backend", "host", "-n", "4096", "-t", "512", "--timeline", "run.json"]
+    draw_timeline([programs / "sluice-cholesky", *flags], "run.json", args.pictures / "timeline.png")
+    for step in ("step1", "step2", "step3", "step4"):
+        draw_timeline([programs / f"sluice-{step}"], f"{step}.json", args.pictures / f"{step}.png")
 
 
 if __name__ == "__main__":

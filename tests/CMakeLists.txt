@@ -35,11 +35,24 @@ set_tests_properties(Layers.OneThatDoesIsNamed PROPERTIES
 
 add_test(NAME Docs.TheirCodeIsCompiled
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/docs.cmake")
+add_test(NAME Docs.TheirLinksLeadSomewhere
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/links.cmake")
 foreach(program bench broker cholesky doctor gemm lease qualify replay stress weights)
   sluice_expect(Programs.Version.${program} 0 "^sluice-${program} ${PROJECT_VERSION}\n" sluice-${program} --version)
 endforeach()
 sluice_expect(Programs.Quickstart 0 "updated 3 times" sluice-quickstart)
 sluice_expect(Programs.QuickstartInC 0 "updated 3 times" sluice-quickstart-c)
+sluice_expect(Tutorial.Step1 0 "the answer is 42" sluice-step1)
+sluice_expect(Tutorial.Step2 0 "y ends with 110, and 32 MiB were loaded" sluice-step2)
+sluice_expect(Tutorial.Step3 0 "8 iterations read 256 MiB of A\nx ends with 1/110," sluice-step3)
+sluice_expect(Tutorial.Step4 0 "x ends with 1/110, .* through 8 MiB of host memory" sluice-step4)
+sluice_expect(Guides.Spilling 0 "the sum is 2080. the host held at most 16 MiB, and [1-9][0-9] MiB went" sluice-spilling)
+sluice_expect(Guides.SpillingRefusesAMissingFolder 1 "no/such/folder" sluice-spilling no/such/folder)
+# These always print the same, and a guide shows it.
+foreach(example giving-back hints histogram layers stuck)
+  add_test(NAME Guides.Show.${example} COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}"
+    "-DPROGRAM=$<TARGET_FILE:sluice-${example}>" -P "${CMAKE_CURRENT_SOURCE_DIR}/programs/shown.cmake")
+endforeach()
 sluice_expect(Programs.ConjugateGradient 0 "which is 0.([012][0-9]|3[0-5]) of plain LRU.*the result is right" sluice-conjugate-gradient)
 sluice_expect(Programs.Halos 0 "which is (0\\.[0-9]+|1\\.0[0-9]|1\\.10) of packing.*the result is right" sluice-halos)
 sluice_expect(Programs.Lookups 0 "the result is right" sluice-lookups)

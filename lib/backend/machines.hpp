@@ -1,4 +1,5 @@
-// What a simulated machine charges beyond the link's rate. docs/simulator.md gives the source of each figure.
+// What a simulated machine charges beyond the link's rate. docs/reference/simulator.md gives the source of
+// each figure.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// A run as a trace, in the format of docs/trace-format.md.
+// A run as a trace, in the format of docs/reference/trace-format.md.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,20 +1,21 @@
-# Every block of C or C++ in the docs must be a piece of an example, and so is compiled. White space may differ.
+# Every block of C, C++ or Python in the docs must be a piece of an example, and so is compiled. White space may differ.
 function(read_squeezed path variable)
   file(READ "${path}" text)
   string(REGEX REPLACE "[ \n]+" " " text "${text}")
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB_RECURSE sources "${ROOT}/examples/*.c" "${ROOT}/examples/*.cpp" "${ROOT}/examples/*.hpp" "${ROOT}/examples/*.cu")
+file(GLOB_RECURSE sources "${ROOT}/examples/*.c" "${ROOT}/examples/*.cpp" "${ROOT}/examples/*.hpp" "${ROOT}/examples/*.cu"
+  "${ROOT}/examples/*.py")
 foreach(source IN LISTS sources)
   read_squeezed("${source}" text)
   string(APPEND compiled "${text}")
 endforeach()
 
-file(GLOB pages "${ROOT}/README.md" "${ROOT}/docs/*.md")
-foreach(page IN LISTS pages)
+file(GLOB_RECURSE pages "${ROOT}/docs/*.md")
+foreach(page IN LISTS pages ITEMS "${ROOT}/README.md")
   read_squeezed("${page}" text)
-  while(text MATCHES "```(cpp|c) ([^`]*) ```(.*)")
+  while(text MATCHES "```(cpp|c|python) ([^`]*) ```(.*)")
     set(text "${CMAKE_MATCH_3}")
     string(FIND "${compiled}" "${CMAKE_MATCH_2}" at)
     if(at EQUAL -1)

@@ -10,7 +10,7 @@ struct FoundOrder {
   double steps = 0;  // What the search took, as a count of the touches that it visited.
 };
 
-// An order of `part` that moves few bytes through `capacity`. docs/graph.md has the method.
+// An order of `part` that moves few bytes through `capacity`. docs/reference/graph.md has the method.
 FoundOrder find_order(const Part& part, Bytes capacity);
 
 }  // namespace sluice::graph::detail

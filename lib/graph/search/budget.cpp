@@ -15,7 +15,7 @@ constexpr double most_allowed = 3;
 constexpr double rehearsals_for_small_graph = 8;
 constexpr double too_little_to_weigh = 1e-3;
 
-// Fitted on the machine in docs/performance.md.
+// Fitted on the machine in docs/reference/performance.md.
 constexpr double modelling_per_use = 0.12e-6;
 constexpr double rehearsal_per_task = 2e-6;
 constexpr double rehearsal_per_use = 1.2e-6;

@@ -1,4 +1,4 @@
-// The broker's TOML file, which docs/broker.md describes.
+// The broker's TOML file, which docs/reference/broker.md describes.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The file that carries leases and debts across a restart. docs/broker.md describes it.
+// The file that carries leases and debts across a restart. docs/reference/broker.md describes it.
 #pragma once
 
 #include <filesystem>

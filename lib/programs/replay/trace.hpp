@@ -1,4 +1,4 @@
-// The trace format, which docs/trace-format.md describes.
+// The trace format, which docs/reference/trace-format.md describes.
 #pragma once
 
 #include <cstddef>

@@ -1,9 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(every_target LANGUAGES CXX)
-find_package(sluice REQUIRED COMPONENTS graph share OPTIONAL_COMPONENTS cuda)
+find_package(sluice REQUIRED COMPONENTS graph share opencl OPTIONAL_COMPONENTS cuda)
 
 add_executable(every_target main.cpp)
-target_link_libraries(every_target PRIVATE sluice::graph sluice::share)
+target_link_libraries(every_target PRIVATE sluice::graph sluice::share sluice::opencl)
 if(sluice_cuda_FOUND)
   target_link_libraries(every_target PRIVATE sluice::cuda)
   target_compile_definitions(every_target PRIVATE WITH_CUDA)
