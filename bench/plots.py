@@ -99,11 +99,13 @@ def draw_timeline(command: list[str | Path], written: str, target: Path) -> None
         colours = ("C4", "plum") if name.startswith("compute") else ("dimgrey", "darkgrey")
         work.broken_barh(bars, (names.index(name) - 0.4, 0.8), facecolors=colours)
     work.set_yticks(range(len(names)), names)
+    work.margins(x=0)
     work.tick_params(labelbottom=False)
     memory = figure.add_subplot(2, 1, 2, sharex=work)
     kinds = list(samples[0]["args"])
     levels = [[sample["args"][kind] / (1 << 20) for sample in samples] for kind in kinds]
-    memory.stackplot([(sample["ts"] - start) / 1e3 for sample in samples], levels, labels=kinds, step="post")
+    times = [(sample["ts"] - start) / 1e3 for sample in samples]
+    memory.stackplot(times, levels, labels=kinds, colors=("C4", "C1", "gold", "lightgrey"), step="post")
     memory.set(xlabel="ms", ylabel="MiB on the device")
     memory.margins(x=0)
     memory.legend(loc="center left", bbox_to_anchor=(1, 0.5))

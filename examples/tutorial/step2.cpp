@@ -11,7 +11,8 @@ int main() {
   std::vector<double> y_home(n);
 
   sluice::Context context({.journal_entries = 10'000});
-  const sluice::Place device = context.add_device(sluice::host_device(), {.capacity_bytes = 9 * sluice::MiB});
+  const sluice::Place device =
+      context.add_device(sluice::host_device({.compute_streams = 1}), {.capacity_bytes = 9 * sluice::MiB});
   const sluice::Data x = context.wrap(x_home.data(), vector_bytes, "x");
   const sluice::Data y = context.wrap(y_home.data(), vector_bytes, "y");
   std::vector<sluice::Data> a;

@@ -10,7 +10,7 @@ int main() {
 
   sluice::Context context({.journal_entries = 10'000});
   const sluice::Place device =
-      context.add_device(sluice::host_device(), {.capacity_bytes = 25 * sluice::MiB});
+      context.add_device(sluice::host_device({.compute_streams = 1}), {.capacity_bytes = 25 * sluice::MiB});
   std::vector<sluice::Data> a;
   for (auto& panel : a_home) a.push_back(context.wrap(panel.data(), panel_bytes, "A"));
 

@@ -12,7 +12,7 @@ int main() {
   std::vector<double> x_home(n);
 
   sluice::Context context({.mirror_budget_bytes = 8 * sluice::MiB, .journal_entries = 10'000});
-  context.add_device(sluice::host_device(), {.capacity_bytes = 17 * sluice::MiB});
+  context.add_device(sluice::host_device({.compute_streams = 1}), {.capacity_bytes = 17 * sluice::MiB});
   std::vector<sluice::Data> a;
   for (std::size_t i = 0; i < panels; ++i) {
     a.push_back(

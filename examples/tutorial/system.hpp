@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <sluice/graph.hpp>
 #include <sluice/host.hpp>
 #include <vector>
@@ -24,11 +23,22 @@ inline std::vector<double> make_panel(std::size_t panel) {
   return rows;
 }
 
+// Kahan's sum, which carries each rounding error into the next term.
+inline double dot(const double* a, const double* b) {
+  double sum = 0;
+  double lost = 0;
+  for (std::size_t i = 0; i < n; ++i) {
+    const double term = a[i] * b[i] - lost;
+    lost = (sum + term) - sum - term;
+    sum += term;
+  }
+  return sum;
+}
+
 // The flows are a panel of A, x, and the panel's piece of y = A x.
 inline void multiply(const sluice::Launch& on) {
   sluice::host_launch(on.stream(), [a = on.data<double>(0), x = on.data<double>(1), y = on.data<double>(2)] {
-    for (std::size_t row = 0; row < panel_rows; ++row)
-      y[row] = std::inner_product(x, x + n, a + row * n, 0.0);
+    for (std::size_t row = 0; row < panel_rows; ++row) y[row] = dot(a + row * n, x);
   });
 }
 

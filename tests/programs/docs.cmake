@@ -1,7 +1,8 @@
 # Every block of C, C++ or Python in the docs must be a piece of an example, and so is compiled. White space may differ.
 function(read_squeezed path variable)
   file(READ "${path}" text)
-  string(REGEX REPLACE "[ \n]+" " " text "${text}")
+  string(REGEX REPLACE "(```[a-z]+)\n" "\\1:" text "${text}")
+  string(REGEX REPLACE "[ \n]+" "" text "${text}")
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
@@ -15,7 +16,7 @@ endforeach()
 file(GLOB_RECURSE pages "${ROOT}/docs/*.md")
 foreach(page IN LISTS pages ITEMS "${ROOT}/README.md")
   read_squeezed("${page}" text)
-  while(text MATCHES "```(cpp|c|python) ([^`]*) ```(.*)")
+  while(text MATCHES "```(cpp|c|python):([^`]*)```(.*)")
     set(text "${CMAKE_MATCH_3}")
     string(FIND "${compiled}" "${CMAKE_MATCH_2}" at)
     if(at EQUAL -1)
