@@ -142,7 +142,7 @@ struct RequestOptions {
   /// commute, or for a reduction. It is only read during the call.
   std::span<const Grant* const> holding = {};
   /// The caller has planned the evictions, so the device follows its hints to the letter. It guesses no next
-  /// use, and waits for the best victim although its link is idle.
+  /// use, and waits for the best victim although its link is idle, unless a copy with no next use will do.
   bool planned = false;
   /// Scratch memory for this task alone, at Grant::workspace(). It is granted with the flows, counts as they
   /// do, is never copied, and is free again once the task's work has ended.

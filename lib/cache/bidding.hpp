@@ -12,11 +12,12 @@ namespace sluice::detail {
 // Which copies a search may evict. It never takes one that is earmarked, kept for a reservation, or held by
 // the caller.
 struct Reach {
-  bool in_use = false;       // Copies with no next use, whose work is still running.
-  bool only_idle = false;    // Spares all whose work is running, and applies `beyond` to all.
-  bool stuck = false;        // Copies whose write-back was given up.
-  bool is_thorough = false;  // It must find a window if there is one.
-  std::uint64_t beyond = 0;  // Spares copies with a next use no farther off than this.
+  bool in_use = false;         // Copies with no next use, whose work is still running.
+  bool only_idle = false;      // Spares all whose work is running, and applies `beyond` to all.
+  bool only_unhinted = false;  // Spares all that have a next use, or whose work is running.
+  bool stuck = false;          // Copies whose write-back was given up.
+  bool is_thorough = false;    // It must find a window if there is one.
+  std::uint64_t beyond = 0;    // Spares copies with a next use no farther off than this.
   Territory territory = {};
 
   [[nodiscard]] bool covers(const Extent& extent, Moment now) const noexcept {
@@ -25,6 +26,7 @@ struct Reach {
     const auto& copy = static_cast<const Copy&>(extent);
     if (copy.kept > 0 || copy.holds > 0 || (copy.is_stuck() && !stuck)) return false;
     if (!territory.includes(copy.tenant, copy.zone)) return false;
+    if (only_unhinted) return copy.anchors == 0 && !copy.is_hinted;
     if (only_idle) return copy.anchors == 0 && distance(copy, now) > beyond;
     return copy.is_hinted ? beyond == 0 || distance(copy, now) > beyond : copy.anchors == 0 || in_use;
   }

@@ -56,6 +56,11 @@ SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms)
   });
 }
 
+bool Reserver::waits_beside_unhinted_copies(const Reservation& reservation, const Terms& terms) {
+  return terms.is_planned && residency_.racks().has_hints() && residency_.has_idle_copies_ranked_by_age() &&
+         reservation.obstacle() == Reservation::Obstacle::running_work;
+}
+
 // Windows are chosen greedily, so one can spoil the next. The last layout cannot fail that way: with nothing
 // held or earmarked, the whole arena is one window.
 bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt) {
@@ -72,10 +77,21 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
     if (succeeds(Layout::window_each)) return true;
     reach = usual;
   }
+  // Otherwise copies from before the plan would stay for ever, while its tasks took turns in the rest of the
+  // pool.
+  const auto takes_unhinted_copies_if_it_can = [&] {
+    ledger_.cancel(reservation);
+    const Reach usual = std::exchange(reach, {.only_unhinted = true, .territory = hunt.territory});
+    const bool has_found = succeeds(Layout::window_each);
+    reach = usual;
+    return has_found || succeeds(Layout::window_each);
+  };
   for (const bool in_use : {false, true}) {
     reach.in_use = in_use;
     reach.is_thorough = in_use && hunt.is_thorough;
-    if (succeeds(Layout::window_each)) return true;
+    if (succeeds(Layout::window_each) &&
+        (!waits_beside_unhinted_copies(reservation, terms) || takes_unhinted_copies_if_it_can()))
+      return true;
     if (missing_.size() > 1 && succeeds(Layout::one_window)) return true;
     if (terms.spares_within) return false;
   }

@@ -23,6 +23,9 @@ class Reserver {
     // Set if it is not to wait for running work, as long as idle copies that are farther off than this will
     // do.
     std::optional<std::uint64_t> settles_beyond = {};
+    // It waits for the victims that its plan chose, unless there are idle copies that the plan knows nothing
+    // of.
+    bool is_planned = false;
     bool is_first = false;       // Nobody is ahead, so it may evict its own copies if they split the arena.
     bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
   };
@@ -64,6 +67,7 @@ class Reserver {
  private:
   enum class Layout : std::uint8_t { window_each, one_window, one_window_moving_residents };
 
+  bool waits_beside_unhinted_copies(const Reservation& reservation, const Terms& terms);
   bool reserve_within(Reservation& reservation, const Terms& terms, const Tenancy::Hunt& hunt);
   bool lay_out(Reservation& reservation, Layout layout, const Reach& reach, Moment now);
   bool clearings_may_hold_the_missing();

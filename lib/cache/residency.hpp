@@ -99,6 +99,13 @@ class Residency {
     racks_.for_each({}, [&](Rack& rack) { any |= !rack.by_age(Shelf::owned).empty(); });
     return any;
   }
+  [[nodiscard]] bool has_idle_copies_ranked_by_age() noexcept {
+    bool any = false;
+    racks_.for_each({}, [&](Rack& rack) {
+      any |= !std::ranges::all_of(rack.lists, [](const Copies& each) { return each.empty(); });
+    });
+    return any;
+  }
   // Calls `visit` for each list that may have copies.
   template <class Visit>
   void for_each_list(Visit visit) {

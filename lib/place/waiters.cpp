@@ -174,6 +174,7 @@ Waiters::State Waiters::examine(Request& request, Turn turn) {
 Reserver::Terms Waiters::terms_of(const Request& request, bool is_first) const {
   Reserver::Terms terms{.now = ground_.cache.policy.now(request.position),
                         .settles_beyond = headroom_.settles_beyond(request),
+                        .is_planned = request.is_planned && request.is_task(),
                         .is_first = is_first};
   if (request.kind != Request::Kind::prefetch) return terms;
   const Position now = terms.now.position;

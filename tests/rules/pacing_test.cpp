@@ -38,6 +38,20 @@ TEST_F(Pacing, APlannedTaskWaitsForTheVeryBest) {
   EXPECT_TRUE(task.ok() && is_on(device, data[14]));
 }
 
+TEST_F(Pacing, APlannedTaskDoesNotWaitWhileCopiesFromBeforeItsPlanAreIdle) {
+  for (int index = 0; index < 15; ++index) run(device, {read(kept("earlier"))});
+  const auto scan = [&]() -> const Outcome& {
+    return run(device, {read(kept("scanned")).next_use(never)}, 0, 0, {.planned = true});
+  };
+  scan();
+  scan();
+  EXPECT_TRUE(is_on(device, data[0])) << "a dead copy that is idle is the better victim";
+  sim.hold(0, Work::kernel);
+  scan();
+  EXPECT_TRUE(scan().launched);
+  EXPECT_FALSE(is_on(device, data[0]));
+}
+
 TEST_F(Pacing, WhileItsLinkHasWorkATaskWaitsForABetterVictim) {
   fill(Mode::read);
   sim.hold(0, Work::upload);
