@@ -36,8 +36,9 @@ int main() {
   std::vector<char> letters(16 * sluice::MiB);
   for (std::size_t i = 0; i < letters.size(); ++i) letters[i] = "aabc"[i % 4];
   sluice::Context context;
-  while (context.device_count() < 2)
+  while (context.device_count() < 2) {
     context.add_device(sluice::host_device(), {.capacity_bytes = 4 * sluice::MiB});
+  }
 
   const sluice::Data text = context.wrap(letters.data(), letters.size(), "text");
   const sluice::Data histogram = context.temporary(sizeof(Counts), "histogram");

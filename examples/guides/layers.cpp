@@ -26,8 +26,9 @@ int main() {
 
   context.pin(weights.data(), weights.size()).check();
   std::vector<sluice::Data> data = {context.wrap(state_home.data(), state_bytes)};
-  for (std::size_t i = 0; i < layers; ++i)
+  for (std::size_t i = 0; i < layers; ++i) {
     data.push_back(context.wrap(&weights[i * layer_bytes], layer_bytes));
+  }
 
   graph::Graph pass;
   const graph::DataId state = pass.add_data({.size_bytes = state_bytes});

@@ -6,8 +6,9 @@
 
 int main() {
   std::ofstream file("step4.matrix", std::ios::binary);
-  for (std::size_t i = 0; i < panels; ++i)
+  for (std::size_t i = 0; i < panels; ++i) {
     file.write(reinterpret_cast<const char*>(make_panel(i).data()), panel_bytes);
+  }
   file.close();
   std::vector<double> x_home(n);
 

@@ -116,8 +116,8 @@ class SLUICE_API Backend {
   /// with Code::invalid_argument once the work there has ended, or with Code::busy if it cannot be waited
   /// for.
   virtual Result<Event> record(Stream stream) = 0;
-  /// The end of all the work now queued on the device's own streams, and on any that it has been shown by
-  /// note_stream(), record() or wait(). May block. Fails only if the device is lost.
+  /// The end of all the work now queued on the device: at least on its own streams, and on those that it
+  /// remembers. May block. Fails only if the device is lost.
   virtual Result<Event> record_all() = 0;
   /// Holds back later work on `stream` until `event`, which came from this device.
   virtual void wait(Stream stream, Event event) = 0;
@@ -159,9 +159,11 @@ class SLUICE_API Backend {
   /// run_on_device().
   SLUICE_ABI virtual Status copy_within(Stream stream, std::span<const Transfer> transfers);
 
-  /// The holder of a grant is about to queue work on `stream`, which record_all() must cover from now on. By
-  /// default, does nothing, which suits a runtime that can wait for a whole device.
-  SLUICE_ABI virtual void note_stream(Stream stream);
+  /// The holder of a grant is about to queue work on `stream`. A runtime that cannot wait for a whole device
+  /// keeps the stream for record_all(), and returns true. By default, false.
+  SLUICE_ABI virtual bool remember_stream(Stream stream);
+  /// Undoes one remember_stream() that returned true, as its grant ends.
+  SLUICE_ABI virtual void forget_stream(Stream stream);
 };
 
 }  // namespace sluice

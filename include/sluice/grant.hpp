@@ -78,7 +78,7 @@ class Grant {
   /// Ends the access when no work on the data is still running. Does not block.
   SLUICE_ABI void release_now(Done done = {});
   /// Ends the access and poisons the outputs. The memory stays out of use until the whole device has drained,
-  /// which on CUDA blocks this call. On OpenCL that covers the caller's own queue once order() has seen it.
+  /// which on CUDA blocks this call. On OpenCL that covers a queue of the caller's if order() was given it.
   SLUICE_ABI void fail(std::string_view reason = {}, Done done = {});
 
   /// Calls `next` as soon as the grant has ended, however it does, which is when successors may be requested.

@@ -233,8 +233,11 @@ typedef struct sluice_backend_ops {
   /** May be null. Queues copies within the device on a compute stream, which spares parts a trip to the host.
    */
   sluice_code (*copy_within)(void* self, void* stream, const sluice_transfer* transfers, size_t count);
-  /** May be null. The caller is about to queue work on `stream`, which `record_all` must then cover. */
-  void (*note_stream)(void* self, void* stream);
+  /** May be null, with `forget_stream`. The caller is about to queue work on `stream`. Returns whether it is
+   * kept for `record_all`. */
+  bool (*remember_stream)(void* self, void* stream);
+  /** Undoes one such call that returned true. */
+  void (*forget_stream)(void* self, void* stream);
 } sluice_backend_ops;
 
 /** For the back ends that come with sluice. */

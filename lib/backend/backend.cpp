@@ -57,6 +57,7 @@ Status Backend::copy_within(Stream /*stream*/, std::span<const Transfer> /*trans
   return Error(Code::unavailable, "the back end cannot copy within its device");
 }
 
-void Backend::note_stream(Stream /*stream*/) {}
+bool Backend::remember_stream(Stream /*stream*/) { return false; }
+void Backend::forget_stream(Stream /*stream*/) {}
 
 }  // namespace sluice

@@ -84,8 +84,11 @@ class Driver {
   Status wait(Stream stream, Event event) const noexcept {
     return attempt([&] { backend_->wait(stream, event); }) ? Status{} : wait_on_host(event);
   }
-  void note_stream(Stream stream) const noexcept {
-    attempt([&] { backend_->note_stream(stream); });
+  [[nodiscard]] bool remember_stream(Stream stream) const noexcept {
+    return answer_or(false, [&] { return backend_->remember_stream(stream); });
+  }
+  void forget_stream(Stream stream) const noexcept {
+    attempt([&] { backend_->forget_stream(stream); });
   }
   void recycle(Event event) const noexcept {
     attempt([&] { backend_->recycle(event); });

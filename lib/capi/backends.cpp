@@ -98,9 +98,10 @@ class ForeignBackend final : public Backend {
   void wait(Stream stream, Event event) override {
     ops_.wait(self_, stream.handle, static_cast<sluice_event>(event));
   }
-  void note_stream(Stream stream) override {
-    if (ops_.note_stream) ops_.note_stream(self_, stream.handle);
+  bool remember_stream(Stream stream) override {
+    return ops_.remember_stream && ops_.remember_stream(self_, stream.handle);
   }
+  void forget_stream(Stream stream) override { ops_.forget_stream(self_, stream.handle); }
   Result<bool> query(Event event) override {
     return ask<bool>("query", ops_.query, static_cast<sluice_event>(event));
   }
@@ -175,6 +176,7 @@ sluice_backend_ops checked_ops(const sluice_backend_ops* given) {
     refuse("allocate_staging and deallocate_staging come together");
   }
   if (!ops.allocate_pool != !ops.resize_pool) refuse("allocate_pool and resize_pool come together");
+  if (!ops.remember_stream != !ops.forget_stream) refuse("remember_stream and forget_stream come together");
   return ops;
 }
 

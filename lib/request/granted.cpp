@@ -44,6 +44,11 @@ SLUICE_RARE void end_again(Request* request, Done* done) {
   }
 }
 
+SLUICE_RARE void forget_streams(Request& request) {
+  for (const Stream stream : request.granted.remembered) request.venue.driver().forget_stream(stream);
+  request.granted.remembered.clear();
+}
+
 void defer_after_grant(Request& request) {
   if (request.handoff.after_grant) [[unlikely]] {
     request.venue.commons().defer_chore(std::move(request.handoff.after_grant));
@@ -58,6 +63,7 @@ void give_back(Request& request, Ending ending, Stream stream, Done* done, std::
   // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
   if (ending == Ending::on_stream) order_stream(request, stream);
   if (ending == Ending::failed) record_failure(request, failure);
+  if (!request.granted.remembered.empty()) forget_streams(request);
   defer_after_grant(request);
   request.venue.take_back(request);
 }
@@ -100,6 +106,7 @@ void end_orphaned_grant(Request& request) {
   if (const Driver driver = request.venue.driver()) {
     if (Result<Event> drained = driver.record_all()) request.granted.event = *drained;
   }
+  forget_streams(request);
   defer_after_grant(request);
   request.venue.take_back(request);
 }

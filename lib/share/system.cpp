@@ -12,6 +12,14 @@
 #include "share/descriptor.hpp"
 #include "sluice/data.hpp"
 
+// Headers from before Linux 5.3 lack these, and yet the kernel that runs the program may have them.
+#ifndef SYS_pidfd_send_signal
+#define SYS_pidfd_send_signal 424  // NOLINT(readability-identifier-naming)
+#endif
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434  // NOLINT(readability-identifier-naming)
+#endif
+
 namespace sluice::share::detail {
 namespace {
 

@@ -30,7 +30,7 @@ requirements:
     - clblast
     - cli11
     - fmt
-    - libboost-headers
+    - libboost-devel
     - nlohmann_json
     - ocl-icd
     - openblas
@@ -38,6 +38,9 @@ requirements:
     - tbb-devel
   run:
     - opencl-headers
+  ignore_run_exports:
+    from_package:
+      - libboost-devel # Only its headers and its CMake files are used.
   run_exports:
     # C++ keeps no layouts between releases.
     - ${{ pin_subpackage('sluice', upper_bound='x.x.x') }}

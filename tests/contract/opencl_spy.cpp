@@ -5,6 +5,7 @@
 #include <cstring>
 #include <mutex>
 #include <span>
+#include <utility>
 
 namespace sluice::test {
 namespace {
@@ -96,6 +97,7 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem to, cl_bool block
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint waits, const cl_event* list,
                                    cl_event* event) {
+  if (spy->before_marker) spy->before_marker();
   if (take_one(spy->markers_to_refuse)) return CL_OUT_OF_RESOURCES;
   return queued(SLUICE_REAL(clEnqueueMarkerWithWaitList)(queue, waits, list, event), queue, event);
 }
@@ -104,6 +106,17 @@ cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint waits, const
                                     cl_event* event) {
   for (cl_event each : std::span(list, waits)) awaited(each);
   return SLUICE_REAL(clEnqueueBarrierWithWaitList)(queue, waits, list, event);
+}
+
+cl_int clFinish(cl_command_queue queue) {
+  if (spy->before_finish) spy->before_finish(queue);
+  return SLUICE_REAL(clFinish)(queue);
+}
+
+cl_int clSetEventCallback(cl_event event, cl_int state, void (*callback)(cl_event, cl_int, void*),
+                          void* user) {
+  return spy->refuses_callbacks ? CL_OUT_OF_RESOURCES
+                                : SLUICE_REAL(clSetEventCallback)(event, state, callback, user);
 }
 
 cl_int clFlush(cl_command_queue queue) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -23,6 +24,9 @@ struct OpenclSpy {
   std::atomic<int> markers_to_refuse = 0;
   // The next plain copy runs, and so does what depends on it, but its event then says that it failed.
   std::atomic<bool> spoils_next_copy = false;
+  bool refuses_callbacks = false;
+  std::function<void()> before_marker;
+  std::function<void(cl_command_queue)> before_finish;
 
   std::atomic<int> plain_copies = 0;
   std::atomic<int> rectangular_copies = 0;

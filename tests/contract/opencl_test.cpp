@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <numeric>
 
 #include "common/opencl_work.hpp"
@@ -64,6 +65,15 @@ class Opencl : public testing::Test {
     const std::array<cl_queue_properties, 3> properties = {CL_QUEUE_PROPERTIES, flags, 0};
     return {clCreateCommandQueueWithProperties(shared, card, properties.data(), nullptr),
             clReleaseCommandQueue};
+  }
+  // Whether `call` waits on the host for the work that is on `queue`.
+  template <class Call>
+  bool waits_for(cl_command_queue queue, Call call) {
+    bool has_waited = false;
+    spy.before_finish = [&](cl_command_queue finished) { has_waited |= finished == queue; };
+    call();
+    spy.before_finish = {};
+    return has_waited;
   }
   static Body fill_with(int value) {
     return [value](const Launch& on) {
@@ -232,29 +242,46 @@ TEST_F(Opencl, OnlyPoolsInOneContextAreLinked) {
 }
 
 TEST_F(Opencl, TheMemoryOfAFailedGrantWaitsForTheCallersQueueEvenOnceThatIsReleased) {
-  Context context({.progress = Progress::poll});
-  const Place device = add(context, 256);
-  Grant grant = context.acquire_blocking(device, {write(context.temporary(256))}).value();
-  Queue mine = new_queue();
-  grant.order(mine.get());
-  Gate gate(shared, mine.get());
-  cl::fill(mine.get(), grant.data(0), std::byte{1}, 256);
-  mine.reset();
-  context.backend(device).note_stream(new_queue().get());
-  grant.fail("it gave up");
+  const std::unique_ptr<Backend> other = opencl_device(0);
+  for (cl_context queues_context : {shared, opencl_context(*other)}) {
+    Bytes home(256);
+    Context context({.progress = Progress::poll});
+    const Place device = add(context, 256);
+    Grant grant = context.acquire_blocking(device, {write(context.temporary(256))}).value();
+    Queue mine(clCreateCommandQueueWithProperties(queues_context, card, nullptr, nullptr),
+               clReleaseCommandQueue);
+    grant.order(mine.get());
+    Gate gate(queues_context, mine.get());
+    mine.reset();
+    grant.fail("it gave up");
 
-  Bytes home(256);
-  context.submit(device, {write(context.wrap(home.data(), 256)).push_out()}, fill_with(2));
-  EXPECT_EQ(context.wait_idle(std::chrono::milliseconds(50)).code(), Code::timed_out);
-  gate.open();
-  ASSERT_TRUE(context.wait_idle());
-  EXPECT_THAT(home, Each(2));
+    context.submit(device, {write(context.wrap(home.data(), 256)).push_out()}, fill_with(2));
+    EXPECT_EQ(context.wait_idle(std::chrono::milliseconds(50)).code(), Code::timed_out);
+    gate.open();
+    ASSERT_TRUE(context.wait_idle());
+    EXPECT_THAT(home, Each(2));
+  }
 }
 
-TEST_F(Opencl, QueuesThatTheCallerHasReleasedAreNotKept) {
+TEST_F(Opencl, TheCallersQueueIsKeptOnlyWhileItsGrantsLast) {
+  Grant orphan;
   const int before = spy.queue_references;
-  for (int index = 0; index < 50; ++index) owner->note_stream(new_queue().get());
-  EXPECT_EQ(spy.queue_references, before + 1);
+  {
+    Context context;
+    const std::array places = {add(context, KiB), add(context, KiB)};
+    const int with_devices = spy.queue_references;
+    for (const Place device : places) {
+      const Queue mine = new_queue();
+      Grant grant = context.acquire_blocking(device, {}).value();
+      grant.order(mine.get());
+      grant.order(mine.get());
+      grant.release(mine.get());
+    }
+    EXPECT_EQ(spy.queue_references, with_devices);
+    orphan = context.acquire_blocking(places[0], {}).value();
+    orphan.order(new_queue().get());
+  }
+  EXPECT_EQ(spy.queue_references, before);
 }
 
 TEST_F(Opencl, AGrantEndsOnAnOutOfOrderQueue) {
@@ -306,18 +333,60 @@ TEST_F(Opencl, ARefusedCopyOrMarkerFailsNoTask) {
 TEST_F(Opencl, WorkBehindAFailedCopyNeverPassesAndTheLossWaitsForEveryQueue) {
   Bytes home(16);
   auto* memory = static_cast<char*>(owner->allocate(16).value());
-  Gate gate(shared, owner->compute_stream(1));
-  spy.spoils_next_copy = true;
+  const Queue mine = new_queue();
+  ASSERT_TRUE(owner->remember_stream(mine.get()));
   const std::array batch = {Transfer{memory, home.data(), 8}, Transfer{memory + 8, &home[8], 8}};
+  spy.spoils_next_copy = true;
   const Event uploaded = owner->copy(Route::upload, batch, nullptr).value();
   owner->wait(owner->compute_stream(0), uploaded);
   const Result<Event> used = owner->record(owner->compute_stream(0));
-  clFinish(opencl_queue(owner->compute_stream(0)));
-  EXPECT_FALSE(owner->query(used.value()).value());
-  gate.open();
-  EXPECT_THAT([&] { tools::finish(*owner, used); }, ThrowsMessage<Error>(HasSubstr("OpenCL error -5")));
+  EXPECT_TRUE(waits_for(mine.get(), [&] {
+    EXPECT_THAT([&] { tools::finish(*owner, used); }, ThrowsMessage<Error>(HasSubstr("OpenCL error -5")));
+  }));
+  // A grant that is still held may queue more.
+  EXPECT_TRUE(waits_for(mine.get(),
+                        [&] { EXPECT_EQ(owner->record(mine.get()).status().code(), Code::device_lost); }));
+  EXPECT_TRUE(
+      waits_for(mine.get(), [&] { EXPECT_EQ(owner->record_all().status().code(), Code::device_lost); }));
   owner->recycle(uploaded);
   owner->deallocate(memory, 16);
+}
+
+TEST_F(Opencl, AFailedCopyWithinTheDeviceIsNoticed) {
+  auto* memory = static_cast<char*>(owner->allocate(16).value());
+  const Transfer half{memory, memory + 8, 8};
+  spy.spoils_next_copy = true;
+  ASSERT_TRUE(owner->copy_within(owner->compute_stream(0), {&half, 1}));
+  EXPECT_THROW(tools::finish(*owner, owner->record(owner->compute_stream(0))), Error);
+  owner->deallocate(memory, 16);
+}
+
+TEST_F(Opencl, WithNoMemoryForAnEventTheThreadWaitsInItsPlace) {
+  cl_command_queue queue = opencl_queue(owner->compute_stream(0));
+  spy.before_marker = [] { throw std::bad_alloc(); };
+  EXPECT_TRUE(waits_for(queue, [&] { EXPECT_EQ(owner->record(queue).value(), Event::none); }));
+  EXPECT_TRUE(waits_for(queue, [&] { EXPECT_EQ(owner->record_all().value(), Event::none); }));
+}
+
+// Otherwise a later marker could be watched first, and hide the failure of an earlier one.
+TEST_F(Opencl, NoOtherThreadQueuesAMarkerBeforeTheLastIsWatched) {
+  std::future<Result<Event>> second;
+  std::atomic<bool> has_begun = false;
+  bool has_come_between = false;
+  spy.before_marker = [&] {
+    if (has_begun.exchange(true)) return;
+    second = std::async(std::launch::async, [&] { return owner->record(owner->compute_stream(0)); });
+    has_come_between = second.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
+  };
+  tools::finish(*owner, owner->record(owner->compute_stream(0)));
+  tools::finish(*owner, second.get());
+  EXPECT_FALSE(has_come_between);
+}
+
+TEST_F(Opencl, AHostFunctionThatCannotBeQueuedBlocksNothing) {
+  spy.refuses_callbacks = true;
+  EXPECT_THROW(cl::call(owner->compute_stream(0), [] { FAIL(); }), Error);
+  tools::finish(*owner, owner->record_all());
 }
 
 TEST_F(Opencl, AFailedCommandLosesTheDeviceAndGivesNoValue) {
@@ -358,8 +427,9 @@ TEST_F(Opencl, ItIsInCToo) {
     EXPECT_EQ(sluice_launch_stream(on), wanted_queue);
     cl_mem buffer = nullptr;
     std::size_t offset = 0;
-    if (sluice_opencl_launch_buffer(on, sluice_launch_data(on, 0), 8, &buffer, &offset) != SLUICE_OK)
+    if (sluice_opencl_launch_buffer(on, sluice_launch_data(on, 0), 8, &buffer, &offset) != SLUICE_OK) {
       return 1;
+    }
     const char eight = 8;
     const cl_int result =
         clEnqueueFillBuffer(opencl_queue(wanted_queue), buffer, &eight, 1, offset, 8, 0, nullptr, nullptr);

@@ -50,6 +50,8 @@ static_assert(offsetof(sluice_request_options, size_count) == 88 &&
               offsetof(sluice_task_options, size_count) == 64 &&
               offsetof(sluice_box, plane_pitch_bytes) == 48 && sizeof(sluice_new_size) == 16 &&
               offsetof(sluice_backend_ops, copy_within) == 216);
+static_assert(offsetof(sluice_backend_ops, forget_stream) == 232 &&
+              offsetof(sluice_opencl_options, queue_count) == 48);
 
 template <class Struct>
 Struct sized() {

@@ -22,7 +22,6 @@ class Forwarder : public Backend {
   Result<Event> record(Stream stream) override { return inner_->record(stream); }
   Result<Event> record_all() override { return inner_->record_all(); }
   void wait(Stream stream, Event event) override { inner_->wait(stream, event); }
-  void note_stream(Stream stream) override { inner_->note_stream(stream); }
   Result<bool> query(Event event) override { return inner_->query(event); }
   void idle(std::chrono::microseconds patience) override { inner_->idle(patience); }
 

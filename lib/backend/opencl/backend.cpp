@@ -37,11 +37,7 @@ class OpenclBackend final : public Backend {
 
   std::size_t available_bytes() override { return memory_.available_bytes(); }
   Result<void*> allocate(std::size_t size_bytes) override { return memory_.allocate(size_bytes); }
-  // Unlike cudaFree, clSVMFree waits for nothing.
-  void deallocate(void* memory, std::size_t /*size_bytes*/) override {
-    events_.outlast_stragglers();
-    memory_.deallocate(memory);
-  }
+  void deallocate(void* memory, std::size_t /*size_bytes*/) override { memory_.deallocate(memory); }
 
   Result<Event> copy(Route route, std::span<const Transfer> transfers, Backend* /*source*/) override {
     return start_copies(queues_.for_route(route), route, transfers);
@@ -52,9 +48,12 @@ class OpenclBackend final : public Backend {
 
   bool can_copy_within() override { return true; }
   Status copy_within(Stream stream, std::span<const Transfer> transfers) override {
-    const cl_int result = queue_copies_within(opencl_queue(stream), box_copier_, transfers);
-    if (result != CL_SUCCESS) return error_of(Code::transfer_failed, "a copy within the device", result);
-    return {};
+    box_copier_.prepare_for(transfers);
+    const Result<Event> end = events_.start_copies(opencl_queue(stream), [&](Commands& commands) {
+      return queue_copies_within(opencl_queue(stream), box_copier_, transfers, commands);
+    });
+    if (end) Events::recycle(end.value());
+    return end.status();
   }
 
   // A pool is one allocation, and OpenCL lets only one device at a time work on a coarse-grained one.
@@ -66,11 +65,12 @@ class OpenclBackend final : public Backend {
   }
 
   Stream compute_stream(std::size_t index) override { return queues_.for_bodies(index); }
-  void note_stream(Stream stream) override { queues_.admit(opencl_queue(stream)); }
+  bool remember_stream(Stream stream) override { return queues_.remember(opencl_queue(stream)); }
+  void forget_stream(Stream stream) override { queues_.forget(opencl_queue(stream)); }
 
   Result<Event> record(Stream stream) override {
     cl_command_queue queue = opencl_queue(stream);
-    if (queues_.admit(queue)) return events_.record(queue);
+    if (queues_.is_fit(queue)) return events_.record(queue);
     if (!queue) return Error(Code::invalid_argument, "its stream is null, and OpenCL has no default queue");
     clFinish(queue);  // Its work may touch this device's memory.
     return Error(Code::invalid_argument, "its queue belongs to another OpenCL device or context");
@@ -80,7 +80,7 @@ class OpenclBackend final : public Backend {
   // When this throws, the calling thread waits instead.
   void wait(Stream stream, Event event) override {
     cl_command_queue queue = opencl_queue(stream);
-    if (!queues_.admit(queue)) throw Error(Code::invalid_argument, "the queue is not one of this device");
+    if (!queues_.is_fit(queue)) throw Error(Code::invalid_argument, "the queue is not one of this device");
     Events::wait(queue, event);
   }
 
@@ -88,19 +88,9 @@ class OpenclBackend final : public Backend {
   void recycle(Event event) override { Events::recycle(event); }
 
  private:
-  // Whatever goes wrong, none of the copies is left running.
   Result<Event> start_copies(cl_command_queue queue, Route route, std::span<const Transfer> transfers) {
-    cl_int result = CL_SUCCESS;
-    try {
-      Commands commands;
-      result = queue_copies(queue, route, memory_, transfers, commands);
-      if (result == CL_SUCCESS) result = clFlush(queue);
-      if (result == CL_SUCCESS) return events_.end_of(std::move(commands));
-    } catch (const std::exception&) {
-      result = CL_OUT_OF_HOST_MEMORY;
-    }
-    clFinish(queue);
-    return error_of(Code::transfer_failed, "a copy", result);
+    return events_.start_copies(
+        queue, [&](Commands& commands) { return queue_copies(queue, route, memory_, transfers, commands); });
   }
 
   cl_device_id device_;

@@ -1,6 +1,6 @@
 #include "backend/opencl/box_copier.hpp"
 
-#include <utility>
+#include <algorithm>
 
 namespace sluice::detail::opencl {
 namespace {
@@ -30,17 +30,19 @@ constexpr std::size_t pieces_of(std::size_t whole, std::size_t piece) noexcept {
 
 }  // namespace
 
-void BoxCopier::build() {
-  const char* text = source;
-  const Owned<cl_program> program(clCreateProgramWithSource(context_, 1, &text, nullptr, nullptr));
-  if (program && clBuildProgram(program.get(), 1, &device_, nullptr, nullptr, nullptr) == CL_SUCCESS) {
-    kernel_.reset(clCreateKernel(program.get(), "copy_box", nullptr));
-  }
+void BoxCopier::prepare_for(std::span<const Transfer> transfers) {
+  if (std::ranges::all_of(transfers, is_one_run)) return;
+  std::call_once(building_, [&] {
+    const char* text = source;
+    const Owned<cl_program> program(clCreateProgramWithSource(context_, 1, &text, nullptr, nullptr));
+    if (program && clBuildProgram(program.get(), 1, &device_, nullptr, nullptr, nullptr) == CL_SUCCESS) {
+      kernel_.reset(clCreateKernel(program.get(), "copy_box", nullptr));
+    }
+  });
 }
 
-bool BoxCopier::queue(cl_command_queue queue, const Transfer& box) {
+bool BoxCopier::queue(cl_command_queue queue, const Transfer& box, Commands& commands) {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(was_built_, true)) build();
   cl_kernel kernel = kernel_.get();
   if (!kernel) return false;
   cl_uint index = 0;
@@ -52,8 +54,10 @@ bool BoxCopier::queue(cl_command_queue queue, const Transfer& box) {
   }
   const std::size_t items =
       pieces_of(box.rows * pieces_of(box.row_bytes, item_bytes), group_size) * group_size;
-  return clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group_size, 0, nullptr, nullptr) ==
-         CL_SUCCESS;
+  const auto enqueue = [&](cl_event* event) {
+    return clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group_size, 0, nullptr, event);
+  };
+  return add_command(commands, enqueue) == CL_SUCCESS;
 }
 
 }  // namespace sluice::detail::opencl

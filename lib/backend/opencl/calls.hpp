@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "sluice/opencl.hpp"
 
@@ -21,6 +22,22 @@ struct Release {
 };
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+
+using Commands = std::vector<Owned<cl_event>>;
+
+// Queues a command, and keeps its event. `enqueue` takes the place for that.
+template <class Enqueue>
+cl_int add_command(Commands& commands, Enqueue enqueue) {
+  Owned<cl_event>& command = commands.emplace_back();  // It may throw, so it comes before any work.
+  cl_event event = nullptr;
+  const cl_int result = enqueue(&event);
+  if (result == CL_SUCCESS) {
+    command.reset(event);
+  } else {
+    commands.pop_back();
+  }
+  return result;
+}
 
 inline Error error_of(Code code, std::string_view what, cl_int result) {
   return {code, fmt::format("{} failed with OpenCL error {}", what, result)};

@@ -9,24 +9,6 @@ namespace {
 
 using Triple = std::array<std::size_t, 3>;
 
-bool is_one_run(const Transfer& tile) noexcept {
-  return tile.rows == 1 || (tile.to_pitch_bytes == tile.row_bytes && tile.from_pitch_bytes == tile.row_bytes);
-}
-
-// `enqueue` takes the place for its event.
-template <class Enqueue>
-cl_int add_command(Commands& commands, Enqueue enqueue) {
-  Owned<cl_event>& command = commands.emplace_back();  // It may throw, so it comes before any work.
-  cl_event event = nullptr;
-  const cl_int result = enqueue(&event);
-  if (result == CL_SUCCESS) {
-    command.reset(event);
-  } else {
-    commands.pop_back();
-  }
-  return result;
-}
-
 cl_int queue_runs(cl_command_queue queue, const Transfer& tile, Commands& commands) {
   const std::size_t runs = is_one_run(tile) ? 1 : tile.rows;
   cl_int result = CL_SUCCESS;
@@ -75,10 +57,10 @@ cl_int queue_copies(cl_command_queue queue, Route route, const Memory& memory,
   return CL_SUCCESS;
 }
 
-cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers) {
-  Commands commands;
+cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers,
+                           Commands& commands) {
   for (const Transfer& box : transfers) {
-    if (!is_one_run(box) && copier.queue(queue, box)) continue;
+    if (!is_one_run(box) && copier.queue(queue, box, commands)) continue;
     if (const cl_int result = queue_runs(queue, box, commands); result != CL_SUCCESS) return result;
   }
   return CL_SUCCESS;

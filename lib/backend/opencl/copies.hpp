@@ -4,13 +4,13 @@
 
 #include "backend/opencl/box_copier.hpp"
 #include "backend/opencl/memory.hpp"
-#include "backend/opencl/queues.hpp"
 
 namespace sluice::detail::opencl {
 
-// These stop at the first copy that is refused. The first adds its commands to `commands`.
+// These add their commands to `commands`, and stop at the first copy that is refused.
 cl_int queue_copies(cl_command_queue queue, Route route, const Memory& memory,
                     std::span<const Transfer> transfers, Commands& commands);
-cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers);
+cl_int queue_copies_within(cl_command_queue queue, BoxCopier& copier, std::span<const Transfer> transfers,
+                           Commands& commands);
 
 }  // namespace sluice::detail::opencl

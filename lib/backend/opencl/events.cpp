@@ -2,40 +2,77 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 namespace sluice::detail::opencl {
 namespace {
 
 // An event is the last command of each queue that it covers.
 Commands* commands_of(Event event) noexcept { return std::bit_cast<Commands*>(event); }
-Event event_of(Commands last) { return std::bit_cast<Event>(new Commands(std::move(last))); }
+
+Events::Enqueue marker_on(cl_command_queue queue) {
+  return [queue](Commands& commands) {
+    return add_command(
+        commands, [&](cl_event* event) { return clEnqueueMarkerWithWaitList(queue, 0, nullptr, event); });
+  };
+}
 
 }  // namespace
 
-Event Events::end_of(Commands commands) {
+template <class Start>
+cl_int Events::make_event(Event& event, Start start) noexcept try {
+  auto last = std::make_unique<Commands>();
   const std::lock_guard lock(mutex_);
-  watch(commands);
-  if (!commands.empty()) commands.erase(commands.begin(), commands.end() - 1);
-  return event_of(std::move(commands));
+  const cl_int result = failure_ == CL_SUCCESS ? start(*last) : failure_;
+  if (result == CL_SUCCESS) event = std::bit_cast<Event>(last.release());
+  return result;
+} catch (const std::exception&) {
+  return CL_OUT_OF_HOST_MEMORY;
 }
 
-Event Events::record(cl_command_queue queue) {
-  Commands markers;
-  const cl_int marking = mark(queue, markers);
-  return end_of_markers(marking, std::move(markers));
+cl_int Events::start_and_watch(cl_command_queue queue, Enqueue& enqueue, Commands& last) {
+  Commands commands;
+  cl_int result = enqueue(commands);
+  if (result == CL_SUCCESS) result = clFlush(queue);
+  if (result != CL_SUCCESS || commands.empty()) return result;
+  last.push_back(retained(commands.back().get()));
+  std::ranges::move(commands, std::back_inserter(not_seen_to_end_[queue]));
+  return CL_SUCCESS;
 }
 
-Event Events::record_all() {
-  Commands markers;
-  const cl_int marking = queues_.mark_all(markers);
-  return end_of_markers(marking, std::move(markers));
+Result<Event> Events::start_copies(cl_command_queue queue, Enqueue enqueue) {
+  Event event = Event::none;
+  const cl_int result =
+      make_event(event, [&](Commands& last) { return start_and_watch(queue, enqueue, last); });
+  if (result == CL_SUCCESS) return event;
+  const Result<Event> drained = after_waiting_on_host(clFinish(queue));
+  return drained ? error_of(Code::transfer_failed, "a copy", result) : drained;
 }
 
-Event Events::end_of_markers(cl_int marking, Commands markers) {
+Result<Event> Events::record(cl_command_queue queue) {
+  Event event = Event::none;
+  Enqueue marker = marker_on(queue);
+  const cl_int result =
+      make_event(event, [&](Commands& last) { return start_and_watch(queue, marker, last); });
+  return result == CL_SUCCESS ? event : after_waiting_on_host(clFinish(queue));
+}
+
+Result<Event> Events::record_all() {
+  Event event = Event::none;
+  const cl_int result = make_event(event, [&](Commands& last) {
+    return queues_.for_each([&](cl_command_queue queue) {
+      Enqueue marker = marker_on(queue);
+      return start_and_watch(queue, marker, last);
+    });
+  });
+  return result == CL_SUCCESS ? event : after_waiting_on_host(queues_.for_each(clFinish));
+}
+
+// If no event can be had, the thread waits in its place, which takes no memory.
+Result<Event> Events::after_waiting_on_host(cl_int outcome) {
   const std::lock_guard lock(mutex_);
-  watch(markers);
-  if (marking != CL_SUCCESS) note_failure(marking);
-  return event_of(std::move(markers));
+  if (failure_ == CL_SUCCESS) failure_ = outcome;
+  return has_failed() ? Result<Event>(lose()) : Event::none;
 }
 
 void Events::wait(cl_command_queue queue, Event event) {
@@ -48,54 +85,31 @@ void Events::wait(cl_command_queue queue, Event event) {
 Result<bool> Events::query(Event event) {
   if (!std::ranges::all_of(*commands_of(event), has_ended)) return false;
   const std::lock_guard lock(mutex_);
-  look_at_ended_commands();
-  if (failure_ == CL_SUCCESS) return true;
-  if (!not_seen_to_end_.empty()) return false;
-  return error_of(Code::device_lost, "a command", failure_);
+  return has_failed() ? Result<bool>(lose()) : true;
 }
 
 void Events::recycle(Event event) noexcept { delete commands_of(event); }
 
-void Events::outlast_stragglers() {
-  std::unique_lock lock(mutex_);
-  if (failure_ == CL_SUCCESS) return;
-  lock.unlock();
-  Commands markers;
-  queues_.mark_all(markers);
-  // One at a time, since a wait for several may return as soon as one has failed.
-  for (const Owned<cl_event>& each : markers) {
-    cl_event marker = each.get();
-    clWaitForEvents(1, &marker);
-  }
-}
-
-void Events::watch(const Commands& commands) {
-  for (const Owned<cl_event>& each : commands) {
-    auto* queue = ask<cl_command_queue>(clGetEventInfo, each.get(), CL_EVENT_COMMAND_QUEUE);
-    not_seen_to_end_[queue].push_back(retained(each.get()));
-  }
-}
-
-void Events::look_at_ended_commands() {
-  cl_int first_failure = CL_SUCCESS;
+bool Events::has_failed() noexcept {
   for (auto& [queue, commands] : not_seen_to_end_) {
     for (; !commands.empty(); commands.pop_front()) {
       const cl_int state = state_of(commands.front().get());
       if (state > CL_COMPLETE) break;
-      if (first_failure == CL_SUCCESS) first_failure = state;
+      if (failure_ == CL_SUCCESS) failure_ = state;
     }
   }
   std::erase_if(not_seen_to_end_, [](const auto& each) { return each.second.empty(); });
-  if (first_failure != CL_SUCCESS) note_failure(first_failure);
+  return failure_ != CL_SUCCESS;
 }
 
-// The markers cover work that no event stands for yet, such as that of a grant that is still held.
-void Events::note_failure(cl_int cause) {
-  if (failure_ != CL_SUCCESS) return;
-  failure_ = cause;
-  Commands markers;
-  queues_.mark_all(markers);
-  watch(markers);
+// The watched commands cover the queues of grants that have been released.
+Status Events::lose() {
+  queues_.for_each(clFinish);
+  for (const auto& [queue, commands] : not_seen_to_end_) {
+    cl_event last = commands.back().get();
+    clWaitForEvents(1, &last);
+  }
+  return error_of(Code::device_lost, "a command", failure_);
 }
 
 }  // namespace sluice::detail::opencl

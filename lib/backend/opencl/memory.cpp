@@ -38,8 +38,9 @@ Result<void*> Memory::allocate(std::size_t size_bytes) {
   }
   const std::size_t padded_bytes = size_bytes + padding_bytes;
   void* start = clSVMAlloc(context_, CL_MEM_READ_WRITE, padded_bytes, 0);
-  if (!start)
+  if (!start) {
     return Error(Code::out_of_device_memory, fmt::format("clSVMAlloc refused {} bytes", padded_bytes));
+  }
   Block block{{static_cast<std::byte*>(start), Free{context_}},
               padded_bytes,
               Owned<cl_mem>(clCreateBuffer(context_, CL_MEM_USE_HOST_PTR, padded_bytes, start, nullptr))};

@@ -8,14 +8,8 @@
 
 namespace sluice::detail::opencl {
 
-using Commands = std::vector<Owned<cl_event>>;
-
-// Adds the end of what is now on `queue` to `ends`, and starts it. If no marker can be had it waits instead,
-// and returns how that went.
-cl_int mark(cl_command_queue queue, Commands& ends);
-
-// Every queue that may have work on a device's data. OpenCL cannot wait for a whole device, so the caller's
-// queues are remembered too. Thread-safe.
+// A device's own queues, and those that the holders of grants are using. OpenCL cannot wait for a whole
+// device, so these stand for it. Thread-safe.
 class Queues {
  public:
   // Throws Error.
@@ -30,22 +24,37 @@ class Queues {
   }
   [[nodiscard]] std::size_t count_for_bodies() const noexcept { return own_.size() - copy_queues; }
 
-  // Whether `queue` is of this device and context. If so, mark_all() covers it from now on.
-  bool admit(cl_command_queue queue);
-  // As mark() for each queue, and returns the first failure.
-  cl_int mark_all(Commands& ends);
+  // Whether `queue` is of this device and context.
+  [[nodiscard]] bool is_fit(cl_command_queue queue) const noexcept;
+  // An unfit queue is kept too, since its work may reach this device's memory. Returns whether it must be
+  // forgotten.
+  bool remember(cl_command_queue queue);
+  void forget(cl_command_queue queue);
+
+  // Calls `call` with each queue, even after one has failed, and returns the first failure.
+  template <class Call>
+  cl_int for_each(Call call) {
+    cl_int first_failure = CL_SUCCESS;
+    const std::lock_guard lock(mutex_);
+    for (const auto* queues : {&own_, &guests_}) {
+      for (const Owned<cl_command_queue>& queue : *queues) {
+        const cl_int result = call(queue.get());
+        if (first_failure == CL_SUCCESS) first_failure = result;
+      }
+    }
+    return first_failure;
+  }
 
  private:
   static constexpr std::size_t copy_queues = 4;  // One for each Route, and the urgent one.
 
-  void let_go_of_abandoned_guests();
+  [[nodiscard]] bool is_own(cl_command_queue queue) const noexcept;
 
   cl_context context_;
   cl_device_id device_;
   std::vector<Owned<cl_command_queue>> own_;
-  std::mutex mutex_;  // Guards the rest.
-  std::vector<Owned<cl_command_queue>> guests_;
-  Commands ends_of_former_guests_;
+  std::mutex mutex_;                             // Guards the guests.
+  std::vector<Owned<cl_command_queue>> guests_;  // Once for each grant.
 };
 
 }  // namespace sluice::detail::opencl

@@ -7,16 +7,18 @@
 namespace sluice::tools::opencl {
 
 void check(cl_int result, std::string_view call) {
-  if (result != CL_SUCCESS)
+  if (result != CL_SUCCESS) {
     throw Error(Code::task_failed, fmt::format("{} failed with error {}", call, result));
+  }
 }
 
 std::unique_ptr<Backend> open(std::size_t index, std::optional<std::size_t> compute_streams,
                               std::shared_ptr<void>& first_context) {
   OpenclDeviceOptions options;
   options.compute_streams = compute_streams.value_or(options.compute_streams);
-  if (index > 0 && std::cmp_less(index, opencl_device_count()))
+  if (index > 0 && std::cmp_less(index, opencl_device_count())) {
     return opencl_device(static_cast<int>(index), options);
+  }
   options.context = static_cast<cl_context>(first_context.get());
   std::unique_ptr<Backend> backend = opencl_device(0, options);
   if (!first_context) {
@@ -61,7 +63,12 @@ void call(Stream stream, Callback<void()> function) {
   cl_event marker = nullptr;
   check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker), "clEnqueueMarkerWithWaitList");
   check(clEnqueueBarrierWithWaitList(queue, 1, &box->returned, nullptr), "clEnqueueBarrierWithWaitList");
-  check(clSetEventCallback(marker, CL_COMPLETE, run, box.release()), "clSetEventCallback");
+  Call* given = box.release();
+  result = clSetEventCallback(marker, CL_COMPLETE, run, given);
+  if (result == CL_SUCCESS) return;
+  given->function = [] {};  // The barrier must still be opened.
+  run(marker, result, given);
+  check(result, "clSetEventCallback");
 }
 
 }  // namespace sluice::tools::opencl
