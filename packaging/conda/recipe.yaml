@@ -31,12 +31,15 @@ requirements:
     - cli11
     - fmt
     - libboost-devel
+    - libiconv
     - nlohmann_json
     - ocl-icd
     - openblas
     - opencl-headers
     - tbb-devel
   run:
+    - ${{ pin_compatible('clblast') }}
+    - libopenblas
     - opencl-headers
   ignore_run_exports:
     from_package:
