@@ -81,7 +81,8 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
   // pool.
   const auto takes_unhinted_copies_if_it_can = [&] {
     ledger_.cancel(reservation);
-    const Reach usual = std::exchange(reach, {.only_unhinted = true, .territory = hunt.territory});
+    const Reach usual =
+        std::exchange(reach, {.only_unhinted = true, .beyond = never, .territory = hunt.territory});
     const bool has_found = succeeds(Layout::window_each);
     reach = usual;
     return has_found || succeeds(Layout::window_each);
@@ -90,8 +91,9 @@ bool Reserver::reserve_within(Reservation& reservation, const Terms& terms, cons
     reach.in_use = in_use;
     reach.is_thorough = in_use && hunt.is_thorough;
     if (succeeds(Layout::window_each) &&
-        (!waits_beside_unhinted_copies(reservation, terms) || takes_unhinted_copies_if_it_can()))
+        (!waits_beside_unhinted_copies(reservation, terms) || takes_unhinted_copies_if_it_can())) {
       return true;
+    }
     if (missing_.size() > 1 && succeeds(Layout::one_window)) return true;
     if (terms.spares_within) return false;
   }
