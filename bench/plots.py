@@ -93,7 +93,9 @@ def draw_timeline(command: list[str | Path], written: str, target: Path) -> None
 
     figure = plt.figure(figsize=(9, 3.2), layout="constrained")
     work = figure.add_subplot(2, 1, 1)
-    names = sorted(lanes.values(), key=lambda name: (name != "disk reads", name != "uploads", name), reverse=True)
+    names = sorted(
+        lanes.values(), key=lambda name: (name != "disk reads", name != "uploads", name), reverse=True
+    )
     for lane, name in lanes.items():
         bars = [((span["ts"] - start) / 1e3, span["dur"] / 1e3) for span in spans if span["tid"] == lane]
         colours = ("C4", "plum") if name.startswith("compute") else ("dimgrey", "darkgrey")

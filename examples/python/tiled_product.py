@@ -37,7 +37,12 @@ class DataOptions(c.Structure):
 
 
 class RequestOptions(c.Structure):
-    _fields_ = [("struct_size", c.c_size_t), ("name", c.c_char_p), ("priority", c.c_int), ("landed", c.c_bool)]
+    _fields_ = [
+        ("struct_size", c.c_size_t),
+        ("name", c.c_char_p),
+        ("priority", c.c_int),
+        ("landed", c.c_bool),
+    ]
 
 
 class Flow(c.Structure):
