@@ -64,6 +64,9 @@ cl_int set_argument(cl_kernel kernel, cl_uint index, cl_int value) {
   return clSetKernelArg(kernel, index, sizeof value, &value);
 }
 
+// CLBlast 1.5 fills a global table at the first use of each routine, with no lock.
+std::mutex clblast_mutex;
+
 // A tile, as CLBlast takes it.
 struct Operand {
   Operand(const Launch& on, Tile tile)
@@ -88,6 +91,7 @@ class OpenclKernels final : public Kernels {
     const Operand left(on, a);
     const Operand out(on, c);
     cl_command_queue queue = opencl_queue(on);
+    const std::lock_guard lock(clblast_mutex);
     check(CLBlastDsyrk(CLBlastLayoutColMajor, CLBlastTriangleLower, CLBlastTransposeNo, c.rows, a.columns, -1,
                        left.memory(), left.offset(), a.stride, 1, out.memory(), out.offset(), c.stride,
                        &queue, nullptr),
@@ -110,6 +114,7 @@ class OpenclKernels final : public Kernels {
     const Operand right(on, b);
     const Operand out(on, c);
     cl_command_queue queue = opencl_queue(on);
+    const std::lock_guard lock(clblast_mutex);
     check(CLBlastDgemm(CLBlastLayoutColMajor, CLBlastTransposeNo, b_is, c.rows, c.columns, a.columns, sign,
                        left.memory(), left.offset(), a.stride, right.memory(), right.offset(), b.stride, 1,
                        out.memory(), out.offset(), c.stride, &queue, nullptr),
