@@ -11,8 +11,7 @@ namespace {
 
 class BlasKernels final : public Kernels {
  public:
-  // The device's streams are the parallelism.
-  explicit BlasKernels(tools::Kind kind) : kind_(kind) { openblas_set_num_threads(1); }
+  explicit BlasKernels(tools::Kind kind) : kind_(kind) {}
 
   void multiply(const Launch& on, Tile a, Tile b, Tile c) override {
     add_product(on, CblasNoTrans, 1, a, b, c);
@@ -61,6 +60,7 @@ std::unique_ptr<Kernels> make_kernels(tools::Kind kind) {
 #ifdef SLUICE_HAS_CUDA
   if (kind == tools::Kind::cuda) return make_cuda_kernels();
 #endif
+  openblas_set_num_threads(1);  // The device may need every core, and its streams are the parallelism.
 #ifdef SLUICE_HAS_CLBLAST
   if (kind == tools::Kind::opencl) return make_opencl_kernels();
 #endif
