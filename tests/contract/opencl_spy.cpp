@@ -15,7 +15,7 @@ std::mutex spy_mutex;  // Guards the events.
 std::map<cl_event, cl_command_queue> unflushed;
 cl_event spoiled = nullptr;
 
-bool take_one(std::atomic<int>& count) { return count > 0 && count-- > 0; }
+bool take_one(std::atomic<int>& count) { return count > 0 && count.fetch_sub(1) > 0; }
 
 cl_int queued(cl_int result, cl_command_queue queue, const cl_event* event) {
   const std::lock_guard lock(spy_mutex);
