@@ -57,7 +57,8 @@ SLUICE_RARE bool Reserver::reserve(Reservation& reservation, const Terms& terms)
 }
 
 bool Reserver::waits_beside_unhinted_copies(const Reservation& reservation, const Terms& terms) {
-  return terms.is_planned && residency_.racks().has_hints() && residency_.has_idle_copies_ranked_by_age() &&
+  return terms.settles_for_unhinted && residency_.racks().has_hints() &&
+         residency_.has_idle_copies_ranked_by_age() &&
          reservation.obstacle() == Reservation::Obstacle::running_work;
 }
 

@@ -23,9 +23,8 @@ class Reserver {
     // Set if it is not to wait for running work, as long as idle copies that are farther off than this will
     // do.
     std::optional<std::uint64_t> settles_beyond = {};
-    // It waits for the victims that its plan chose, unless there are idle copies that the plan knows nothing
-    // of.
-    bool is_planned = false;
+    // Rather than wait for a victim's work, it takes idle copies that have no hint.
+    bool settles_for_unhinted = false;
     bool is_first = false;       // Nobody is ahead, so it may evict its own copies if they split the arena.
     bool through_stuck = false;  // Only to learn whether stuck copies are what is in the way.
   };

@@ -172,9 +172,12 @@ Waiters::State Waiters::examine(Request& request, Turn turn) {
 
 // A prefetch spares whatever is needed before the last of its own flows.
 Reserver::Terms Waiters::terms_of(const Request& request, bool is_first) const {
+  // A plan knows nothing of unhinted copies. But where write-backs fail, a search would try them all in vain.
+  const bool settles_for_unhinted =
+      request.is_planned && request.is_task() && !write_back_.may_have_stuck_copies();
   Reserver::Terms terms{.now = ground_.cache.policy.now(request.position),
                         .settles_beyond = headroom_.settles_beyond(request),
-                        .is_planned = request.is_planned && request.is_task(),
+                        .settles_for_unhinted = settles_for_unhinted,
                         .is_first = is_first};
   if (request.kind != Request::Kind::prefetch) return terms;
   const Position now = terms.now.position;

@@ -52,6 +52,22 @@ TEST_F(Pacing, APlannedTaskDoesNotWaitWhileCopiesFromBeforeItsPlanAreIdle) {
   EXPECT_FALSE(is_on(device, data[0]));
 }
 
+TEST_F(Pacing, APlannedTaskDoesNotTryEveryEarlierCopyWhileWriteBacksFail) {
+  const auto scan = [&]() -> const Outcome& {
+    return run(device, {read(kept("scanned")).next_use(never)}, 0, 0, {.planned = true});
+  };
+  sim.fail(0, Fault::download, always);
+  for (int index = 0; index < 15; ++index) run(device, {write(kept("earlier"))}, 1, block);
+  sim.hold(0, Work::kernel);
+  scan();
+  const std::uint64_t before = context->counters(device).failed_copies;
+  const Outcome& task = scan();
+  EXPECT_LT(context->counters(device).failed_copies - before, 15);
+  resume(0, Work::kernel);
+  EXPECT_TRUE(task.ok());
+  sim.fail(0, Fault::download, 0);
+}
+
 TEST_F(Pacing, WhileItsLinkHasWorkATaskWaitsForABetterVictim) {
   fill(Mode::read);
   sim.hold(0, Work::upload);
