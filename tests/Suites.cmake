@@ -23,6 +23,7 @@ sluice_suite(sluice-test-rules
     rules/disk_test.cpp
     rules/eviction_test.cpp
     rules/fairness_test.cpp
+    rules/guest_streams_test.cpp
     rules/hold_and_wait_test.cpp
     rules/host_failures_test.cpp
     rules/host_tier_test.cpp

@@ -74,7 +74,7 @@ void Grant::order(Stream stream) {
   const detail::Driver driver = request_->venue.driver();
   bool& may_have_work = request_->granted.may_have_work;
   if (driver && !may_have_work) may_have_work = !driver.is_capturing(stream);
-  if (driver && driver.remember_stream(stream)) request_->granted.remembered.push_back(stream);
+  if (driver) request_->granted.guests.remember(driver, stream);
   detail::order_stream(*request_, stream);
 }
 

@@ -14,14 +14,28 @@ constexpr int most_attempts = 3;
 
 }  // namespace
 
-SLUICE_RARE Result<Event> Driver::record_all() const noexcept {
+template <class Record>
+Result<Event> Driver::insist_on(Record record) noexcept {
   for (int attempts = 1;; ++attempts) {
     try {
-      return backend_->record_all();
+      return record();
     } catch (...) {
       if (attempts == most_attempts) return thrown(Code::device_lost);
     }
   }
+}
+
+SLUICE_RARE Result<Event> Driver::record_all() const noexcept {
+  return insist_on([&] { return backend_->record_all(); });
+}
+
+SLUICE_RARE Status Driver::finish(Stream stream) const noexcept {
+  const Result<Event> end = insist_on([&] { return backend_->record(stream); });
+  if (end.status().code() == Code::device_lost) return end.status();
+  if (!end || end.value() == Event::none) return {};
+  Status waited = wait_on_host(end.value());
+  recycle(end.value());
+  return waited;
 }
 
 // Host memory may come back, and until then the event has not been seen to pass.

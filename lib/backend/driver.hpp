@@ -84,8 +84,11 @@ class Driver {
   Status wait(Stream stream, Event event) const noexcept {
     return attempt([&] { backend_->wait(stream, event); }) ? Status{} : wait_on_host(event);
   }
-  [[nodiscard]] bool remember_stream(Stream stream) const noexcept {
-    return answer_or(false, [&] { return backend_->remember_stream(stream); });
+  // Waits on this thread for the stream's work. It fails only if the device is lost, as for record_all().
+  Status finish(Stream stream) const noexcept;
+  // Null if it threw.
+  [[nodiscard]] std::optional<bool> remember_stream(Stream stream) const noexcept {
+    return answer_or(std::optional<bool>(), [&] { return backend_->remember_stream(stream); });
   }
   void forget_stream(Stream stream) const noexcept {
     attempt([&] { backend_->forget_stream(stream); });
@@ -147,6 +150,8 @@ class Driver {
   // For the exception that is being handled.
   static Status thrown(Code code) noexcept;
   static void run_ungrouped(Callback<void()> calls) noexcept;
+  template <class Record>
+  static Result<Event> insist_on(Record record) noexcept;
   Result<bool> query_again(Event event) const noexcept;
   Status wait_on_host(Event event) const noexcept;
 

@@ -9,12 +9,16 @@
 namespace sluice::detail {
 namespace {
 
+SLUICE_RARE Result<Event> record_all(const Request& request) {
+  return request.granted.guests.record_all(request.venue.driver());
+}
+
 // Waiting for the whole device can block, so it is done before the token is taken.
 SLUICE_RARE void record_failure(Request& request, std::string_view failure) {
   if (request.outcome.code() != Code::device_lost) {
     request.outcome = task_error(Code::task_failed, request.name, failure.empty() ? "failed" : failure);
   }
-  if (const Driver driver = request.venue.driver()) note_event(request, driver.record_all());
+  if (request.venue.driver()) note_event(request, record_all(request));
 }
 
 SLUICE_RARE void note_no_event(Request& request, const Status& failed) {
@@ -25,16 +29,14 @@ SLUICE_RARE void note_no_event(Request& request, const Status& failed) {
   if (cause.code() != Code::invalid_argument && cause.code() != Code::busy) {
     granted.ending = Ending::failed;
     request.outcome = on_behalf_of(request.name, cause);
-    return note_event(request, request.venue.driver().record_all());
+    return note_event(request, record_all(request));
   }
   granted.ending = Ending::stream_refused;
   request.outcome = failure(Code::invalid_argument, [&] {
     return task_error(Code::invalid_argument, request.name, std::string("was refused: ") + cause.what());
   });
   // Work from before a capture began can only be outlasted with the whole device.
-  if (cause.code() == Code::busy && granted.may_have_work) {
-    note_event(request, request.venue.driver().record_all());
-  }
+  if (cause.code() == Code::busy && granted.may_have_work) note_event(request, record_all(request));
 }
 
 SLUICE_RARE void end_again(Request* request, Done* done) {
@@ -44,15 +46,13 @@ SLUICE_RARE void end_again(Request* request, Done* done) {
   }
 }
 
-SLUICE_RARE void forget_streams(Request& request) {
-  for (const Stream stream : request.granted.remembered) request.venue.driver().forget_stream(stream);
-  request.granted.remembered.clear();
-}
-
-void defer_after_grant(Request& request) {
+void return_to_venue(Request& request) {
   if (request.handoff.after_grant) [[unlikely]] {
     request.venue.commons().defer_chore(std::move(request.handoff.after_grant));
   }
+  request.venue.take_back(request);
+  // Not sooner, because take_back() records on the streams. And not in it, because forgetting can block.
+  if (GuestStreams& guests = request.granted.guests; !guests.empty()) guests.forget(request.venue.driver());
 }
 
 void give_back(Request& request, Ending ending, Stream stream, Done* done, std::string_view failure) {
@@ -63,9 +63,7 @@ void give_back(Request& request, Ending ending, Stream stream, Done* done, std::
   // A stream that was never ordered is ordered now, so that its event also stands for the earlier work.
   if (ending == Ending::on_stream) order_stream(request, stream);
   if (ending == Ending::failed) record_failure(request, failure);
-  if (!request.granted.remembered.empty()) forget_streams(request);
-  defer_after_grant(request);
-  request.venue.take_back(request);
+  return_to_venue(request);
 }
 
 }  // namespace
@@ -103,12 +101,10 @@ void end_orphaned_grant(Request& request) {
   request.outcome = shutdown_error(request.name);
   request.granted.ending = Ending::failed;
   request.granted.event = Event::none;
-  if (const Driver driver = request.venue.driver()) {
-    if (Result<Event> drained = driver.record_all()) request.granted.event = *drained;
+  if (request.venue.driver()) {
+    if (Result<Event> drained = record_all(request)) request.granted.event = *drained;
   }
-  forget_streams(request);
-  defer_after_grant(request);
-  request.venue.take_back(request);
+  return_to_venue(request);
 }
 
 void note_event(Request& request, const Result<Event>& event) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "request/guest_streams.hpp"
 #include "sluice/grant.hpp"
 #include "transfer/operation.hpp"
 
@@ -14,7 +15,7 @@ namespace sluice::detail {
 enum class Ending : std::uint8_t { on_stream, now, failed, stream_refused };
 
 struct Granted {
-  explicit Granted(Lifeline& lifeline) noexcept : prerequisites(&lifeline), remembered(&lifeline) {}
+  explicit Granted(Lifeline& lifeline) noexcept : prerequisites(&lifeline), guests(lifeline) {}
 
   // Whether its work had ended by the time that the grant did.
   [[nodiscard]] bool left_no_work() const noexcept { return event == Event::none && prerequisites.empty(); }
@@ -32,7 +33,7 @@ struct Granted {
   Stream ordered_stream;
   Stream stream;  // The one that it was released on.
   Event event = Event::none;
-  std::pmr::vector<Stream> remembered;  // By the back end, in case the grant fails.
+  GuestStreams guests;
 };
 
 // Makes `stream` wait for the prerequisites.
