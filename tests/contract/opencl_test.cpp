@@ -275,6 +275,7 @@ TEST_F(Opencl, TheCallersQueueIsKeptOnlyWhileItsGrantsLast) {
       Grant grant = context.acquire_blocking(device, {}).value();
       grant.order(mine.get());
       grant.order(mine.get());
+      EXPECT_EQ(spy.queue_references, with_devices + 2) << "the test has one, and sluice has one";
       grant.release(mine.get());
     }
     EXPECT_EQ(spy.queue_references, with_devices);
@@ -282,6 +283,44 @@ TEST_F(Opencl, TheCallersQueueIsKeptOnlyWhileItsGrantsLast) {
     orphan.order(new_queue().get());
   }
   EXPECT_EQ(spy.queue_references, before);
+}
+
+TEST_F(Opencl, AGrantEndsOnAQueueThatOnlySluiceStillHolds) {
+  Context context;
+  const Place device = add(context, KiB);
+  const int before = spy.queue_references;
+  std::array grants = {context.acquire_blocking(device, {}).value(),
+                       context.acquire_blocking(device, {}).value()};
+  Queue mine = new_queue();
+  cl_command_queue handle = mine.get();
+  for (Grant& grant : grants) grant.order(handle);
+  mine.reset();
+  std::vector<int> held_at_markers;
+  spy.before_marker = [&] { held_at_markers.push_back(spy.queue_references - before); };
+  for (Grant& grant : grants) grant.release(handle);
+  EXPECT_TRUE(context.wait_idle());
+  EXPECT_THAT(held_at_markers, testing::ElementsAre(1, 1));
+  EXPECT_EQ(spy.queue_references, before);
+}
+
+TEST_F(Opencl, AThreadThatWaitsInPlaceOfAnEventHoldsUpNoOther) {
+  const Queue slow = new_queue();
+  const Queue other = new_queue();
+  ASSERT_TRUE(owner->remember_stream(slow.get()));
+  std::future<void> meanwhile;
+  bool has_gone_ahead = false;
+  spy.markers_to_refuse = 1;
+  spy.before_finish = [&](cl_command_queue queue) {
+    if (queue != slow.get()) return;
+    meanwhile = std::async(std::launch::async, [&] {
+      owner->remember_stream(other.get());
+      tools::finish(*owner, owner->record(other.get()));
+      owner->forget_stream(other.get());
+    });
+    has_gone_ahead = meanwhile.wait_for(std::chrono::seconds(20)) == std::future_status::ready;
+  };
+  EXPECT_EQ(owner->record_all().value(), Event::none);
+  EXPECT_TRUE(has_gone_ahead);
 }
 
 TEST_F(Opencl, AGrantEndsOnAnOutOfOrderQueue) {

@@ -65,7 +65,7 @@ Result<Event> Events::record_all() {
       return start_and_watch(queue, marker, last);
     });
   });
-  return result == CL_SUCCESS ? event : after_waiting_on_host(queues_.for_each(clFinish));
+  return result == CL_SUCCESS ? event : after_waiting_on_host(queues_.finish());
 }
 
 // If no event can be had, the thread waits in its place, which takes no memory.
@@ -104,7 +104,7 @@ bool Events::has_failed() noexcept {
 
 // The watched commands cover the queues of grants that have been released.
 Status Events::lose() {
-  queues_.for_each(clFinish);
+  queues_.finish();
   for (const auto& [queue, commands] : not_seen_to_end_) {
     cl_event last = commands.back().get();
     clWaitForEvents(1, &last);

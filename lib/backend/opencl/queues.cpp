@@ -28,18 +28,33 @@ bool Queues::is_fit(cl_command_queue queue) const noexcept {
 bool Queues::remember(cl_command_queue queue) {
   if (!queue || is_own(queue)) return false;
   const std::lock_guard lock(mutex_);
-  guests_.push_back(retained(queue));
+  if (!guests_.contains(queue)) guests_.emplace(queue, Guest{retained(queue)});
+  ++guests_.at(queue).grants;
   return true;
 }
 
 void Queues::forget(cl_command_queue queue) {
-  Owned<cl_command_queue> last;  // A driver may block as it releases a queue, so that comes after the lock.
+  SharedQueue last;  // A driver may block as it releases a queue, so that comes after the lock.
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(guests_, queue, &Owned<cl_command_queue>::get);
-  if (found == guests_.end()) return;
-  std::swap(*found, guests_.back());
-  last = std::move(guests_.back());
-  guests_.pop_back();
+  if (--guests_.at(queue).grants == 0) last = std::move(guests_.extract(queue).mapped().queue);
+}
+
+Queues::SharedQueue Queues::guest_after(cl_command_queue queue) {
+  const std::lock_guard lock(mutex_);
+  const auto found = guests_.upper_bound(queue);
+  return found == guests_.end() ? nullptr : found->second.queue;
+}
+
+cl_int Queues::finish() {
+  cl_int first_failure = CL_SUCCESS;
+  const auto wait_for = [&](cl_command_queue queue) {
+    const cl_int result = clFinish(queue);
+    if (first_failure == CL_SUCCESS) first_failure = result;
+  };
+  for (const Owned<cl_command_queue>& queue : own_) wait_for(queue.get());
+  for (SharedQueue guest = guest_after(nullptr); guest; guest = guest_after(guest.get()))
+    wait_for(guest.get());
+  return first_failure;
 }
 
 }  // namespace sluice::detail::opencl

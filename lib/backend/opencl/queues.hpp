@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -31,30 +33,38 @@ class Queues {
   bool remember(cl_command_queue queue);
   void forget(cl_command_queue queue);
 
-  // Calls `call` with each queue, even after one has failed, and returns the first failure.
+  // Calls `call`, which must not block, with each queue until it fails.
   template <class Call>
   cl_int for_each(Call call) {
-    cl_int first_failure = CL_SUCCESS;
-    const std::lock_guard lock(mutex_);
-    for (const auto* queues : {&own_, &guests_}) {
-      for (const Owned<cl_command_queue>& queue : *queues) {
-        const cl_int result = call(queue.get());
-        if (first_failure == CL_SUCCESS) first_failure = result;
-      }
+    for (const Owned<cl_command_queue>& queue : own_) {
+      if (const cl_int result = call(queue.get()); result != CL_SUCCESS) return result;
     }
-    return first_failure;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [queue, guest] : guests_) {
+      if (const cl_int result = call(queue); result != CL_SUCCESS) return result;
+    }
+    return CL_SUCCESS;
   }
+  // Waits for every queue, and returns the first failure. It takes no memory, and holds up no other thread.
+  cl_int finish();
 
  private:
   static constexpr std::size_t copy_queues = 4;  // One for each Route, and the urgent one.
 
+  using SharedQueue = std::shared_ptr<std::remove_pointer_t<cl_command_queue>>;
+  struct Guest {
+    SharedQueue queue;
+    std::size_t grants = 0;
+  };
+
   [[nodiscard]] bool is_own(cl_command_queue queue) const noexcept;
+  SharedQueue guest_after(cl_command_queue queue);
 
   cl_context context_;
   cl_device_id device_;
   std::vector<Owned<cl_command_queue>> own_;
-  std::mutex mutex_;                             // Guards the guests.
-  std::vector<Owned<cl_command_queue>> guests_;  // Once for each grant.
+  std::mutex mutex_;  // Guards the guests.
+  std::map<cl_command_queue, Guest> guests_;
 };
 
 }  // namespace sluice::detail::opencl
