@@ -67,7 +67,7 @@ endif()
 # It replaces some of OpenCL's functions, so it is a program of its own.
 if(SLUICE_HAS_OPENCL)
   sluice_suite(sluice-test-opencl
-    SOURCES contract/opencl_spy.cpp contract/opencl_test.cpp
+    SOURCES contract/opencl_queues_test.cpp contract/opencl_spy.cpp contract/opencl_test.cpp
     LIBRARIES sluice-tools ${CMAKE_DL_LIBS})
 endif()
 
