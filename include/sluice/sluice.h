@@ -511,12 +511,12 @@ SLUICE_API sluice_code sluice_launch_after_release(const sluice_launch* launch, 
  * These are in the library `sluice-opencl`. See sluice/opencl.hpp.
  * @{ */
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): OpenCL's handles point to these. */
+/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): these are OpenCL's names. */
 struct _cl_command_queue;
 struct _cl_context;
 struct _cl_device_id;
 struct _cl_mem;
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 
 /** See sluice::OpenclDeviceOptions. */
 typedef struct sluice_opencl_options {
