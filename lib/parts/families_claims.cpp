@@ -169,11 +169,7 @@ void Families::end_haul(Claim& claim, Status outcome) noexcept {
   }
   const bool was_on_device =
       std::ranges::any_of(claim.haul.steps, [](const HaulStep& step) { return !step.place.is_host(); });
-  // An author can turn out to have no value, as a sum does that nobody has added into. The next look sees
-  // that.
-  const bool was_misled = std::ranges::any_of(claim.haul.loads, [](const Haul::Load& load) {
-    return load.piece->authored_bytes > 0 && load.piece->datum.whereabouts().presence != Verdict::go;
-  });
+  const bool was_misled = claim.haul.reads_an_author_with_no_value();
   conclude_haul(claim, outcome);
   if (claim.member.hauling_adder == &claim) claim.member.hauling_adder = nullptr;
   if (!outcome) {

@@ -1,6 +1,7 @@
 // What must be done before a claim can be served: a list of requests of sluice's own.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -64,6 +65,17 @@ struct Haul {
   explicit Haul(Lifeline& lifeline) noexcept : steps(&lifeline), slices(&lifeline), loads(&lifeline) {}
 
   [[nodiscard]] bool is_under_way() const noexcept { return !loads.empty(); }
+  // An author can turn out to have none, as a sum does that nobody has added into. The next look then plans
+  // another haul. It would plan the same one for a piece that is not read, so those must not count.
+  [[nodiscard]] bool reads_an_author_with_no_value() const noexcept {
+    const auto is_one = [](const Piece* piece) {
+      return piece->authored_bytes > 0 && piece->datum.whereabouts().presence != Verdict::go;
+    };
+    const auto patches_one = [&](const HaulStep& step) {
+      return step.kind == HaulStep::Kind::patch && is_one(step.piece);
+    };
+    return std::ranges::any_of(slices, is_one, &Slice::from) || std::ranges::any_of(steps, patches_one);
+  }
 
   std::pmr::vector<HaulStep> steps;
   std::pmr::vector<Slice> slices;

@@ -127,6 +127,18 @@ TEST_F(Parts, ATaskThatFitsDoesNotWaitForRoomToGatherIn) {
   EXPECT_EQ(value_at(gpu, whole), 1);
 }
 
+TEST_F(Parts, OneWithNoRoomToBeCutGoesThroughTheHostEvenBesideALostOne) {
+  const Place gpu = add_device(4);
+  const Place doomed = add_device(2);
+  const Data whole = wrap("whole", 0, 5);
+  set(doomed, blocks_of(whole, 0, 2), 1);
+  set(gpu, blocks_of(whole, 1, 4), 2);
+  sim.lose(1);
+  ASSERT_EQ(run(doomed, {}).code(), Code::device_lost);
+  ASSERT_TRUE(flush(blocks_of(whole, 1)).ok());
+  EXPECT_EQ(at_home()[1], 2);
+}
+
 TEST_F(Parts, AViewIsGivenUpIfItsWholeIsInTheWay) {
   for (const std::size_t other_blocks : {1, 3}) {
     const Place gpu = add_device(5);
