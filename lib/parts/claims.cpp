@@ -134,4 +134,17 @@ Claim* Kin::blocker_of(Claim& claim) {
   return *middle;
 }
 
+// A discard must not hide a poisoning, which would then not spread to the task's outputs.
+Verdict Kin::reason_after(const Claim& erasure, const Claim& claim) {
+  const bool erases_all = family.grid().encloses(erasure.member.box, claim.member.box);
+  Verdict gravest = erases_all ? erasure.reason : std::max(erasure.reason, family.presence(claim.member.box));
+  for (const Member* member : around(claim.member)) {
+    for (const Claim& other : member->claims) {
+      const bool counts = other.serial < claim.serial && (!erases_all || other.serial > erasure.serial);
+      if (other.role == Claim::Role::erase && counts) gravest = std::max(gravest, other.reason);
+    }
+  }
+  return gravest;
+}
+
 }  // namespace sluice::detail

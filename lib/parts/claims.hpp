@@ -102,6 +102,8 @@ struct Kin {
   [[nodiscard]] bool is_beside_writer(const Claim& claim);
   // An earlier claim that it must wait for, or null.
   [[nodiscard]] Claim* blocker_of(Claim& claim);
+  // Why `claim` will find no value, given one erasure that it follows.
+  [[nodiscard]] Verdict reason_after(const Claim& erasure, const Claim& claim);
 
   Family family;
   Member whole;

@@ -114,7 +114,7 @@ Families::Finding Families::look(Claim& claim, Hauler& hauler) {
   if (!claim.failure) return {.failure = std::exchange(claim.failure, {})};
   if (Claim* blocker = claim.member.kin.blocker_of(claim)) {
     const bool needs_value = claim.role == Role::task && reads(claim.asked.mode) && !claim.is_adder();
-    if (blocker->role == Role::erase && needs_value) return {blocker->reason};
+    if (blocker->role == Role::erase && needs_value) return {claim.member.kin.reason_after(*blocker, claim)};
     blocker->followers.push_back(claim);
     return {.verdict = Verdict::wait,
             .waits_for_caller = blocker->role == Role::task || !blocker->haul.is_under_way()};

@@ -150,6 +150,23 @@ TEST_F(Parts, AViewIsGivenUpIfItsWholeIsInTheWay) {
   }
 }
 
+TEST_F(Parts, ADiscardThatIsQueuedHidesOnlyThePoisonThatItWillErase) {
+  const Place gpu = add_device(4);
+  const Data whole = wrap("whole", 1, 2);
+  const Data left = blocks_of(whole, 0);
+  const Data right = blocks_of(whole, 1);
+  ASSERT_TRUE(context->poison(right));
+  set(gpu, left, 2);
+  sim.hold(0, Work::download);
+  const Outcome& flushing = flush(left);
+  ASSERT_TRUE(context->discard(left));
+  EXPECT_EQ(run(gpu, {read(left)}).code(), Code::no_value);
+  EXPECT_EQ(run(gpu, {read(whole)}).code(), Code::poisoned);
+  ASSERT_TRUE(context->poison(whole));
+  EXPECT_EQ(run(gpu, {read(left)}).code(), Code::poisoned);
+  EXPECT_FALSE(flushing.ended());
+}
+
 TEST_F(Parts, AFailurePoisonsOnlyWhatItCouldHaveWritten) {
   const Place gpu = add_device(4);
   const Data whole = wrap("whole", 1, 3);
