@@ -14,6 +14,7 @@ namespace {
 using tools::opencl::check;
 
 constexpr std::size_t group_size = 64;
+constexpr int block_side = 256;
 
 constexpr const char* source = R"(
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -67,10 +68,20 @@ cl_int set_argument(cl_kernel kernel, cl_uint index, cl_int value) {
 // CLBlast 1.5 fills a global table at the first use of each routine, with no lock.
 std::mutex clblast_mutex;
 
+// What lies below and to the right of one cell, with that cell.
+Tile from(Tile tile, int row, int column) noexcept {
+  tile.data += row + std::ptrdiff_t{column} * tile.stride;
+  tile.rows -= row;
+  tile.columns -= column;
+  return tile;
+}
+
 // A tile, as CLBlast takes it.
 struct Operand {
   Operand(const Launch& on, Tile tile)
-      : buffer(opencl_buffer(on, tile.data, sizeof(double) * tile.stride * tile.columns)) {}
+      : buffer(opencl_buffer(
+            on, tile.data, sizeof(double) * (std::ptrdiff_t{tile.stride} * (tile.columns - 1) + tile.rows))) {
+  }
 
   [[nodiscard]] cl_mem memory() const noexcept { return buffer.memory.get(); }
   [[nodiscard]] std::size_t offset() const noexcept { return buffer.offset_bytes / sizeof(double); }
@@ -104,7 +115,15 @@ class OpenclKernels final : public Kernels {
   }
 
   std::size_t factor_workspace_bytes(int /*side*/) override { return 0; }
+  // The kernel is a single work-group, so a large tile goes by blocks and CLBlast does most of the work.
   void factor(const Launch& on, Tile a, std::span<std::byte> /*workspace*/) override {
+    for (; a.rows > block_side; a = from(a, block_side, block_side)) {
+      run(on, "factor", 1, a.data, a.stride, block_side);
+      Tile below = from(a, block_side, 0);
+      below.columns = block_side;
+      solve(on, a, below);
+      subtract_square(on, below, from(a, block_side, block_side));
+    }
     run(on, "factor", 1, a.data, a.stride, a.rows);
   }
 
