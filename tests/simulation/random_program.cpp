@@ -159,6 +159,17 @@ class Program {
     return datum.has_been_added_into && lost_any_;
   }
 
+  // A merge that fits no device goes to the host. If a copy fails on the way, the first refusal is reported.
+  [[nodiscard]] bool may_not_be_merged(const Expected& datum) const {
+    double least_quota = 1;
+    for (const Tenant& tenant : tenants_) least_quota = std::min(least_quota, tenant.quota);
+    return datum.has_been_added_into && excuses_.contains(Code::transfer_failed) &&
+           may_not_fit(2 * footprint(datum.data.size_bytes()), least_quota);
+  }
+  [[nodiscard]] bool may_not_fit(std::size_t room_bytes, double quota) const {
+    return static_cast<double>(room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
+  }
+
   // With a disk that has no limit, only a task on the host can be short of host memory.
   void bound_host(ContextOptions& options) {
     options.mirror_budget_bytes = mirror_budget_bytes_ = below(one_in(2) ? 4 * block : 10 * block);
@@ -418,8 +429,9 @@ class Program {
       return task.place.is_host() && task.mirror_bytes > mirror_budget_bytes_;
     }
     if (code == Code::too_large) {
-      const double quota = tenants_.empty() ? 1 : tenants_[task.tenant].quota;
-      return static_cast<double>(task.room_bytes) > quota * static_cast<double>(least_capacity_bytes_);
+      return may_not_fit(task.room_bytes, tenants_.empty() ? 1 : tenants_[task.tenant].quota) ||
+             std::ranges::any_of(task.touches,
+                                 [&](const Touch& touch) { return may_not_be_merged(*touch.datum); });
     }
     if (code == Code::task_failed) return task.fails;
     // A push-out can find its value poisoned by a successor that never ran.
@@ -579,6 +591,7 @@ class Program {
       const Status outcome = context_->retire_blocking(datum.data, Retire::keep, std::chrono::seconds(10));
       const bool expected = outcome.code() == (datum.missing == Code::poisoned ? Code::poisoned : Code::ok);
       require(expected || (outcome.code() == Code::poisoned && may_have_lost_a_merge(datum)) ||
+                  (outcome.code() == Code::too_large && may_not_be_merged(datum)) ||
                   excuses_.contains(outcome.code()),
               "retiring: " + outcome.message());
       if (!outcome || datum.is_temporary || datum.missing != Code::ok) continue;
