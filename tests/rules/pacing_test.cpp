@@ -60,9 +60,9 @@ TEST_F(Pacing, APlannedTaskDoesNotTryEveryEarlierCopyWhileWriteBacksFail) {
   for (int index = 0; index < 15; ++index) run(device, {write(kept("earlier"))}, 1, block);
   sim.hold(0, Work::kernel);
   scan();
-  const std::uint64_t before = context->counters(device).failed_copies;
+  const std::uint64_t before = counters(device).failed_copies;
   const Outcome& task = scan();
-  EXPECT_LT(context->counters(device).failed_copies - before, 15);
+  EXPECT_LT(counters(device).failed_copies - before, 15);
   resume(0, Work::kernel);
   EXPECT_TRUE(task.ok());
   sim.fail(0, Fault::download, 0);

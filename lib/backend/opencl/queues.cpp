@@ -52,8 +52,9 @@ cl_int Queues::finish() {
     if (first_failure == CL_SUCCESS) first_failure = result;
   };
   for (const Owned<cl_command_queue>& queue : own_) wait_for(queue.get());
-  for (SharedQueue guest = guest_after(nullptr); guest; guest = guest_after(guest.get()))
+  for (SharedQueue guest = guest_after(nullptr); guest; guest = guest_after(guest.get())) {
     wait_for(guest.get());
+  }
   return first_failure;
 }
 
